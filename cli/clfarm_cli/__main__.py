@@ -1,0 +1,3 @@
+from clfarm_cli.app import main
+
+main()

@@ -1,0 +1,83 @@
+"""The entry point: assembles the commands, and turns errors into one line and an exit status."""
+
+import importlib
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from clfarm.errors import ClfarmError, InputError
+from clfarm.text import one_line
+
+# The modules of `commands`, in the order of the help page, with the commands that each holds.
+_MODULES = {
+    "init": ("init",),
+    "submit": ("submit",),
+    "show": ("show", "logs", "cancel"),
+    "install": ("install", "installed"),
+    "publish": ("publish",),
+    "run": ("run",),
+    "nightly": ("nightly", "scheduler"),
+    "report": ("compare", "report"),
+    "devices": ("devices",),
+    "status": ("status",),
+    "doctor": ("doctor",),
+    "worker": ("worker",),
+    "local": ("up", "down", "env"),
+    "upkeep": ("reindex", "gc"),
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"clfarm {version('clfarm')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print it."),
+    ] = False,
+) -> None:
+    """Compile OpenCL programs once, on every device, and ship finished binaries."""
+
+
+def assemble(command: str = "") -> typer.Typer:
+    """The application; given a known command, only its module is loaded, which starts faster."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    wanted = [module for module, commands in _MODULES.items() if command in commands]
+    for module in wanted or _MODULES:
+        app.add_typer(importlib.import_module(f"clfarm_cli.commands.{module}").app)
+    return app
+
+
+def main() -> None:
+    try:
+        assemble(sys.argv[1] if sys.argv[1:] else "")(prog_name="clfarm")
+    except ClfarmError as error:
+        _fail(error)
+    except BrokenPipeError:
+        # Python flushes stdout once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        _fail(InputError(cause, "check the path, its permissions and the free space"))
+
+
+def _fail(error: ClfarmError) -> None:
+    from clfarm.farm.address import without_secrets
+
+    print(f"clfarm: {one_line(without_secrets(str(error)))}", file=sys.stderr)
+    sys.exit(error.exit_status)

@@ -1,0 +1,1 @@
+"""A compile farm for OpenCL."""

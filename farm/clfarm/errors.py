@@ -1,0 +1,39 @@
+"""The one exception family. A message is one line: the cause, then the remedy."""
+
+
+class ClfarmError(Exception):
+    """Anything that clfarm raises on purpose."""
+
+    exit_status = 1
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
+
+
+class InputError(ClfarmError):
+    """A file, flag or setting is wrong."""
+
+    exit_status = 2
+
+
+class FarmError(ClfarmError):
+    """The farm cannot be reached or started, or has no such device."""
+
+    exit_status = 3
+
+
+class DamagedError(ClfarmError):
+    """Stored data is missing, or is not what its hash or its format promises."""
+
+
+class NewerFormatError(ClfarmError):
+    """Stored data comes from a later clfarm. It is not damaged, so it is never dropped."""
+
+
+class NotPrebuiltError(ClfarmError):
+    """A lookup missed while `CLFARM_REQUIRE_PREBUILT` was set."""

@@ -1,0 +1,73 @@
+"""Settings: `CLFARM_*` variables first, then the user's config file, then the defaults."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from clfarm.errors import InputError
+
+KEYS = ("home", "tools", "path", "redis_url", "s3_url", "log", "require_prebuilt", "kept_size")
+
+
+class Setting(NamedTuple):
+    value: str
+    origin: str
+
+
+def config_file() -> Path:
+    if named := os.environ.get("CLFARM_CONFIG"):
+        return Path(named)
+    import platformdirs
+
+    return platformdirs.user_config_path("clfarm", appauthor=False) / "config.toml"
+
+
+def find(key: str) -> Setting | None:
+    """The value of a setting and where it came from, or None if it has its default."""
+    variable = f"CLFARM_{key.upper()}"
+    if value := os.environ.get(variable):
+        return Setting(value, variable)
+    path = config_file()
+    if not os.path.isfile(path):
+        return None
+    from clfarm.toml import read_toml, refuse_unknown_keys
+
+    table = read_toml(path)
+    refuse_unknown_keys(table, KEYS, str(path))
+    found = table.get(key, "")
+    if not isinstance(found, str | int):
+        raise InputError(f"{path}: {key} is not text", f'write {key} = "..."')
+    return None if found == "" else Setting(str(found), str(path))
+
+
+def value(key: str) -> str | None:
+    setting = find(key)
+    return setting.value if setting else None
+
+
+def enabled(key: str) -> bool:
+    return (value(key) or "0").lower() not in ("0", "false", "no", "off")
+
+
+def home() -> Path:
+    """The folder of the local farm's data and of installed binaries."""
+    if named := value("home"):
+        return _absolute(named)
+    import platformdirs
+
+    return platformdirs.user_data_path("clfarm", appauthor=False)
+
+
+def tools() -> Path:
+    """The folder of the downloaded servers and driver."""
+    if named := value("tools"):
+        return _absolute(named)
+    import platformdirs
+
+    return platformdirs.user_cache_path("clfarm", appauthor=False) / "tools"
+
+
+def _absolute(path: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))

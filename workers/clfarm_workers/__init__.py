@@ -1,0 +1,1 @@
+"""What runs on farm machines: workers, their build children and the local farm."""
