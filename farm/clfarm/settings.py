@@ -8,7 +8,17 @@ from typing import NamedTuple
 
 from clfarm.errors import InputError
 
-KEYS = ("home", "tools", "path", "redis_url", "s3_url", "log", "require_prebuilt", "kept_size")
+KEYS = (
+    "home",
+    "tools",
+    "path",
+    "redis_url",
+    "s3_url",
+    "log",
+    "require_prebuilt",
+    "kept_size",
+    "idle_seconds",
+)
 
 
 class Setting(NamedTuple):
