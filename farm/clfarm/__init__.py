@@ -1,1 +1,27 @@
-"""A compile farm for OpenCL."""
+"""A compile farm for OpenCL: start an application from finished binaries.
+
+Only the names in `__all__` are public. Each is loaded on first use, so importing costs nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from clfarm.errors import ClfarmError, NotPrebuiltError
+
+if TYPE_CHECKING:
+    from clfarm.runtime.loader import build
+    from clfarm.runtime.lookup import Lookup, lookups
+
+__all__ = ["ClfarmError", "Lookup", "NotPrebuiltError", "build", "lookups"]
+
+_MODULES = {
+    "build": "clfarm.runtime.loader",
+    "Lookup": "clfarm.runtime.lookup",
+    "lookups": "clfarm.runtime.lookup",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'clfarm' has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)

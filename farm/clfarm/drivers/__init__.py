@@ -1,0 +1,21 @@
+"""All that is special about a driver, one module each. An unknown driver gets `Driver` itself."""
+
+from clfarm.drivers.amd import Amd
+from clfarm.drivers.intel import Intel
+from clfarm.drivers.mesa import Mesa
+from clfarm.drivers.nvidia import Nvidia
+from clfarm.drivers.plain import Driver
+from clfarm.drivers.pocl import Pocl
+
+__all__ = ["ALL", "Driver", "named", "recognise"]
+
+_PLAIN = Driver()
+ALL = (Nvidia(), Pocl(), Mesa(), Amd(), Intel(), _PLAIN)
+
+
+def recognise(platform: str) -> Driver:
+    return next(driver for driver in ALL if platform.startswith(driver.platforms))
+
+
+def named(name: str) -> Driver:
+    return next((driver for driver in ALL if driver.name == name), _PLAIN)

@@ -1,0 +1,228 @@
+"""Mesa's Rusticl: the binary is SPIR-V, and only a launch makes machine code.
+
+That code lands in the shader cache, so finishing launches each kernel and ships the new entries.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import re
+import time
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clfarm.drivers.plain import Binary, Compiled, Driver, Resources
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+    from clfarm.builds.device import Limits
+    from clfarm.builds.kernel import Kernel
+
+_CACHE = "mesa_shader_cache"
+_ENTRY = r"[0-9a-f]{2}/[0-9a-f]{38,62}"
+_DUMMY_BYTES = 32 * 2**20
+_LARGEST_ARGUMENT = 4096
+_ENTRY_WAIT = 5.0
+_QUIET = 0.05
+
+
+class Mesa(Driver):
+    name = "mesa"
+    platforms = ("rusticl",)
+    code_variables = (
+        "RUSTICL_FEATURES",
+        "RUSTICL_CL_VERSION",
+        "RUSTICL_DEVICE_TYPE",
+        "GALLIVM_PERF",
+        "LP_NATIVE_VECTOR_WIDTH",
+        "GALLIUM_OVERRIDE_CPU_CAPS",
+        "AMD_DEBUG",
+    )
+    setup_variables = ("RUSTICL_ENABLE",)
+    cache_variables = ("MESA_SHADER_CACHE_DIR",)
+    # Mesa 24.2 keeps its cache in one database unless told otherwise.
+    child_variables = {"MESA_DISK_CACHE_MULTI_FILE": "1"}  # noqa: RUF012
+    readable = ("/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/share/drirc.d")
+    keeps_cache = True
+
+    def device_name(self, reported: str) -> str:
+        # "AMD Radeon (navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)" holds the Linux version.
+        return re.sub(r", DRM [\d.]+(?:, [^)]*)?", "", reported)
+
+    def finish(self, compiled: Compiled) -> Binary:
+        # Taken first, as a launch with made-up arguments may write anywhere.
+        code = compiled.binary()
+        cache = compiled.caches / "MESA_SHADER_CACHE_DIR" / _CACHE
+        before = _entries(cache)
+        unlaunched = []
+        held: list[object] = []
+        for name, kernel in compiled.kernels.items():
+            known = _entries(cache)
+            if trials := compiled.trials.get(name):
+                for run in trials:
+                    run()
+                _await_entries(cache, known, None)
+            elif event := _throw_away_launch(compiled, name, kernel, held):
+                _await_entries(cache, known, event)
+            else:
+                unlaunched.append(name)
+        # Releasing a queue waits for its launch, which may never end.
+        _ABANDONED.extend(held)
+        entries = _entries(cache) - before
+        reason = None
+        if unlaunched:
+            reason = (
+                f"Mesa compiles {unlaunched[0]} at its first launch, which needs real arguments"
+                " here; declare a trial for it in clfarm.toml"
+            )
+        elif compiled.kernels and not entries:
+            reason = "this Mesa left nothing in its shader cache"
+        return Binary(code, _pack(cache, entries), reason)
+
+    def prepare(self, extras: bytes, environ: Mapping[str, str]) -> None:
+        """Add the entries to the user's cache. Without one, the first launch just compiles."""
+        with zipfile.ZipFile(io.BytesIO(extras)) as archive:
+            for cache in _caches(environ):
+                for name in archive.namelist():
+                    if re.fullmatch(_ENTRY, name) and not os.path.lexists(cache / name):
+                        with contextlib.suppress(OSError):
+                            _add(cache / name, archive.read(name))
+
+    def corrected(self, kernel: Kernel, limits: Limits) -> Resources:
+        # Mesa 22.3 answers 32 for every kernel, though launches of the device's limit work.
+        return {"max_local_size": limits.max_local_size} if kernel.max_local_size == 32 else {}
+
+
+_ABANDONED: list[object] = []
+
+
+def _throw_away_launch(
+    compiled: Compiled, name: str, kernel: cl.Kernel, held: list[object]
+) -> cl.Event | None:
+    """Launch on zeros, if that is safe: on llvmpipe, where a fault can only hurt this child."""
+    import ctypes
+    import signal
+
+    import pyopencl as cl
+
+    if not compiled.device.name.startswith("llvmpipe"):
+        return None
+    if not held:
+        # A thread that faults is parked instead, so that the cache entry still gets written.
+        libc = ctypes.CDLL(None)
+        for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
+            libc.signal(number, libc.pause)
+        zeros = bytes(_DUMMY_BYTES)
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        whole = cl.Buffer(compiled.context, flags, hostbuf=zeros)
+        # The middle of a buffer, since kernels also index below their pointers.
+        held += [whole.get_sub_region(_DUMMY_BYTES // 2, _DUMMY_BYTES // 2), whole]
+    if not all(_set_dummy(kernel, index, held[0]) for index in range(kernel.num_args)):
+        return None
+    info = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+    size = tuple(max(extent, 1) for extent in kernel.get_work_group_info(info, compiled.device))
+    queue = cl.CommandQueue(compiled.context)
+    event = cl.enqueue_nd_range_kernel(queue, kernel, size, size)
+    queue.flush()
+    held += [queue, event]
+    return event
+
+
+def _set_dummy(kernel: cl.Kernel, index: int, buffer: object) -> bool:
+    import pyopencl as cl
+
+    kind = str(kernel.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME))
+    space = kernel.get_arg_info(index, cl.kernel_arg_info.ADDRESS_QUALIFIER)
+    if re.fullmatch(r"image\w+_t|sampler_t", kind):
+        # Every image format and sampler gets code of its own, so a guess is no use.
+        return False
+    if space == cl.kernel_arg_address_qualifier.LOCAL:
+        kernel.set_arg(index, cl.LocalMemory(1024))
+        return True
+    if space != cl.kernel_arg_address_qualifier.PRIVATE:
+        kernel.set_arg(index, buffer)  # type: ignore[arg-type]
+        return True
+    # OpenCL has no query for the size of a value, but it refuses a wrong one.
+    for size in range(1, _LARGEST_ARGUMENT + 1):
+        with contextlib.suppress(cl.Error):
+            kernel.set_arg(index, bytes(size))
+            return True
+    return False
+
+
+def _await_entries(cache: Path, known: set[str], launch: cl.Event | None) -> None:
+    """Wait for a launch to be compiled, and for Mesa's own thread to write the entries.
+
+    A launch that has spent no CPU time for a while has faulted. One that loops is ended by
+    llvmpipe's own limit on iterations, or by the build's time limit.
+    """
+    while launch is not None and launch.command_execution_status > 0:
+        spent = time.process_time()
+        for _ in range(40):
+            time.sleep(0.005)
+            if launch.command_execution_status <= 0:
+                break
+        else:
+            if time.process_time() - spent < 0.01 and _all_asleep():
+                break
+    # Kernels with the same code share their entries, so there may be no new one.
+    deadline = time.monotonic() + _ENTRY_WAIT
+    while time.monotonic() < deadline:
+        seen = _entries(cache)
+        time.sleep(0.005 if seen != known else _QUIET)
+        if _all_asleep() and _entries(cache) == seen and not any(cache.glob("*/*.tmp")):
+            return
+
+
+def _all_asleep() -> bool:
+    """Whether every thread but this one is waiting."""
+    states = []
+    for status in Path("/proc/self/task").glob("*/stat"):
+        with contextlib.suppress(OSError):
+            states.append(status.read_text().rpartition(") ")[2][0])
+    return sum(state != "S" for state in states) <= 1
+
+
+def _entries(cache: Path) -> set[str]:
+    names = (f"{path.parent.name}/{path.name}" for path in cache.glob("*/*"))
+    return {name for name in names if re.fullmatch(_ENTRY, name)}
+
+
+def _pack(cache: Path, entries: set[str]) -> bytes:
+    if not entries:
+        return b""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name in sorted(entries):
+            archive.writestr(zipfile.ZipInfo(name), (cache / name).read_bytes())
+    return packed.getvalue()
+
+
+def _caches(environ: Mapping[str, str]) -> list[Path]:
+    """The cache folders that Mesa could be using; it has made its own by now."""
+    for variable in ("MESA_SHADER_CACHE_DIR", "MESA_GLSL_CACHE_DIR", "XDG_CACHE_HOME"):
+        if environ.get(variable):
+            return [Path(environ[variable], _CACHE)]
+    import pwd
+
+    # Mesa 22.3 asks the password database and ignores HOME.
+    homes = {environ.get("HOME", "/")}
+    with contextlib.suppress(KeyError):
+        homes.add(pwd.getpwuid(os.getuid()).pw_dir)
+    return [path for home in homes if os.path.isdir(path := Path(home, ".cache", _CACHE))]
+
+
+def _add(path: Path, data: bytes) -> None:
+    """Unlike a rename, a link cannot replace an entry that has appeared meanwhile."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{os.urandom(6).hex()}.partial")
+    try:
+        partial.write_bytes(data)
+        os.link(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)

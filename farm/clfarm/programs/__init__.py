@@ -1,0 +1,1 @@
+"""Programs: source, the headers that it can reach, and options."""

@@ -1,0 +1,146 @@
+"""Build options: from the ways people write them to one form that every driver accepts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from clfarm.errors import InputError
+from clfarm.programs import limits
+
+_DEFINE = r"(?s)-D([A-Za-z_$][\w$]*)(\([\w$,. ]*\))?(?:=(.*))?"
+# An allow-list, because compilers have many options that load code or read files.
+_FLAG = (
+    r"-(?:w|g|O[0-9sz]?|(?:cl|ze|nv)-[A-Za-z0-9-]+(?:[= ][\w.+-]+)?|W[a-z0-9#-]+(?:=[a-z0-9-]+)?"
+    r"|f(?:no-)?(?:fast-math|unroll-loops|builtin|signed-char|unsigned-char|strict-aliasing"
+    r"|vectorize|slp-vectorize|inline|bin-[a-z]+|fp-contract=[a-z]+|error-limit=\d+)"
+    r"|m(?:no-)?(?:wavefrontsize64|cumode))"
+)
+# Drivers split their options at white space, and disagree on quotes and backslashes.
+_PASSABLE = r"[\w$=.,:#()\[\]<>+*/%&|^~!?-]+"
+
+
+class Options(NamedTuple):
+    arguments: tuple[str, ...]
+    """Flags, then `-DNAME=VALUE` and `-UNAME`, each in the order given."""
+    folders: tuple[str, ...]
+    """The `-I` folders."""
+
+
+class Define(NamedTuple):
+    name: str
+    parameters: str
+    value: str
+
+
+def parse(options: str | Sequence[str] | None) -> Options:
+    words = iter(split(options))
+    flags: list[str] = []
+    macros: list[str] = []
+    folders: list[str] = []
+    for word in words:
+        if word in ("-D", "-U", "-I"):
+            if not (operand := next(words, "")):
+                raise InputError(f"option {word} has no value", f"write one after {word}")
+            word += operand
+        if word.startswith("-I"):
+            folders.append(unquote(word[2:]))
+        elif word.startswith(("-D", "-U")):
+            macros.append(word)
+        elif word.isdecimal() and flags:
+            flags[-1] += f" {word}"
+        else:
+            flags.append(word)
+    return Options((*flags, *macros), tuple(folders))
+
+
+def split(options: str | Sequence[str] | None) -> list[str]:
+    """One item per argument.
+
+    Text is split as a shell would, but a backslash before anything but a quote is kept. In a
+    list each item is one argument, unless it plainly holds several: `"-D A=1 -D B=2"`.
+    """
+    if isinstance(options, str):
+        return list(_split_text(options))
+    words: list[str] = []
+    for item in map(str, options or ()):
+        if words and words[-1] in ("-D", "-U", "-I"):
+            words.append(item)
+        elif re.search(r"^\s|\s-(?:[DUIW]|cl-|w\b)", item):
+            words.extend(_split_text(item))
+        elif item:
+            words.append(re.sub(r"^(-[DUI])\s+", r"\1", item.rstrip()))
+    return words
+
+
+def _split_text(text: str) -> Iterator[str]:
+    quoted = r""""((?:\\"|[^"])*)"|'([^']*)'"""
+
+    def plain(match: re.Match[str]) -> str:
+        return match[3] or match[2] or (match[1] or "").replace('\\"', '"')
+
+    for word in re.finditer(rf"""(?:\\["']|{quoted}|[^\s"'])+|(["'])""", text):
+        if word[3]:
+            raise InputError(f"the options {text!r} have an unclosed {word[3]}", "close it")
+        yield re.sub(rf"""{quoted}|\\(["'])""", plain, word[0])
+
+
+def unquote(word: str) -> str:
+    return word[1:-1] if len(word) > 1 and word[0] == word[-1] == '"' else word
+
+
+def as_define(argument: str) -> Define | None:
+    match = re.fullmatch(_DEFINE, argument)
+    return match and Define(match[1], match[2] or "", "1" if match[3] is None else match[3])
+
+
+def check(arguments: Sequence[str]) -> None:
+    """Refuse what a worker must not hand to its compiler."""
+    if sum(map(len, arguments)) > limits.OPTION_BYTES:
+        raise InputError(
+            f"the options are over the limit of {limits.OPTION_BYTES // 1024} KiB",
+            "move long defines into a header",
+        )
+    for argument in arguments:
+        if re.search("[\0\n\r\ud800-\udfff]", argument):
+            raise InputError(
+                f"option {argument!r} holds a line break, a NUL or a byte that is not text",
+                "move it into a header",
+            )
+        if argument.startswith(("-D", "-U")):
+            if not as_define(argument) and not re.fullmatch(r"-U[\w$]+", argument):
+                raise InputError(f"{argument!r} does not name a macro", "write -D NAME=VALUE")
+        elif not re.fullmatch(_FLAG, argument):
+            raise InputError(
+                f"option {argument!r} is not one that the farm passes to a compiler",
+                "use -D, -U, -I, -w, -W..., -O..., -g and -cl-... options",
+            )
+
+
+def for_driver(arguments: Sequence[str]) -> tuple[list[str], str]:
+    """The arguments to pass, and lines to put before the source for those that cannot be.
+
+    Only those move: a `#define` comes after the driver's own headers and a `-D` before them,
+    which can change the result. PoCL 3.1 rejects `-U`, so that always moves.
+    """
+    passed: list[str] = []
+    last: dict[str, str] = {}
+    for argument in arguments:
+        if define := as_define(argument):
+            last[define.name] = argument
+        elif argument.startswith("-U"):
+            last[argument[2:]] = argument
+        else:
+            passed.append(argument)
+    prelude = ""
+    for name, argument in last.items():
+        define = as_define(argument)
+        if define is None:
+            prelude += f"#undef {name}\n"
+        elif re.fullmatch(_PASSABLE, argument, re.ASCII):
+            passed.append(argument)
+        else:
+            # The empty line ends a value whose last character is a backslash.
+            prelude += f"#undef {name}\n#define {name}{define.parameters} {define.value}\n\n"
+    return passed, prelude

@@ -1,0 +1,110 @@
+"""The names that a macro could give an include.
+
+They are every file in the `-I` folders and in the folders that defines name, and any other file
+whose name the source or the options spell. Hidden files are never among them.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from clfarm.errors import InputError
+from clfarm.programs import directives, limits, options
+from clfarm.programs.snapshot import is_plain_name
+
+_MOST_EXPANSIONS = 256
+# Publishing writes the lock, and must not change the ids that it has just written there.
+_NEVER = ("clfarm.lock", "__pycache__")
+
+
+def files_under(folder: str) -> Iterator[str]:
+    seen: set[str] = set()
+    entries = 0
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(filter(_visible, folders))
+        seen.add(real)
+        entries += 1 + len(files)
+        if entries > limits.FILES:
+            raise InputError(
+                f"a macro names an include, and {folder} holds over {limits.FILES:,} files",
+                "name a folder that holds only headers",
+            )
+        inside = os.path.relpath(parent, folder).replace(os.sep, "/")
+        yield from (posixpath.normpath(f"{inside}/{name}") for name in filter(_visible, files))
+
+
+def map_absolute_folders(arguments: Sequence[str]) -> tuple[tuple[str, ...], dict[str, str]]:
+    """Give each absolute folder in a define a fixed name; return the names with their folders."""
+    mapped, folders = [], dict[str, str]()
+    for argument in arguments:
+        define = options.as_define(argument)
+        path = options.unquote(define.value) if define else ""
+        if define and os.path.isabs(path) and os.path.isdir(path):
+            name = f"clfarm_folder_{len(folders)}"
+            folders[name] = path
+            argument = f"-D{define.name}{define.parameters}={define.value.replace(path, name)}"
+        mapped.append(argument)
+    return tuple(mapped), folders
+
+
+class Spellings:
+    """What the options and the texts added so far could make a macro say."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._words: set[str] = set()
+        self._values: dict[str, set[str]] = defaultdict(set)
+        self.defined: list[str] = []
+        """The values of the defines in the options."""
+        for define in filter(None, map(options.as_define, arguments)):
+            self.defined.append(options.unquote(define.value))
+            self.add(f"#define {define.name}{define.parameters} {define.value}\n")
+
+    def add(self, text: str) -> None:
+        code = directives.code(text)
+        for name, value in re.findall(r"""define[ \t]+(\w+)[ \t]+(\S[^\n]*)""", code):
+            value = value.strip()
+            if value[0] + value[-1] in ('""', "<>"):
+                value = value[1:-1]
+            if os.path.isabs(value) and os.path.isfile(value):
+                raise absolute_include(value, f"macro {name}")
+            if len(value) < 256 and "(" not in value:
+                self._values[name].add(value)
+                self._words.add(value)
+        self._words.update(re.findall(r'"([^"\n]{1,255})"', code))
+        for word in set(code.split()):
+            if "." in word or "/" in word:
+                self._words.update(re.findall(r"[\w./+-]*[./][\w./+-]*[A-Za-z_]\w*", word[:512]))
+
+    def names(self) -> set[str]:
+        names = set(self._words)
+        for word in self._words:
+            if "." in word or "/" in word:
+                # `DIR/v.h` and `KIND.h` spell a name once their macros are replaced.
+                parts = re.split(r"(\w+)", word)
+                choices = [[part, *sorted(self._values.get(part, ()))] for part in parts]
+                spelled = itertools.islice(itertools.product(*choices), _MOST_EXPANSIONS)
+                names.update(map("".join, spelled))
+        return set(filter(None, map(usable_name, names)))
+
+
+def usable_name(spelled: str) -> str | None:
+    name = posixpath.normpath(spelled)
+    visible = all(part == ".." or _visible(part) for part in name.split("/"))
+    return name if visible and is_plain_name(name) and not os.path.isabs(name) else None
+
+
+def absolute_include(path: str, where: str) -> InputError:
+    return InputError(
+        f"{where} includes {path} by absolute path, which would differ between machines",
+        "include it by a relative name, and give its folder with -I",
+    )
+
+
+def _visible(name: str) -> bool:
+    return not name.startswith(".") and name not in _NEVER

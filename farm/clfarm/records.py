@@ -1,0 +1,55 @@
+"""Stored records: versioned JSON, checked field by field when it is read."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from clfarm.errors import DamagedError, NewerFormatError
+
+FORMAT = 1
+
+Sha256 = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+FingerprintId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+Id = Annotated[str, msgspec.Meta(pattern=r"\A[bs]-[0-9a-f]{18}\Z")]
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """Readers ignore fields that they do not know, so adding one needs no new format."""
+
+    format: int = FORMAT
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(self)
+
+
+R = TypeVar("R", bound=Record)
+
+
+def decode(kind: type[R], data: bytes | str, what: str = "") -> R:
+    what = what or f"a stored {kind.__name__.lower()}"
+    try:
+        record = msgspec.json.decode(data, type=kind)
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        if not _is_newer(data):
+            raise DamagedError(f"{what} is damaged: {error}") from error
+    else:
+        if record.format <= FORMAT:
+            return record
+    raise NewerFormatError(f"{what} comes from a later clfarm", "upgrade clfarm on this machine")
+
+
+def new_id(kind: str) -> str:
+    """`b-` for a build and `s-` for a submission. Ids sort by the second that they were made."""
+    return f"{kind}-{int(time.time()):08x}{os.urandom(5).hex()}"
+
+
+def _is_newer(data: bytes | str) -> bool:
+    try:
+        return bool(json.loads(data)["format"] > FORMAT)
+    except (ValueError, KeyError, TypeError):
+        return False

@@ -1,0 +1,173 @@
+"""`clfarm.build`: a built program, from installed binaries wherever they fit."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyopencl as cl
+
+from clfarm import settings
+from clfarm.drivers.plain import Binary
+from clfarm.errors import InputError
+from clfarm.fingerprint import Fingerprint, Identity
+from clfarm.programs import options as build_options
+from clfarm.programs.outline import first_kernel
+from clfarm.programs.scan import TEXT_NAME, Source, scan
+from clfarm.programs.snapshot import Snapshot, include_flag
+from clfarm.runtime import kept
+from clfarm.runtime.folder import Folder
+from clfarm.runtime.lookup import Answer, Lookup, look_up, report
+from clfarm.text import decode
+
+Options = str | Sequence[str] | None
+# PyOpenCL appends these to every build, so they are options here too, and part of the id.
+FORCED_OPTIONS = "PYOPENCL_BUILD_OPTIONS"
+_SPIRV = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
+
+
+class _Rebuildable(cl.Program):
+    """Drivers abort or keep the old code when a program made from a binary is built again.
+
+    So a second `build()` starts from the source, as the first did.
+    """
+
+    def __init__(self, context: cl.Context, source: Source) -> None:
+        super().__init__(context, "")
+        self._clfarm_source = source
+
+    def build(
+        self,
+        options: Options = None,
+        devices: Sequence[cl.Device] | None = None,
+        cache_dir: str | None = None,
+    ) -> _Rebuildable:
+        context = self._context
+        self._prg = _obtain(context, devices or context.devices, self._clfarm_source, options)
+        return self
+
+
+def build(context: cl.Context, source: Source, options: Options = None) -> cl.Program:
+    """Build a program for a context's devices, compiling only where no installed binary fits.
+
+    `source` is text, bytes or a path. `options` is text, or a list with one argument per item.
+    A compile error raises `pyopencl.RuntimeError`, as it does without clfarm.
+    """
+    return _Rebuildable(context, source).build(options)
+
+
+def _obtain(
+    context: cl.Context, devices: Sequence[cl.Device], source: Source, options: Options
+) -> cl._cl._Program:
+    words = build_options.split(options)
+    forced = os.environ.get(FORCED_OPTIONS, "").split()
+    try:
+        snapshot = scan(source, [*words, *forced])
+    except (InputError, OSError) as error:
+        if not isinstance(source, str | bytes) and not os.path.isfile(source):
+            raise
+        name = TEXT_NAME if isinstance(source, str | bytes) else Path(source).stem
+        report([Lookup(name, False, str(error), device.name) for device in devices])
+        return _compile_as_given(context, devices, source, words)
+    if isinstance(source, str | bytes):
+        name = first_kernel(snapshot.texts[0]) or TEXT_NAME
+    else:
+        name = Path(source).stem
+    fingerprints = [Fingerprint.of(Identity.of(device), os.environ) for device in devices]
+    answers = [_answer(name, snapshot, fingerprint, bool(forced)) for fingerprint in fingerprints]
+    program = None
+    if binaries := [answer.binary for answer in answers if answer.binary]:
+        hits = [index for index, answer in enumerate(answers) if answer.binary]
+        try:
+            program = load(context, [devices[i] for i in hits], binaries, fingerprints[0])
+        except cl.Error as error:
+            reason = f"the driver refused the installed binary: {str(error).splitlines()[0]}"
+            answers = [answer.refused(reason) if answer.binary else answer for answer in answers]
+    report([answer.lookup for answer in answers])
+    if program is not None and len(binaries) == len(devices):
+        return program
+    folders = [os.path.abspath(folder) for folder in build_options.parse(words).folders]
+    more = [include_flag(folder) for folder in (*folders, _folder_of(source))]
+    return _compile_misses(context, devices, name, snapshot, fingerprints, answers, more)
+
+
+def _answer(name: str, snapshot: Snapshot, fingerprint: Fingerprint, forced: bool) -> Answer:
+    answer = look_up(name, snapshot, fingerprint, Folder.searched())
+    if answer.binary:
+        return answer
+    if forced:
+        answer = answer.refused(f"{answer.lookup.reason} ({FORCED_OPTIONS} is set)")
+    if kept.applies(snapshot, fingerprint) and not settings.enabled("require_prebuilt"):
+        return kept.recall(answer, snapshot, fingerprint)
+    return answer
+
+
+def load(
+    context: cl.Context,
+    devices: Sequence[cl.Device],
+    binaries: Sequence[Binary],
+    fingerprint: Fingerprint,
+) -> cl._cl._Program:
+    """Hand checked binaries to their driver. A context's devices all have the same one."""
+    for binary in binaries:
+        if binary.extras:
+            fingerprint.driver.prepare(binary.extras, os.environ)
+    program = cl._cl._Program(context, list(devices), [binary.code for binary in binaries])
+    program._build(options=b"", devices=list(devices))
+    return program
+
+
+def _compile_misses(
+    context: cl.Context,
+    devices: Sequence[cl.Device],
+    name: str,
+    snapshot: Snapshot,
+    fingerprints: Sequence[Fingerprint],
+    answers: Sequence[Answer],
+    more: Sequence[str],
+) -> cl._cl._Program:
+    """One program cannot mix source and binaries, so partial hits are joined as binaries."""
+    from clfarm.runtime.source import compile_snapshot
+
+    binaries = [answer.binary for answer in answers]
+    missed = [index for index, binary in enumerate(binaries) if binary is None]
+    partial = len(missed) < len(devices)
+    lacking = [devices[index] for index in missed]
+    start = time.perf_counter()
+    program = compile_snapshot(cl.Context(lacking) if partial else context, lacking, snapshot, more)
+    seconds = time.perf_counter() - start
+    keeping = kept.applies(snapshot, fingerprints[0])
+    if not partial and not keeping:
+        return program
+    try:
+        made = dict(zip(program.devices, program.binaries, strict=True))
+        for index in missed:
+            binaries[index] = Binary(code := bytes(made[devices[index]]))
+            if keeping and code:
+                kept.keep(name, snapshot, fingerprints[index], code, seconds)
+        if partial:
+            return load(context, devices, list(filter(None, binaries)), fingerprints[0])
+    except cl.Error:
+        if partial:
+            return compile_snapshot(context, devices, snapshot, more)
+    return program
+
+
+def _compile_as_given(
+    context: cl.Context, devices: Sequence[cl.Device], source: Source, words: list[str]
+) -> cl._cl._Program:
+    """For a program that has no id: what PyOpenCL would do, less its cache."""
+    data = source if isinstance(source, str | bytes) else Path(source).read_bytes()
+    if isinstance(data, bytes) and data.startswith(_SPIRV):
+        return cl.Program(context, data).build(words, devices)._get_prg()
+    parsed = build_options.parse(words)
+    passed, prelude = build_options.for_driver(parsed.arguments)
+    flags = [include_flag(folder) for folder in (_folder_of(source), *parsed.folders)]
+    text = f"{prelude}#line 1\n{decode(data)}" if prelude else decode(data)
+    return cl.Program(cl._cl._Program(context, text)).build([*passed, *flags], devices)._get_prg()
+
+
+def _folder_of(source: Source) -> str:
+    return os.curdir if isinstance(source, str | bytes) else os.path.dirname(source) or os.curdir
