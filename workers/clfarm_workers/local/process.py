@@ -24,6 +24,25 @@ class Identity(NamedTuple):
     def alive(self) -> bool:
         return bool(self.birth) and _birth(self.pid) == self.birth
 
+    def end(self, grace: float) -> None:
+        """Ask it to end; when its time is up, kill it and its process group."""
+        if not self.alive():
+            return
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGTERM)
+            os.kill(self.pid, signal.SIGCONT)
+            self._wait(grace)
+            os.killpg(self.pid, signal.SIGKILL)
+        self._wait(30)
+
+    def _wait(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.alive() and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+
+_NOBODY = Identity(0, "")
+
 
 def _birth(pid: int) -> str:
     """The boot and the clock tick in which a process began; empty once it has ended."""
@@ -49,10 +68,18 @@ class Process:
         self._log_start = 0
 
     @property
+    def identity(self) -> Identity:
+        """That of the last process started under this name, by anyone."""
+        try:
+            return stored.load(self._record, Identity) or _NOBODY
+        except DamagedError:
+            return _NOBODY
+
+    @property
     def pid(self) -> int | None:
-        """None unless the process runs, whoever started it."""
-        identity = self._identity()
-        return identity.pid if identity and identity.alive() else None
+        """None unless the process runs."""
+        identity = self.identity
+        return identity.pid if identity.alive() else None
 
     @property
     def exit_status(self) -> int | None:
@@ -78,15 +105,7 @@ class Process:
         stored.save(self._record, Identity(self._child.pid, _birth(self._child.pid))._asdict())
 
     def stop(self) -> None:
-        """Ask it to end; when its time is up, kill it and its process group."""
-        identity = self._identity()
-        if identity and identity.alive():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(identity.pid, signal.SIGTERM)
-                os.kill(identity.pid, signal.SIGCONT)
-                _wait(identity, self._grace)
-                os.killpg(identity.pid, signal.SIGKILL)
-            _wait(identity, 30)
+        self.identity.end(self._grace)
         if self._child:
             self._child.poll()
         self._record.unlink(missing_ok=True)
@@ -97,15 +116,3 @@ class Process:
             log.seek(self._log_start)
             lines = log.read().decode(errors="replace").strip().splitlines()
         return lines[-1].strip() if lines else "it logged nothing"
-
-    def _identity(self) -> Identity | None:
-        try:
-            return stored.load(self._record, Identity)
-        except DamagedError:
-            return None
-
-
-def _wait(identity: Identity, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while identity.alive() and time.monotonic() < deadline:
-        time.sleep(0.01)

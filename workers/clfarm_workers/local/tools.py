@@ -56,13 +56,17 @@ def server_program(name: str) -> Path:
     return Bundle("servers", "Redis and Garage").install() / "bin" / name
 
 
+def pocl_bundle() -> Bundle:
+    return Bundle("pocl", "PoCL and its linker")
+
+
 def pocl_environment() -> dict[str, str]:
     """The variables that make a process use the downloaded PoCL, and no other driver.
 
     They are exported into people's shells, so PATH gains, at its end, one folder that holds only
     the linker, under the name that this build of PoCL looks for.
     """
-    prefix = Bundle("pocl", "PoCL and its linker").install()
+    prefix = pocl_bundle().install()
     linkers = prefix / "linker"
     if not any(linkers.glob("*-ld")):
         linkers.mkdir(exist_ok=True)

@@ -1,0 +1,71 @@
+"""`up`, `down` and `env`: the local farm."""
+
+import os
+import shlex
+from typing import Annotated
+
+import typer
+
+from clfarm import settings
+from clfarm_cli.connect import driver_variables, local_farm, local_folder
+from clfarm_cli.output import JsonFlag, note, print_json, say
+
+app = typer.Typer()
+
+
+@app.command()
+def up(
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Run Redis and S3 only, for workers of your own.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Start the local farm in the background, and keep it up until `clfarm down`."""
+    folder = local_folder()
+    from clfarm_workers.local.state import Wish
+
+    named = settings.find("redis_url")
+    state = local_farm(Wish(stays=True, worker=not no_worker))
+    if named and named.value != state.address.redis_url:
+        note(f'{named.origin} names another farm; to use this one: eval "$(clfarm env)"')
+    if as_json:
+        pids = {name: one.pid for name, one in state.processes.items() if one.alive()}
+        print_json({"folder": str(folder.path), "worker": not no_worker, "processes": pids})
+    else:
+        say(f"The local farm is up{', with no worker' if no_worker else ''}: {folder.path}")
+
+
+@app.command()
+def down(as_json: JsonFlag = False) -> None:
+    """Stop the local farm. Its builds and queued jobs are kept."""
+    folder = local_folder()
+    from clfarm_workers.local import control
+
+    stopped = control.stop(folder)
+    if as_json:
+        print_json({"stopped": stopped})
+    else:
+        say("The local farm is stopped." if stopped else "The local farm was not running.")
+
+
+@app.command()
+def env(as_json: JsonFlag = False) -> None:
+    """Print `export` lines that reach the local farm, and its downloaded driver if it has one.
+
+    Use it as: eval "$(clfarm env)"
+    """
+    address = local_farm().address
+    # What a shell holds for another S3 would outrank the farm's variables, or spoil its key.
+    rivals = {
+        "AWS_ENDPOINT_URL_S3": address.aws["AWS_ENDPOINT_URL"],
+        "AWS_REGION": address.aws["AWS_DEFAULT_REGION"],
+        "AWS_SESSION_TOKEN": "",
+        "AWS_SECURITY_TOKEN": "",
+    }
+    variables = address.variables() | driver_variables()
+    variables |= {name: value for name, value in rivals.items() if name in os.environ}
+    if as_json:
+        print_json(variables)
+    else:
+        # A shell reads this, so it is quoted for one and not escaped for a terminal.
+        print(*(f"export {k}={shlex.quote(v)}" for k, v in variables.items()), sep="\n")

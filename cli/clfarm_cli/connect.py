@@ -1,0 +1,70 @@
+"""The farm that a command talks to: the configured one, else the local one, started on demand."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from clfarm.errors import FarmError
+from clfarm.farm.address import Address
+from clfarm.farm.connection import Farm
+from clfarm_cli.output import note
+
+if TYPE_CHECKING:
+    from clfarm_workers.local.state import FarmFolder, State, Wish
+
+_HAS_LOCAL_FARM = sys.platform == "linux"
+
+
+def connect() -> Farm:
+    address = Address.configured()
+    if address is None:
+        return Farm(local_farm().address)
+    # After `clfarm env` the settings name the local farm, and using it must still keep it up.
+    if "@127.0.0.1:" in address.redis_url:
+        local = running_address()
+        if local and local.redis_url == address.redis_url:
+            local_folder().use()
+    return Farm(address)
+
+
+def running_address() -> Address | None:
+    """The local farm's address if it is running. Nothing is started."""
+    state = local_folder().read() if _HAS_LOCAL_FARM else None
+    return state.address if state else None
+
+
+def driver_variables() -> dict[str, str]:
+    """What lets a process see the local farm's downloaded driver; empty if it has none."""
+    if not _HAS_LOCAL_FARM:
+        return {}
+    from clfarm_workers.local import driver
+
+    return driver.driver_variables(local_folder())
+
+
+def local_farm(wish: Wish | None = None) -> State:
+    """The local farm, running. With no wish it stays as it is, or is started on demand."""
+    folder = local_folder()
+    folder.make()
+    with folder.control():
+        folder.use()
+        state = folder.read()
+        if state and state.whole() and wish in (None, state.wish):
+            return state
+        if state is None and wish is None:
+            note("Starting the local farm. It stops when idle, or with `clfarm down`.")
+        from clfarm_workers.local import control
+
+        return control.start(folder, state, wish)
+
+
+def local_folder() -> FarmFolder:
+    if not _HAS_LOCAL_FARM:
+        raise FarmError(
+            "the local farm runs only on Linux",
+            "name a farm with CLFARM_REDIS_URL and CLFARM_S3_URL",
+        )
+    from clfarm_workers.local.state import FarmFolder
+
+    return FarmFolder()
