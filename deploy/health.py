@@ -1,0 +1,31 @@
+"""A container's health check: health.py worker|scheduler
+
+A worker is healthy while the farm lists it, and a scheduler while it can read the schedules.
+"""
+
+import socket
+import sys
+
+from redis import RedisError
+
+from clfarm.errors import ClfarmError
+from clfarm.farm.address import Address, without_secrets
+from clfarm.farm.connection import Farm
+
+
+def main(role: str) -> None:
+    address = Address.configured()
+    if address is None:
+        sys.exit("no farm is configured")
+    farm = Farm(address)
+    if role == "scheduler":
+        farm.schedule_count()
+    elif all(worker.host != socket.gethostname() for worker in farm.fleet.workers()):
+        sys.exit("the farm lists no worker on this host")
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except (ClfarmError, RedisError) as error:
+        sys.exit(without_secrets(str(error)))

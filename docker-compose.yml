@@ -1,0 +1,143 @@
+# A whole farm on one machine; docs/farm.md has the rest.
+#   deploy/make-env && docker compose up --detach --build --wait
+name: clfarm
+
+x-confined: &confined
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    options: {max-size: 10m, max-file: "3"}
+
+x-farm: &farm
+  CLFARM_REDIS_URL: redis://:${FARM_REDIS_PASSWORD:?run deploy/make-env}@redis:6379/0
+  CLFARM_S3_URL: s3://clfarm
+  AWS_ENDPOINT_URL: http://garage:3900
+  AWS_DEFAULT_REGION: us-east-1
+  AWS_ACCESS_KEY_ID: ${FARM_KEY_ID:?run deploy/make-env}
+  AWS_SECRET_ACCESS_KEY: ${FARM_SECRET_KEY:?run deploy/make-env}
+  AWS_EC2_METADATA_DISABLED: "true"
+
+x-worker: &worker
+  <<: *confined
+  command: [clfarm, worker]
+  environment: *farm
+  init: true
+  stop_grace_period: 30s
+  depends_on:
+    redis: {condition: service_healthy}
+    bucket: {condition: service_completed_successfully}
+  healthcheck: &health
+    test: [CMD, python, /opt/clfarm/deploy/health.py, worker]
+    interval: 15s
+    timeout: 15s
+    start_period: 2m
+
+services:
+  redis:
+    <<: *confined
+    image: redis:8.8.0-alpine
+    user: redis
+    # The settings come on standard input, which keeps the password off every command line.
+    command:
+      - sh
+      - -c
+      - |
+        exec redis-server - <<END
+        bind 0.0.0.0
+        port 6379
+        requirepass "$$REDISCLI_AUTH"
+        dir /data
+        appendonly yes
+        save ""
+        maxmemory-policy noeviction
+        END
+    environment:
+      REDISCLI_AUTH: ${FARM_REDIS_PASSWORD:?run deploy/make-env}
+    ports: ["${FARM_LISTEN:-127.0.0.1}:6379:6379"]
+    volumes: ["redis:/data"]
+    healthcheck:
+      test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q PONG"]
+      interval: 5s
+      start_period: 1m
+
+  garage:
+    <<: *confined
+    build: {context: ., target: garage}
+    command: [/garage, server]
+    environment:
+      GARAGE_CONFIG_FILE: /etc/garage.toml
+      GARAGE_RPC_SECRET: ${GARAGE_RPC_SECRET:?run deploy/make-env}
+      GARAGE_ADMIN_TOKEN: ${GARAGE_ADMIN_TOKEN:?run deploy/make-env}
+      RUST_LOG: warn
+    ports: ["${FARM_LISTEN:-127.0.0.1}:3900:3900"]
+    volumes: ["garage:/var/lib/garage"]
+    stop_grace_period: 15s
+    healthcheck:
+      test: [CMD, /garage, status]
+      interval: 5s
+      start_period: 1m
+
+  bucket:
+    <<: *confined
+    build: {context: ., target: clfarm}
+    command: [python, /opt/clfarm/deploy/make_bucket.py, "garage:3903", clfarm]
+    restart: "no"
+    environment:
+      GARAGE_ADMIN_TOKEN: ${GARAGE_ADMIN_TOKEN:?run deploy/make-env}
+      AWS_ACCESS_KEY_ID: ${FARM_KEY_ID:?run deploy/make-env}
+      AWS_SECRET_ACCESS_KEY: ${FARM_SECRET_KEY:?run deploy/make-env}
+    depends_on:
+      garage: {condition: service_healthy}
+
+  scheduler:
+    <<: *worker
+    build: {context: ., target: clfarm}
+    command: [clfarm, scheduler]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, /opt/clfarm/deploy/health.py, scheduler]
+
+  worker-cpu:
+    <<: *worker
+    build:
+      context: .
+      target: clfarm
+      args: {DRIVER_PACKAGES: pocl-opencl-icd binutils}
+
+  worker-nvidia:
+    <<: *worker
+    profiles: [nvidia]
+    build:
+      context: .
+      target: clfarm
+      args: {DRIVER_LIBRARY: libnvidia-opencl.so.1}
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, count: all, capabilities: [gpu, compute, utility]}
+
+  worker-amd:
+    <<: *worker
+    profiles: [amd]
+    build:
+      context: .
+      target: clfarm
+      args: {BASE: "rocm/dev-ubuntu-24.04:6.4.4", DRIVER_PACKAGES: rocm-opencl-runtime}
+    devices: [/dev/kfd, /dev/dri]
+    group_add: ["${FARM_RENDER_GROUP:-video}"]
+
+  worker-intel:
+    <<: *worker
+    profiles: [intel]
+    build:
+      context: .
+      target: clfarm
+      args: {DRIVER_PACKAGES: intel-opencl-icd}
+    devices: [/dev/dri]
+    group_add: ["${FARM_RENDER_GROUP:-video}"]
+
+volumes:
+  redis:
+  garage:
