@@ -32,6 +32,10 @@ class Label(NamedTuple):
     sha256: str
     """Of the binary's code, as in the build."""
     unfinished: str | None = None
+    failed: bool = False
+    """Marks an expected failure, which has no binary. See `Folder.write_failure`."""
+    log: str = ""
+    """The compiler's warnings, which an unmodified application gets as its build log."""
 
 
 class Folder(NamedTuple):
@@ -71,6 +75,18 @@ class Folder(NamedTuple):
             hints.parent.mkdir(exist_ok=True)
             with open(hints, "a", encoding="utf-8") as file:
                 file.write(f"{program_id} {label.outline.family}\n")
+
+    def write_failure(
+        self, fingerprint: Fingerprint, program_id: str, name: str, outline: Outline
+    ) -> None:
+        """Mark a program as one that does not compile here and is not meant to, such as a probe.
+
+        Whatever installs must call this for each `failed` build whose request had
+        `expect_failure` or `may_fail`. The application then gets the error from its own driver,
+        and `CLFARM_REQUIRE_PREBUILT` lets it.
+        """
+        label = Label(name, outline, 0.0, sha256(b""), failed=True)
+        self.write(fingerprint, program_id, label, Binary(b""))
 
     def describe(self, fingerprint: Fingerprint) -> None:
         """Record a fingerprint's fields, so that a miss can say which one changed."""

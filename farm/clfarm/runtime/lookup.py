@@ -29,11 +29,18 @@ class Lookup(NamedTuple):
     device: str = ""
     program_id: str | None = None
     seconds_saved: float = 0.0
+    expected_failure: bool = False
+    """The program is installed as one that does not compile, so nothing is lacking."""
+
+    @property
+    def missed(self) -> bool:
+        return not self.hit and not self.expected_failure
 
 
 class Answer(NamedTuple):
     lookup: Lookup
     binary: Binary | None = None
+    log: str = ""
 
     def refused(self, reason: str) -> Answer:
         return Answer(self.lookup._replace(hit=False, reason=reason, seconds_saved=0.0))
@@ -54,7 +61,7 @@ def report(made: Sequence[Lookup]) -> None:
     if settings.enabled("log") and sys.stderr:
         for lookup in made:
             print(f"clfarm: {describe(lookup)}", file=sys.stderr, flush=True)
-    missed = next((lookup for lookup in made if not lookup.hit), None)
+    missed = next((lookup for lookup in made if lookup.missed), None)
     if missed and settings.enabled("require_prebuilt"):
         raise NotPrebuiltError(
             f"{missed.name} is not prebuilt for {missed.device}: {missed.reason}",
@@ -63,7 +70,8 @@ def report(made: Sequence[Lookup]) -> None:
 
 
 def describe(lookup: Lookup) -> str:
-    outcome = f"{'hit' if lookup.hit else 'miss'} {lookup.name} on {lookup.device}"
+    word = "hit" if lookup.hit else "miss" if lookup.missed else "expected failure"
+    outcome = f"{word} {lookup.name} on {lookup.device}"
     return one_line(f"{outcome}: {lookup.reason}" if lookup.reason else outcome)
 
 
@@ -78,10 +86,13 @@ def look_up(
         except ClfarmError as error:
             damage = str(error)
             continue
+        if found and found[0].failed:
+            reason = "it does not compile on the farm either"
+            return Answer(Lookup(name, False, reason, fingerprint.device, snapshot.id, 0.0, True))
         if found:
             label, binary = found
             lookup = Lookup(name, True, None, fingerprint.device, snapshot.id, label.seconds)
-            return Answer(lookup, binary)
+            return Answer(lookup, binary, label.log)
     reason = damage or _explain(snapshot, fingerprint, folders)
     return Answer(Lookup(name, False, reason, fingerprint.device, snapshot.id))
 
