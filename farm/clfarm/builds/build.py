@@ -109,6 +109,8 @@ class Build(Record, frozen=True):
         return self.status == "ok" and (self.finished or not indexed.finished)
 
     def _has_sizes(self, sizes: Sizes) -> bool:
+        if self.sizes and not set(sizes.offset) <= set(self.sizes.offset):
+            return False
         return self.sizes is None or all(
             kernel.required_size or set(sizes.of(kernel.name)) <= set(self.sizes.of(kernel.name))
             for kernel in self.kernels

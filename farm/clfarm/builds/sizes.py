@@ -34,6 +34,8 @@ class Sizes(msgspec.Struct, frozen=True):
     program: tuple[LocalSize, ...] = ()
     kernels: dict[str, tuple[LocalSize, ...]] = {}
     """A kernel that is named here has these sizes instead of the program's."""
+    offset: tuple[str, ...] = ()
+    """The kernels that are also launched with a global offset."""
 
     def of(self, kernel: str, required: LocalSize | None = None) -> tuple[LocalSize, ...]:
         """A kernel's `reqd_work_group_size` overrides whatever is declared."""
@@ -45,4 +47,5 @@ class Sizes(msgspec.Struct, frozen=True):
 
         names = sorted({*self.kernels, *other.kernels})
         kernels = {name: merged(self.of(name), other.of(name)) for name in names}
-        return Sizes(merged(self.program, other.program), kernels)
+        offset = tuple(sorted({*self.offset, *other.offset}))
+        return Sizes(merged(self.program, other.program), kernels, offset)

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from clfarm.programs import options
 from clfarm.programs.snapshot import Snapshot
 
-_KERNEL = r"kernel\s+(?:__attribute__\s*\(\(.{0,200}?\)\)\s*)*void\s+(\w+)"
+# Generators hide the keyword and the attributes in macros: `KERNEL REQD_WG_SIZE(64, 1, 1) void f(`.
+_NESTED = r"\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)"
+_KERNEL = rf"(?:kernel|KERNEL(?<!_KERNEL))\s+(?:\w+\s*{_NESTED}\s*)*+void\s+(\w+)"
 
 
 class Outline(NamedTuple):

@@ -31,7 +31,7 @@ def checked_text(data: bytes | str, label: str) -> str:
             "split it, or pass large tables in a buffer",
         )
     # C strings are often saved or passed with their terminator.
-    text = decode(data).rstrip("\n").rstrip("\0") + "\n"
+    text = decode(data).rstrip("\n\0") + "\n"
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(
