@@ -70,6 +70,8 @@ class Driver:
     """Whether the driver itself saves an application its second compile."""
     specialises = False
     """Whether a binary is finished only for the local sizes that it was made with."""
+    searches_working_folder = False
+    """Whether every include is known to be looked for there, before the `-I` folders."""
 
     def heeds(self, variable: str) -> bool:
         return any(
@@ -86,6 +88,13 @@ class Driver:
 
     def prepare(self, extras: bytes, environ: Mapping[str, str]) -> None:
         """Put a binary's extras where a process with this environment will find them."""
+
+    def launched_sizes(self, environ: Mapping[str, str], since: float) -> dict[str, set[LocalSize]]:
+        """By kernel, the local sizes that the driver has code for in programs used since then.
+
+        It is how a recording learns the sizes that an application left to the driver.
+        """
+        return {}
 
     def resources(self, log: str, code: bytes) -> dict[str, Resources]:
         """What the log and the binary say of each kernel, over OpenCL's own answers."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +14,7 @@ from clfarm.drivers.plain import Binary, Compiled, Driver, Resources
 if TYPE_CHECKING:
     from clfarm.builds.device import Limits
     from clfarm.builds.kernel import Kernel
+    from clfarm.builds.sizes import LocalSize
 
 _VERSIONS = "POCL_BINARY_SPECIALIZE_WG"
 _GENERIC = "0-0-0"
@@ -37,6 +41,7 @@ class Pocl(Driver):
     readable = ("/usr/share/pocl",)
     keeps_cache = True
     specialises = True
+    searches_working_folder = True
 
     def finish(self, compiled: Compiled) -> Binary:
         wanted = {
@@ -63,6 +68,21 @@ class Pocl(Driver):
                 " has none that fits; declare them with --local-size or local_sizes",
             )
         return Binary(code)
+
+    def launched_sizes(self, environ: Mapping[str, str], since: float) -> dict[str, set[LocalSize]]:
+        caches = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME', '/tmp')}/.cache"
+        cache = Path(environ.get("POCL_CACHE_DIR") or f"{caches}/pocl/kcache")
+        found: dict[str, set[LocalSize]] = {}
+        for program in cache.glob("*/*"):
+            # Every build touches this file, also when the cache has the program.
+            with contextlib.suppress(OSError):
+                if (program / "last_accessed").stat().st_mtime < since:
+                    continue
+            for version in program.glob("*/*"):
+                if size := re.match(r"([1-9]\d*)-(\d+)-(\d+)", version.name):
+                    x, y, z = map(int, size.groups())
+                    found.setdefault(version.parent.name, set()).add((x, y, z))
+        return found
 
     def corrected(self, kernel: Kernel, limits: Limits) -> Resources:
         # PoCL 3.1 answers 1024 for every kernel, and 7.1 answers 0.

@@ -10,7 +10,7 @@ from clfarm.programs import options
 from clfarm.programs.snapshot import Snapshot
 
 # Generators hide the keyword and the attributes in macros: `KERNEL REQD_WG_SIZE(64, 1, 1) void f(`.
-_NESTED = r"\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)"
+_NESTED = r"\((?:[^()]|" * 4 + r"\([^()]*+\)" + r")*+\)" * 4
 _KERNEL = rf"(?:kernel|KERNEL(?<!_KERNEL))\s+(?:\w+\s*{_NESTED}\s*)*+void\s+(\w+)"
 
 

@@ -57,19 +57,19 @@ class Recording(NamedTuple):
             raise InputError(f"cannot write in {self.root}", "give --record another folder")
         self.programs()
 
-    def add(self, recorded: Recorded) -> None:
+    def add(self, recorded: Recorded, *, only_new: bool = False) -> None:
         """Join a program with what is known of it. Several runs may do so at once."""
         snapshot = recorded.snapshot
         ending = f"-{snapshot.id[:12]}.json"
         with self._locked():
             if path := next((self.root / "programs").glob(f"*{ending}"), None):
                 known = self._read(path)
-                if (recorded := known.updated(recorded)) != known:
+                if not only_new and (recorded := known.updated(recorded)) != known:
                     self._write(path, recorded)
                 return
             recorded = recorded.updated(recorded)
             for file, text in zip(_files(recorded), snapshot.texts, strict=True):
-                write_atomically(self._source(file), text.encode())
+                write_atomically(self._place(file), text.encode())
             self._write(self.root / "programs" / (_plain(recorded.name) + ending), recorded)
 
     def _write(self, path: Path, recorded: Recorded) -> None:
@@ -105,7 +105,7 @@ class Recording(NamedTuple):
         return Recorded(entry.name, Snapshot(entry.id, program, texts, paths), entry.devices)
 
     def _text(self, file: _File) -> str:
-        path = self._source(file)
+        path = self._place(file)
         try:
             text = read_source(str(path), str(path))
         except InputError as error:
@@ -114,7 +114,7 @@ class Recording(NamedTuple):
             raise InputError(f"{path} was edited, so the application would not find it", _REMEDY)
         return text
 
-    def _source(self, file: _File) -> Path:
+    def _place(self, file: _File) -> Path:
         stem, suffix = os.path.splitext(_plain(file.name))
         return self.root / "sources" / f"{stem}-{file.sha256[:12]}{suffix}"
 
