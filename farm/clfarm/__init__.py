@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING
 from clfarm.errors import ClfarmError, NotPrebuiltError
 
 if TYPE_CHECKING:
+    from clfarm.run.enable import enable
     from clfarm.runtime.loader import build
     from clfarm.runtime.lookup import Lookup, lookups
 
-__all__ = ["ClfarmError", "Lookup", "NotPrebuiltError", "build", "lookups"]
+__all__ = ["ClfarmError", "Lookup", "NotPrebuiltError", "build", "enable", "lookups"]
 
 _MODULES = {
     "build": "clfarm.runtime.loader",
+    "enable": "clfarm.run.enable",
     "Lookup": "clfarm.runtime.lookup",
     "lookups": "clfarm.runtime.lookup",
 }

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyopencl as cl
 
@@ -22,9 +24,14 @@ from clfarm.runtime.folder import Folder
 from clfarm.runtime.lookup import Answer, Lookup, look_up, report
 from clfarm.text import decode
 
+if TYPE_CHECKING:
+    from clfarm.run.library import Witness
+
 Options = str | Sequence[str] | None
 # PyOpenCL appends these to every build, so they are options here too, and part of the id.
 FORCED_OPTIONS = "PYOPENCL_BUILD_OPTIONS"
+# As in clfarm.run.hook.wire, which is not imported outside `clfarm run`.
+_RUN_SOCKET = "CLFARM_RUN_SOCKET"
 _SPIRV = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 
 
@@ -45,7 +52,14 @@ class _Rebuildable(cl.Program):
         cache_dir: str | None = None,
     ) -> _Rebuildable:
         context = self._context
-        self._prg = _obtain(context, devices or context.devices, self._clfarm_source, options)
+        devices = devices or context.devices
+        obtain = functools.partial(_obtain, context, devices, self._clfarm_source, options)
+        if os.environ.get(_RUN_SOCKET):
+            from clfarm.run.library import witnessed
+
+            self._prg = witnessed(devices, obtain)
+        else:
+            self._prg = obtain(lambda snapshot, lookups: None)
         return self
 
 
@@ -59,7 +73,11 @@ def build(context: cl.Context, source: Source, options: Options = None) -> cl.Pr
 
 
 def _obtain(
-    context: cl.Context, devices: Sequence[cl.Device], source: Source, options: Options
+    context: cl.Context,
+    devices: Sequence[cl.Device],
+    source: Source,
+    options: Options,
+    witness: Witness,
 ) -> cl._cl._Program:
     words = build_options.split(options)
     forced = os.environ.get(FORCED_OPTIONS, "").split()
@@ -69,7 +87,9 @@ def _obtain(
         if not isinstance(source, str | bytes) and not os.path.isfile(source):
             raise
         name = TEXT_NAME if isinstance(source, str | bytes) else Path(source).stem
-        report([Lookup(name, False, str(error), device.name) for device in devices])
+        lookups = [Lookup(name, False, str(error), device.name) for device in devices]
+        witness(None, lookups)
+        report(lookups)
         return _compile_as_given(context, devices, source, words)
     if isinstance(source, str | bytes):
         name = first_kernel(snapshot.texts[0]) or TEXT_NAME
@@ -85,7 +105,9 @@ def _obtain(
         except cl.Error as error:
             reason = f"the driver refused the installed binary: {str(error).splitlines()[0]}"
             answers = [answer.refused(reason) if answer.binary else answer for answer in answers]
-    report([answer.lookup for answer in answers])
+    lookups = [answer.lookup for answer in answers]
+    witness(snapshot, lookups)
+    report(lookups)
     if program is not None and len(binaries) == len(devices):
         return program
     folders = [os.path.abspath(folder) for folder in build_options.parse(words).folders]

@@ -1,0 +1,50 @@
+"""PyOpenCL's objects and this process, as the fields of a message."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+
+def text(value: object) -> bytes:
+    return value if isinstance(value, bytes) else str(value).encode(errors="replace")
+
+
+def thread() -> bytes:
+    """The number that `pthread_self` gives the layer."""
+    return text(threading.get_ident())
+
+
+def folder() -> bytes:
+    try:
+        return os.getcwdb()
+    except OSError:
+        return b""
+
+
+def environment() -> bytes:
+    return b"\0".join(os.fsencode(f"{name}={value}") for name, value in os.environ.copy().items())
+
+
+def devices(listed: Sequence[Any]) -> list[bytes]:
+    return [
+        text(value)
+        for device in listed
+        for value in (
+            device.platform.name,
+            device.platform.version,
+            device.vendor,
+            device.name,
+            device.version,
+            device.driver_version,
+            device.type,
+        )
+    ]
+
+
+def failure(cl: Any, error: Any) -> bytes:
+    """`failed` if the compiler rejected the program; running out of memory says nothing of it."""
+    rejections = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
+    return b"failed" if error.code in rejections else b""

@@ -1,0 +1,57 @@
+/* An OpenCL loader layer that serves programs from the binaries that `clfarm run` hands it.
+ *
+ * The application keeps the handle of its source program, which is never built. A hidden program,
+ * the stand-in, is made from the binaries, and calls that need a built program go to that one.
+ * Every decision is made in Python: see ../hook/wire.py. */
+#include "layer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "wire.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+Calls next;
+bool recording;
+
+Status answer(const void *value, size_t size, size_t room, void *out, size_t *size_out) {
+    if (out && room < size) return INVALID_VALUE;
+    if (out) memcpy(out, value, size);
+    if (size_out) *size_out = size;
+    return SUCCESS;
+}
+
+EXPORTED Status clGetLayerInfo(Name name, size_t room, void *out, size_t *size_out) {
+    const uint32_t version = LAYER_API_VERSION_100;
+    if (name == LAYER_API_VERSION) return answer(&version, sizeof version, room, out, size_out);
+    if (name == LAYER_NAME) return answer("clfarm", sizeof "clfarm", room, out, size_out);
+    return INVALID_VALUE;
+}
+
+/* A process with two loaders calls this twice. Both tables lead to the same drivers. */
+EXPORTED Status clInitLayer(uint32_t count, const Calls *target, uint32_t *count_out,
+                            const Calls **calls_out) {
+    static Calls calls;
+    const uint32_t known = sizeof calls / sizeof(Unused);
+    if (!target || !count_out || !calls_out || count < known) return INVALID_VALUE;
+    const char *records = getenv(RECORD_VARIABLE);
+    recording = records && *records;
+    next = *target;
+    /* The loader sends the calls that are left empty straight on. */
+    intercept_programs(&calls);
+    intercept_builds(&calls);
+    intercept_queries(&calls);
+    intercept_kernels(&calls);
+    if (recording) intercept_launches(&calls);
+    *count_out = known;
+    *calls_out = &calls;
+    return SUCCESS;
+}
+
+/* The loader in PyOpenCL's wheel silently skips a layer that lacks this. */
+EXPORTED Status clInitLayerWithProperties(uint32_t count, const Calls *target, uint32_t *count_out,
+                                          const Calls **calls_out, const void *properties) {
+    (void)properties;
+    return clInitLayer(count, target, count_out, calls_out);
+}

@@ -1,0 +1,22 @@
+/* What the layer's files share. Each `intercept_` function enters its file's calls in a table. */
+#ifndef CLFARM_LAYER_H
+#define CLFARM_LAYER_H
+
+#include <stdbool.h>
+
+#include "opencl.h"
+
+/* The next layer, or the driver. */
+extern Calls next;
+extern bool recording;
+
+void intercept_programs(Calls *calls);
+void intercept_builds(Calls *calls);
+void intercept_queries(Calls *calls);
+void intercept_kernels(Calls *calls);
+void intercept_launches(Calls *calls);
+
+/* Answer a query in OpenCL's way. */
+Status answer(const void *value, size_t size, size_t room, void *out, size_t *size_out);
+
+#endif

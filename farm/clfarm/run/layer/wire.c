@@ -1,0 +1,143 @@
+#define _GNU_SOURCE
+#include "wire.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* Only a `clfarm run` that was stopped or is stuck takes this long. */
+static const struct timeval PATIENCE = {.tv_sec = 30};
+
+static bool connect_to(int to, const char *path) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof address.sun_path) return false;
+    strcpy(address.sun_path, path);
+    setsockopt(to, SOL_SOCKET, SO_RCVTIMEO, &PATIENCE, sizeof PATIENCE);
+    setsockopt(to, SOL_SOCKET, SO_SNDTIMEO, &PATIENCE, sizeof PATIENCE);
+    while (connect(to, (struct sockaddr *)&address, sizeof address))
+        if (errno != EINTR) return false;
+    /* Once `clfarm run` has ended, anyone could listen at its address. */
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return !getsockopt(to, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid();
+}
+
+Line line_open(const char *kind) {
+    const char *path = getenv(SOCKET_VARIABLE);
+    Line line = {.socket = path ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1};
+    if (line.socket >= 0 && !connect_to(line.socket, path)) line_fail(&line);
+    add_text(&line, PROTOCOL);
+    add_text(&line, kind);
+    return line;
+}
+
+void line_fail(Line *line) {
+    if (line->socket >= 0) close(line->socket);
+    line->socket = -1;
+}
+
+static void clear(Message *message) {
+    for (size_t i = 0; i < message->count; i++) free(message->fields[i].data);
+    free(message->fields);
+    *message = (Message){0};
+}
+
+void line_close(Line *line) {
+    line_fail(line);
+    clear(&line->draft);
+    clear(&line->reply);
+}
+
+static Field *append(Message *message, size_t size) {
+    Field *fields = realloc(message->fields, (message->count + 1) * sizeof *fields);
+    if (!fields) return NULL;
+    message->fields = fields;
+    char *data = size < SIZE_MAX ? calloc(size + 1, 1) : NULL;
+    if (!data) return NULL;
+    fields[message->count] = (Field){data, size};
+    return &fields[message->count++];
+}
+
+Field *add_room(Line *line, size_t size) {
+    Field *field = line->socket < 0 ? NULL : append(&line->draft, size);
+    if (!field) line_fail(line);
+    return field;
+}
+
+void add_text(Line *line, const char *text) {
+    Field *field = add_room(line, strlen(text));
+    if (field) memcpy(field->data, text, field->size);
+}
+
+void add_number(Line *line, uint64_t number) {
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    add_text(line, text);
+}
+
+static bool write_all(int to, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t sent = send(to, (const char *)data + done, size - done, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR) return false;
+        if (sent > 0) done += (size_t)sent;
+    }
+    return true;
+}
+
+static bool read_all(int from, void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = recv(from, (char *)data + done, size - done, 0);
+        if (got == 0 || (got < 0 && errno != EINTR)) return false;
+        if (got > 0) done += (size_t)got;
+    }
+    return true;
+}
+
+static bool write_message(int to, const Message *message) {
+    uint64_t number = message->count;
+    bool whole = write_all(to, &number, sizeof number);
+    for (size_t i = 0; whole && i < message->count; i++) {
+        const Field *field = &message->fields[i];
+        number = field->size;
+        whole = write_all(to, &number, sizeof number) && write_all(to, field->data, field->size);
+    }
+    return whole;
+}
+
+static bool read_message(int from, Message *message) {
+    uint64_t count, size;
+    if (!read_all(from, &count, sizeof count)) return false;
+    while (count--) {
+        Field *field = read_all(from, &size, sizeof size) ? append(message, size) : NULL;
+        if (!field || !read_all(from, field->data, field->size)) return false;
+    }
+    return true;
+}
+
+void ask(Line *line) {
+    clear(&line->reply);
+    int to = line->socket;
+    if (to < 0 || !write_message(to, &line->draft) || !read_message(to, &line->reply)) {
+        /* Half a binary must never reach a driver. */
+        clear(&line->reply);
+        line_fail(line);
+    }
+    clear(&line->draft);
+}
+
+bool replied(const Line *line, const char *word, size_t fields) {
+    return line->reply.count == 1 + fields && !strcmp(line->reply.fields[0].data, word);
+}
+
+void say_passed(const char *what) {
+    Line line = line_open("pass");
+    add_text(&line, what);
+    ask(&line);
+    line_close(&line);
+}
