@@ -1,0 +1,1 @@
+"""What is wrong with this machine or its farm, and the remedy. It starts no farm."""
