@@ -98,8 +98,10 @@ services:
       <<: *health
       test: [CMD, python, /opt/clfarm/deploy/health.py, scheduler]
 
+  # By a steady host name the farm knows that a new driver has replaced an old one.
   worker-cpu:
     <<: *worker
+    hostname: ${FARM_HOST:-farm}-cpu
     build:
       context: .
       target: clfarm
@@ -107,6 +109,7 @@ services:
 
   worker-nvidia:
     <<: *worker
+    hostname: ${FARM_HOST:-farm}-nvidia
     profiles: [nvidia]
     build:
       context: .
@@ -120,6 +123,7 @@ services:
 
   worker-amd:
     <<: *worker
+    hostname: ${FARM_HOST:-farm}-amd
     profiles: [amd]
     build:
       context: .
@@ -130,6 +134,7 @@ services:
 
   worker-intel:
     <<: *worker
+    hostname: ${FARM_HOST:-farm}-intel
     profiles: [intel]
     build:
       context: .

@@ -6,10 +6,8 @@ A worker is healthy while the farm lists it, and a scheduler while it can read t
 import socket
 import sys
 
-from redis import RedisError
-
 from clfarm.errors import ClfarmError
-from clfarm.farm.address import Address, without_secrets
+from clfarm.farm.address import Address
 from clfarm.farm.connection import Farm
 
 
@@ -27,5 +25,5 @@ def main(role: str) -> None:
 if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
-    except (ClfarmError, RedisError) as error:
-        sys.exit(without_secrets(str(error)))
+    except ClfarmError as error:
+        sys.exit(str(error))

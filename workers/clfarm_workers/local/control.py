@@ -4,6 +4,7 @@ The command does the work itself, so that it can show downloads and say what wen
 """
 
 import os
+import sys
 import time
 
 from clfarm.errors import FarmError
@@ -64,6 +65,7 @@ def _start_worker(parts: Parts) -> None:
     # The worker also exits so when it cannot reach the farm, which no driver would mend.
     no_device = not ready and not variables and parts.worker.exit_status == _NO_DEVICE
     if no_device and not find_devices(os.environ).devices:
+        print("No OpenCL device works here (see `clfarm doctor`); using PoCL.", file=sys.stderr)
         variables = pocl_environment()
         ready = _try_worker(parts, variables)
     if not ready:

@@ -5,8 +5,6 @@ import os
 import signal
 import time
 
-from redis import RedisError
-
 from clfarm.errors import ClfarmError
 from clfarm.farm.address import without_secrets
 from clfarm.farm.connection import Farm
@@ -103,7 +101,7 @@ class Keeper:
             self._has_schedules = self._farm.schedule_count() > 0
             if self._has_schedules or self._farm.jobs.pending():
                 self._active_at = time.monotonic()
-        except (ClfarmError, RedisError) as error:
+        except ClfarmError as error:
             log.warning("%s", without_secrets(str(error)))
 
     def _mend(self, parts: Parts, state: State) -> bool:
