@@ -19,7 +19,7 @@ from clfarm.programs.snapshot import Snapshot
 
 # The layer sees it where PyOpenCL ran without the hook, as under `python -I`.
 _CACHE_DEFEATER = rb"\n\n__constant int pyopencl_defeat_cache_[0-9a-f]{32} = 0;\Z"
-# Drivers agree on one use of quotes: around a folder.
+# PyOpenCL quotes its own folder if that has a space, so this one use of quotes is let through.
 _WORD = r'-I\s*"[^"]+"(?!\S)|\S+'
 
 
@@ -35,8 +35,14 @@ def snapshot_of(source: bytes, text: str, folder: str, driver: Driver) -> Snapsh
             raise InputError("drivers disagree on whether -U is an option")
     tail = source[-100:]
     snapshot = scan(source[:-100] + re.sub(_CACHE_DEFEATER, b"", tail), words, Path(folder))
-    searched = [os.path.join(folder, named) for named in options.parse(words).folders]
-    orders = [[folder, *searched]] + [searched] * (not driver.searches_working_folder)
+    starts = [[folder]] if driver.searches_working_folder else [[folder], []]
+    # PoCL 3.1 finds nothing in a quoted folder that has a space.
+    unquoted = [word for word in words if '"' not in word]
+    orders = [
+        [*start, *(os.path.join(folder, named) for named in options.parse(heeded).folders)]
+        for start in starts
+        for heeded in (words, unquoted)
+    ]
     for name, number in _searched_names(snapshot, folder):
         meant = None if number is None else os.path.join(folder, snapshot.paths[number])
         if not all(_same(_first(order, name), meant) for order in orders):

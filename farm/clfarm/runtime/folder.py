@@ -86,7 +86,7 @@ class Folder(NamedTuple):
         and `CLFARM_REQUIRE_PREBUILT` lets it.
         """
         label = Label(name, outline, 0.0, sha256(b""), failed=True)
-        self.write(fingerprint, program_id, label, Binary(b""))
+        self.write(fingerprint, program_id, label, Binary(b""), explains_misses=False)
 
     def describe(self, fingerprint: Fingerprint) -> None:
         """Record a fingerprint's fields, so that a miss can say which one changed."""

@@ -1,0 +1,209 @@
+"""The layer, compiled with AddressSanitizer, under a C application and real drivers."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pyopencl
+import pytest
+
+from clfarm.builds.sizes import Sizes
+from clfarm.run.layer.compile import LIBRARY, compile_layer
+from tests.layer.machine import Machine
+
+HERE = Path(__file__).parent
+SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+TWO_DEVICES = {"POCL_DEVICES": "basic pthread"}
+
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("cc") and Path("/usr/include/CL/cl_layer.h").exists()),
+    reason="needs a C compiler and the OpenCL headers",
+)
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    compile_layer(folder / "layer.so", [*SANITIZE, "-Werror"])
+    command = ["cc", *SANITIZE, HERE / "application.c", "-lOpenCL", "-pthread"]
+    subprocess.run([*command, "-o", folder / "application"], check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def application(built):
+    return built / "application"
+
+
+def sanitized(root, built, driver="pocl"):
+    # The drivers leak; `test_the_layer_frees_all_that_it_allocates` looks for our own leaks.
+    options = "detect_leaks=0:use_sigaltstack=0"
+    return Machine(root, driver, CLFARM_LAYER=str(built / "layer.so"), ASAN_OPTIONS=options)
+
+
+def installed(root, built, driver):
+    """A machine that has the application's program for V=1 and V=2, and its failing probe."""
+    machine = sanitized(root, built, driver)
+    assert machine.record(built / "application", "rebuilds", "probe").status == 0
+    [third] = [one for one in machine.recorded() if one.snapshot.program.options == ("-DV=3",)]
+    next(machine.recording.glob(f"programs/*{third.snapshot.id[:12]}.json")).unlink()
+    machine.prebuild()
+    return machine
+
+
+@pytest.fixture(scope="module")
+def pocl(tmp_path_factory, built):
+    return installed(tmp_path_factory.mktemp("pocl"), built, "pocl")
+
+
+@pytest.fixture(scope="module")
+def rusticl(tmp_path_factory, built):
+    return installed(tmp_path_factory.mktemp("rusticl"), built, "rusticl")
+
+
+def test_the_layers_declarations_agree_with_the_opencl_headers(tmp_path):
+    header = (LIBRARY.parent / "opencl.h").read_text()
+    checks = [f"NUMBER({name})" for name in re.findall(r"(?m)^ +([A-Z_0-9]+) = ", header)]
+    checks += [f"SLOT({name})" for name in re.findall(r"(?m)^ +\w+ \(\*(\w+)\)", header)]
+    assert len(checks) > 40
+    (tmp_path / "checks.h").write_text("\n".join(checks))
+    command = ["cc", "-fsyntax-only", f"-I{LIBRARY.parent}", f"-I{tmp_path}", HERE / "abi.c"]
+    subprocess.run(command, check=True)
+
+
+@pytest.mark.parametrize(
+    ("driver", "scene", "origins"),
+    [
+        ("pocl", "queries", ["binary"]),
+        ("pocl", "lifetimes", ["binary"]),
+        ("pocl", "clone", ["binary"]),
+        ("pocl", "rebuilds", ["binary", "binary", "source", "binary"]),
+        ("pocl", "own_binary", ["binary"]),
+        ("pocl", "linked", ["source"]),
+        ("rusticl", "queries", ["binary"]),
+        ("rusticl", "lifetimes", ["binary"]),
+        ("rusticl", "rebuilds", ["binary", "binary", "source", "binary"]),
+    ],
+)
+def test_a_served_application_sees_no_difference(request, application, driver, scene, origins):
+    machine = request.getfixturevalue(driver)
+    bare, served = machine.bare(application, scene), machine.run(application, scene)
+    assert (bare.status, served.status) == (0, 0), served.stderr
+    assert served.origins == origins
+    assert served.seen == bare.seen
+
+
+def test_threads_are_served_at_once(pocl, application):
+    ran = pocl.run(application, "threads")
+    assert (ran.status, ran.counts, ran.origins) == (0, (20, 0), ["binary"] * 20)
+
+
+def test_several_devices_are_served_all_or_none(pocl, application):
+    bare = pocl.bare(application, "all_devices", "one_device", **TWO_DEVICES)
+    partly = pocl.run(application, "all_devices", **TWO_DEVICES)
+    assert partly.origins == ["source", "source"]
+    assert "it is not installed for every device of this build" in partly.reasons
+    pocl.prebuild(POCL_DEVICES="basic")
+    served = pocl.run(application, "all_devices", "one_device", **TWO_DEVICES)
+    assert served.origins == ["binary", "binary", "binary", "source"]
+    assert served.reasons == ["it was built before, for other devices"]
+    assert served.seen == bare.seen
+
+
+def test_a_separate_compile_and_link_is_named_in_the_stats(pocl, application):
+    ran = pocl.run(application, "linked", flags=["--stats"], CLFARM_REQUIRE_PREBUILT="1")
+    assert ran.status == 0
+    assert "not served: a separate compile and link" in ran.stderr
+
+
+def test_a_recorded_failure_fails_again_and_is_no_miss(pocl, application):
+    ran = pocl.run(application, "probe", CLFARM_REQUIRE_PREBUILT="1")
+    assert (ran.status, ran.counts, ran.stats["expected_failures"]) == (0, (0, 0), 1)
+    assert ran.seen == pocl.bare(application, "probe").seen
+
+
+def test_a_required_miss_fails_the_build_and_the_run(tmp_path, built, application):
+    ran = sanitized(tmp_path, built).run(application, "probe", CLFARM_REQUIRE_PREBUILT="1")
+    assert [line.rpartition(" = ")[2] for line in ran.seen] == ["-11", "0", "1"]
+    assert ran.status == 1
+    assert "CLFARM_REQUIRE_PREBUILT is set, and 1 lookup missed" in ran.stderr
+
+
+def test_launches_are_recorded_with_their_offset_and_the_size_that_the_driver_chose(
+    pocl, application, tmp_path
+):
+    cache = tmp_path / "cache"
+    pocl.record(
+        application, "shapes", into=tmp_path, POCL_CACHE_DIR=str(cache), CLFARM_HOME="/none"
+    )
+    [chosen] = [int(path.name.split("-")[0]) for path in cache.glob("*/*/k/*-goffs0*")]
+    [program] = pocl.recorded(tmp_path)
+    sizes = tuple(sorted({(2, 1, 1), (chosen, 1, 1)}))
+    assert program.uses[0].sizes == Sizes(kernels={"k": sizes}, offset=("k",))
+
+
+def test_the_application_works_on_when_clfarm_run_dies(pocl, application, tmp_path):
+    ran = pocl.run(application, "orphan", TMPDIR=str(tmp_path))
+    assert ran.origins == ["binary", "source"]
+
+
+def test_a_driver_variable_that_the_application_has_makes_a_miss(pocl, application):
+    ran = pocl.run("env", "POCL_EXTRA_BUILD_FLAGS=-w", application, "queries")
+    assert ran.origins == ["source"]
+    assert ran.reasons == ["POCL_EXTRA_BUILD_FLAGS=-w, built without it"]
+
+
+def test_the_layer_frees_all_that_it_allocates(pocl, application):
+    scenes = ["lifetimes", "rebuilds", "shapes", "probe"]
+    options = "detect_leaks=1:use_sigaltstack=0:exitcode=0"
+    ran = pocl.record(application, *scenes, into=pocl.root / "again", ASAN_OPTIONS=options)
+    assert ran.stats["hits"] == 5
+    allocators = re.findall(r"(?m)^ +#1 .*", ran.stderr)
+    assert [line for line in allocators if "layer" in line] == []
+
+
+def loader_folder(root, data):
+    root.mkdir()
+    (root / "libOpenCL.so.1").write_bytes(data)
+    return str(root)
+
+
+def wheel_loader():
+    found = next(Path(pyopencl.__file__).parent.glob(".libs/libOpenCL*"), None)
+    return found.read_bytes() if found else pytest.skip("PyOpenCL is not from a wheel")
+
+
+def test_the_layer_loads_under_the_loader_of_pyopencls_wheel(pocl, application, tmp_path):
+    folder = loader_folder(tmp_path / "wheel", wheel_loader())
+    ran = pocl.run(application, "queries", LD_LIBRARY_PATH=folder, LD_DEBUG="libs")
+    assert f"calling init: {folder}/libOpenCL.so.1" in ran.stderr
+    assert ran.origins == ["binary"]
+
+
+@pytest.fixture
+def deaf_loader(tmp_path):
+    """The CUDA toolkit's cannot be had here, so this is one that never reads the variable."""
+    return loader_folder(
+        tmp_path / "deaf", wheel_loader().replace(b"OPENCL_LAYERS", b"IGNORE_LAYERS")
+    )
+
+
+def test_a_loader_that_ignores_layers_gets_another_in_front(pocl, application, deaf_loader):
+    assert pocl.run(application, "queries", LD_LIBRARY_PATH=deaf_loader).origins == ["binary"]
+
+
+def test_a_loader_that_cannot_be_replaced_is_reported(pocl, application, deaf_loader):
+    fixed = Path(deaf_loader, "application")
+    link = ["-lOpenCL", "-pthread", f"-Wl,--disable-new-dtags,-rpath,{deaf_loader}"]
+    subprocess.run(["cc", HERE / "application.c", *link, "-o", fixed], check=True)
+    ran = pocl.run(fixed, "queries", flags=())
+    assert (ran.status, ran.origins) == (0, ["source"])
+    assert "nothing was served" in ran.stderr
+
+
+def test_without_the_layer_the_run_says_so(pocl, application):
+    ran = pocl.run(application, "queries", flags=(), CLFARM_LAYER=sys.prefix + "/absent.so")
+    assert (ran.status, ran.origins) == (0, ["source"])
+    assert "install clfarm again where there is a C compiler" in ran.stderr
