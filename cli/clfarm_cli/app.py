@@ -3,53 +3,36 @@
 import importlib
 import os
 import sys
-from typing import Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from clfarm.errors import ClfarmError, InputError
 from clfarm.text import one_line
+
+if TYPE_CHECKING:
+    import typer
 
 # The modules of `commands`, in the order of the help page, with the commands that each holds.
 _MODULES = {
     "init": ("init",),
     "submit": ("submit",),
     "show": ("show", "logs", "cancel"),
-    "install": ("install", "installed"),
-    "publish": ("publish",),
+    "install": ("install",),
     "run": ("run",),
-    "nightly": ("nightly", "scheduler"),
-    "report": ("compare", "report"),
     "devices": ("devices",),
-    "status": ("status",),
     "doctor": ("doctor",),
     "worker": ("worker",),
     "local": ("up", "down", "env"),
-    "upkeep": ("reindex", "gc"),
 }
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"clfarm {version('clfarm')}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Print it."),
-    ] = False,
-) -> None:
-    """Compile OpenCL programs once, on every device, and ship finished binaries."""
-
-
-def assemble(command: str = "") -> typer.Typer:
+def assemble(command: str = "") -> "typer.Typer":
     """The application; given a known command, only its module is loaded, which starts faster."""
+    import typer
+
+    from clfarm_cli.root import root
+
     app = typer.Typer(
-        callback=_root,
+        callback=root,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -64,6 +47,10 @@ def assemble(command: str = "") -> typer.Typer:
 
 def main() -> None:
     try:
+        if sys.argv[1:2] == ["run"]:
+            from clfarm_cli.running import run_if_plain
+
+            run_if_plain(sys.argv[2:])
         assemble(sys.argv[1] if sys.argv[1:] else "")(prog_name="clfarm")
     except ClfarmError as error:
         _fail(error)

@@ -13,6 +13,17 @@ from clfarm.text import count, one_line
 from clfarm.units import format_seconds
 
 
+def run_if_plain(arguments: list[str]) -> None:
+    """Start the command without Typer, which takes longer to load than some take to run.
+
+    This returns if there is anything to parse but the flags that users have in their launchers.
+    """
+    if "--" in arguments[:-1]:
+        flags, command = arguments[: (end := arguments.index("--"))], arguments[end + 1 :]
+        if set(flags) <= {"--stats", "--json"}:
+            run_and_exit(command, stats="--stats" in flags, as_json="--json" in flags)
+
+
 def run_and_exit(
     command: Sequence[str],
     record: Path | None = None,
