@@ -12,8 +12,9 @@ from clfarm.farm.fleet import Worker
 from clfarm.fingerprint import Fingerprint
 from clfarm_workers.doctor.farm import check_farm
 from clfarm_workers.doctor.origins import shown_settings
-from clfarm_workers.local import tools
 from clfarm_workers.local.servers import Servers
+
+SYSTEM_POCL = "/etc/OpenCL/vendors/pocl.icd"
 
 
 def doctor(*options, **variables):
@@ -73,9 +74,9 @@ def test_it_lists_devices_and_settings_and_starts_no_farm(home, tmp_path):
 
 
 def test_pocl_without_a_linker_fails(tmp_path):
-    if not tools.pocl_bundle().installed():
-        pytest.skip("PoCL has not been downloaded; .ci/tools does that")
-    done = doctor("--json", **tools.pocl_environment() | {"PATH": str(tmp_path)})
+    if not os.path.exists(SYSTEM_POCL):
+        pytest.skip("needs a distribution's PoCL, which takes its linker from PATH")
+    done = doctor("--json", OCL_ICD_VENDORS=SYSTEM_POCL, PATH=str(tmp_path))
     assert done.returncode == 1
     assert "linker" in dict(findings(done, "failed"))
 

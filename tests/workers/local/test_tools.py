@@ -3,7 +3,6 @@ import io
 import json
 import os
 import platform
-import re
 import subprocess
 import sys
 import tarfile
@@ -12,6 +11,7 @@ import pytest
 
 from clfarm.errors import FarmError
 from clfarm_workers.local import download, pins, tools
+from clfarm_workers.probe import find_devices
 
 INSTALL = """
 import pathlib, sys
@@ -108,14 +108,10 @@ def test_pins_hold_hashes_and_no_address(path):
     assert {len(bytes.fromhex(pin.sha256)) for pin in pins.read_pins(path)} == {32}
 
 
-def test_the_downloaded_driver_shadows_none_of_the_users_programs(monkeypatch):
+def test_the_downloaded_driver_runs_a_kernel_with_no_linker_on_the_path(tmp_path):
     if not tools.pocl_bundle().installed():
         pytest.skip("PoCL has not been downloaded; .ci/tools does that")
     variables = tools.pocl_environment()
-    before, _, added = variables["PATH"].rpartition(os.pathsep)
-    assert before.split(os.pathsep) == list(dict.fromkeys(os.get_exec_path()))
-    (linker,) = os.listdir(added)
-    assert re.fullmatch(r"\w+-conda-linux-gnu-ld", linker)
-
-    monkeypatch.setenv("PATH", variables["PATH"])
-    assert tools.pocl_environment() == variables
+    assert "PATH" not in variables
+    survey = find_devices(os.environ | variables | {"PATH": str(tmp_path)})
+    assert [device.fingerprint.fields["driver"] for device in survey.devices] == ["7.1"]

@@ -1,7 +1,6 @@
 """The servers and the CPU driver: from PATH if they are there, else downloaded once."""
 
 import hashlib
-import os
 import re
 import shutil
 import subprocess
@@ -63,22 +62,10 @@ def pocl_bundle() -> Bundle:
 def pocl_environment() -> dict[str, str]:
     """The variables that make a process use the downloaded PoCL, and no other driver.
 
-    They are exported into people's shells, so PATH gains, at its end, one folder that holds only
-    the linker, under the name that this build of PoCL looks for.
+    PATH is left alone, as these are exported into people's shells: the pinned build runs the
+    linker in its own folder.
     """
-    prefix = pocl_bundle().install()
-    linkers = prefix / "linker"
-    if not any(linkers.glob("*-ld")):
-        linkers.mkdir(exist_ok=True)
-        with locked(prefix.with_suffix(".lock")):
-            for linker in (prefix / "bin").glob("*-conda-*-ld"):
-                if not (linkers / linker.name).exists():
-                    (linkers / linker.name).symlink_to(linker)
-    folders = [*os.get_exec_path(), str(linkers)]
-    return {
-        "OCL_ICD_VENDORS": f"{prefix}/etc/OpenCL/vendors/",
-        "PATH": os.pathsep.join(dict.fromkeys(folders)),
-    }
+    return {"OCL_ICD_VENDORS": f"{pocl_bundle().install()}/etc/OpenCL/vendors/"}
 
 
 def _version(program: str) -> tuple[int, ...]:
