@@ -28,6 +28,16 @@ def connect() -> Farm:
     return Farm(address)
 
 
+def connect_for_worker() -> Farm:
+    """A local farm that a worker starts needs no other worker, and must not stop under this one."""
+    if Address.configured() is None and running_address() is None:
+        from clfarm_workers.local.state import Wish
+
+        note("Starting the local farm's servers. Stop them with `clfarm down`.")
+        return Farm(local_farm(Wish(stays=True, worker=False)).address)
+    return connect()
+
+
 def running_address() -> Address | None:
     """The local farm's address if it is running. Nothing is started."""
     state = local_folder().read() if _HAS_LOCAL_FARM else None

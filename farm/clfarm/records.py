@@ -10,6 +10,7 @@ from typing import Annotated, TypeVar
 import msgspec
 
 from clfarm.errors import DamagedError, NewerFormatError
+from clfarm.programs.program import sha256
 
 FORMAT = 1
 
@@ -25,6 +26,17 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)
+
+
+class Blob(msgspec.Struct, frozen=True):
+    """Bytes that are stored under their hash."""
+
+    sha256: Sha256
+    size: Annotated[int, msgspec.Meta(ge=0)]
+
+    @classmethod
+    def of(cls, data: bytes) -> Blob:
+        return cls(sha256(data), len(data))
 
 
 R = TypeVar("R", bound=Record)

@@ -17,6 +17,7 @@ KEYS = (
     "log",
     "require_prebuilt",
     "kept_size",
+    "lease_seconds",
     "idle_seconds",
 )
 

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 
 from clfarm.builds.kernel import Kernel
 from clfarm.builds.sizes import Sizes
 from clfarm.builds.trial import Trial, TrialResult
-from clfarm.records import FingerprintId, Id, Record, Sha256
+from clfarm.records import Blob, FingerprintId, Id, Record, Sha256
 
 Status = Literal[
     "queued", "running", "ok", "failed", "timeout", "out-of-memory", "crashed", "cancelled", "lost"
 ]
 PHASES = ("startup", "compile", "finish", "load", "trial")
-
-
-class Blob(msgspec.Struct, frozen=True):
-    sha256: Sha256
-    size: Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Timing(msgspec.Struct, frozen=True):
@@ -37,6 +32,8 @@ class Diagnostic(msgspec.Struct, frozen=True):
     line: int | None
     column: int | None
     message: str
+    text: str | None = None
+    """The line of source."""
 
 
 class Build(Record, frozen=True):
@@ -60,7 +57,7 @@ class Build(Record, frozen=True):
     unfinished: str | None = None
     sizes: Sizes | None = None
     """The sizes that the binary is finished for; None where it does not depend on them."""
-    timings: dict[str, Timing] = {}
+    timings: dict[str, Timing] = msgspec.field(default_factory=dict)
     repeats: tuple[dict[str, float], ...] = ()
     """With `--repeat`, each cold build's seconds per phase; `timings` then holds the medians."""
     beside: int = 0
@@ -85,7 +82,8 @@ class Build(Record, frozen=True):
 
     @property
     def blobs(self) -> list[Blob]:
-        return [blob for blob in (self.binary, self.extras, self.log) if blob]
+        outputs = (out.blob for result in self.trials for out in result.outputs if out.stored)
+        return [blob for blob in (self.binary, self.extras, self.log, *outputs) if blob]
 
     @property
     def seconds_to_build(self) -> float:

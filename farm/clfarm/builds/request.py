@@ -45,3 +45,8 @@ class Terms(msgspec.Struct, frozen=True):
     """With more than one, the builds run with nothing else compiling on their machine."""
     nightly: bool = False
     """Such jobs wait behind all others."""
+
+    @property
+    def fresh(self) -> bool:
+        """Whether to compile even if the index has the build."""
+        return self.rebuild or self.repeat > 1

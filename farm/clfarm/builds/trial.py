@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from typing import Annotated, Literal
 
 import msgspec
 
 from clfarm.builds.sizes import LocalSize
 from clfarm.programs.program import sha256
+from clfarm.records import Blob
 
 TYPE = r"(u?(?:char|short|int|long)|half|float|double)(2|3|4|8|16)?"
 """An OpenCL C scalar or vector type."""
@@ -75,27 +75,17 @@ class Trial(msgspec.Struct, frozen=True):
 
 
 class Output(msgspec.Struct, frozen=True):
-    """A buffer or image after one launch, small enough to keep with the build."""
+    """A buffer or image after one launch."""
 
     argument: int
-    sha256: str
-    digest: tuple[float | None, ...] = ()
-    """For floating-point data: per slice of it, the least, greatest, mean and first value.
+    type: Annotated[str, msgspec.Meta(pattern=r"\A(u?int|float)(8|16|32|64)\Z")]
+    """The NumPy name of its elements."""
+    blob: Blob
+    """Only floating-point outputs are stored, since the others must be equal to the byte."""
 
-    None stands for a value that is not finite.
-    """
-
-    def agrees(self, other: Output, tolerance: float) -> bool:
-        if self.sha256 == other.sha256:
-            return True
-        if not self.digest or len(self.digest) != len(other.digest):
-            return False
-        return all(
-            a is b
-            if a is None or b is None
-            else math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance)
-            for a, b in zip(self.digest, other.digest, strict=True)
-        )
+    @property
+    def stored(self) -> bool:
+        return self.type.startswith("float")
 
 
 class TrialResult(msgspec.Struct, frozen=True):

@@ -47,8 +47,9 @@ class Mesa(Driver):
     cache_variables = ("MESA_SHADER_CACHE_DIR",)
     # Mesa 24.2 keeps its cache in one database unless told otherwise.
     child_variables = {"MESA_DISK_CACHE_MULTI_FILE": "1"}  # noqa: RUF012
-    readable = ("/usr/lib/clc", "/usr/lib64/clc", "/usr/share/clc", "/usr/share/drirc.d")
+    readable = ("/usr/lib/clc", "/usr/lib64/clc", "share/clc", "/usr/share/drirc.d")
     keeps_cache = True
+    finishes_by_launch = True
 
     def device_name(self, reported: str) -> str:
         # "AMD Radeon (navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)" holds the Linux version.

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import pyopencl as cl
 
     from clfarm.builds.device import Limits
-    from clfarm.builds.kernel import Kernel
+    from clfarm.builds.kernel import Kernel, Parameter
     from clfarm.builds.sizes import LocalSize
 
 
@@ -31,6 +31,8 @@ class Resources(TypedDict, total=False):
     private_bytes: int | None
     constant_bytes: int | None
     max_local_size: int | None
+    required_size: LocalSize | None
+    arguments: tuple[Parameter, ...] | None
 
 
 class Compiled(Protocol):
@@ -42,6 +44,8 @@ class Compiled(Protocol):
     kernels: Mapping[str, cl.Kernel]
     sizes: Mapping[str, Sequence[LocalSize]]
     """The local sizes that each kernel will be launched with."""
+    offset: Sequence[str]
+    """The kernels that are also launched with a global offset."""
     trials: Mapping[str, Sequence[Callable[[], object]]]
     """Per kernel, calls that run its declared trials."""
 
@@ -61,13 +65,15 @@ class Driver:
     """Variables that name a cache folder. A child gets `caches/NAME` for each."""
     child_variables: Mapping[str, str] = {}
     readable: tuple[str, ...] = ()
-    """Globs of what the driver reads, beside its own libraries."""
+    """Globs of what the driver reads beside its libraries; relative ones start at its prefix."""
     device_files: tuple[str, ...] = ("/dev/dri", "/dev/mali*")
 
     extra_options: tuple[str, ...] = ()
     """Passed by a worker. They must not change the code, as they are no part of the id."""
     keeps_cache = False
     """Whether the driver itself saves an application its second compile."""
+    finishes_by_launch = False
+    """Whether a binary is finished only for the trials that it was made with."""
     specialises = False
     """Whether a binary is finished only for the local sizes that it was made with."""
     searches_working_folder = False
@@ -104,7 +110,7 @@ class Driver:
         """Replacements for answers that this driver is known to get wrong."""
         return {}
 
-    def offline_targets(self, environ: Mapping[str, str]) -> OfflineCompiler | None:
+    def offline_compiler(self, environ: Mapping[str, str]) -> OfflineCompiler | None:
         """The vendor's stand-alone compiler, if this machine has it."""
         return None
 
@@ -114,8 +120,8 @@ class OfflineCompiler(NamedTuple):
     version: str
     targets: tuple[str, ...]
     command: tuple[str, ...]
-    """Compiles `program.cl` to `program.bin`; `{target}` and `{options}` are filled in.
+    """Arguments that compile `program.cl` to `program.bin`.
 
-    An item that is `{arguments}` becomes one item per option.
+    `{target}` is filled in, `{options}` becomes the options as one item, and `{arguments}` as many.
     """
     readable: tuple[str, ...] = ()

@@ -20,6 +20,7 @@ _VERSIONS = "POCL_BINARY_SPECIALIZE_WG"
 _GENERIC = "0-0-0"
 # A launch takes one version or the other by its global size, never whichever is there.
 _GRIDS = ("-goffs0", "-goffs0-smallgrid")
+_OFFSET_GRIDS = ("", "-smallgrid")
 
 
 class Pocl(Driver):
@@ -38,22 +39,27 @@ class Pocl(Driver):
     )
     setup_variables = ("POCL_DEVICES", "POCL_MAX_WORK_GROUP_SIZE")
     cache_variables = ("POCL_CACHE_DIR",)
-    readable = ("/usr/share/pocl",)
+    readable = ("/usr/share/pocl", "share/pocl", "/usr/lib/gcc/*/*/*.[ao]", "/usr/lib/gcc/*/*/*.so")
     keeps_cache = True
     specialises = True
     searches_working_folder = True
 
     def finish(self, compiled: Compiled) -> Binary:
         wanted = {
-            kernel: {"-".join(map(str, size)) + grid for size in sizes for grid in _GRIDS}
+            kernel: {
+                "-".join(map(str, size)) + grid
+                for size in sizes
+                for grid in _GRIDS + _OFFSET_GRIDS * (kernel in compiled.offset)
+            }
             for kernel, sizes in compiled.sizes.items()
         }
         versions = sorted(set().union(*wanted.values()))
         cache = compiled.caches / "POCL_CACHE_DIR"
         if versions:
             stand_ins = _stand_ins(compiled, cache, wanted, versions)
-            for grid in _GRIDS:
-                _compile(compiled, [version for version in versions if version.endswith(grid)])
+            for grid in _GRIDS + _OFFSET_GRIDS:
+                if alike := [v for v in versions if v.lstrip("0123456789-") == grid.lstrip("-")]:
+                    _compile(compiled, alike)
             for link in stand_ins:
                 link.unlink()
                 link.parent.rmdir()

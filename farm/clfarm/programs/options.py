@@ -47,7 +47,7 @@ def parse(options: str | Sequence[str] | None) -> Options:
         if word.startswith("-I"):
             folders.append(unquote(word[2:]))
         elif word.startswith(("-D", "-U")):
-            macros.append(word)
+            macros.append(f"{word}=1" if word[1] == "D" and "=" not in word else word)
         elif word.isdecimal() and flags:
             flags[-1] += f" {word}"
         else:

@@ -30,8 +30,10 @@ def checked_text(data: bytes | str, label: str) -> str:
             f"{label} is over the limit of {limits.FILE_BYTES // 2**20} MiB for one file",
             "split it, or pass large tables in a buffer",
         )
-    # C strings are often saved or passed with their terminator.
-    text = decode(data).rstrip("\n\0") + "\n"
+    text = decode(data)
+    if text.endswith("\0\n"):
+        # C strings are often saved or passed with their terminator.
+        text = decode(text.removesuffix("\n").rstrip("\0"))
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import re
+import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -32,7 +33,8 @@ def scan(
 
 class _Node:
     def __init__(self, label: str, folder: str, text: str, depth: int) -> None:
-        self.label, self.folder, self.text, self.depth = label, folder, text, depth
+        # Interned, so that the variants of a program share their texts.
+        self.label, self.folder, self.text, self.depth = label, folder, sys.intern(text), depth
         self.includes: tuple[int | None, ...] = ()
         self.by_macro = False
 

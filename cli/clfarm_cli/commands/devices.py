@@ -1,0 +1,79 @@
+"""`clfarm devices`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from clfarm.errors import FarmError, InputError
+from clfarm.farm.fleet import Member
+from clfarm.fingerprint import VARIABLE
+from clfarm_cli.connect import connect
+from clfarm_cli.output import Cell, JsonFlag, note, print_json, print_table
+
+app = typer.Typer()
+
+
+@app.command()
+def devices(
+    retire: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FINGERPRINT", help="Stop building for a device that is away for good."
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the farm's fingerprints, and the workers that serve each."""
+    fleet = connect().fleet
+    if retire is not None:
+        matching = [m for m in fleet.members() if m.device.queue.startswith(retire.lower())]
+        if len(matching) != 1:
+            cause = f"{len(matching)} fingerprints begin with {retire!r}"
+            raise FarmError(cause, "copy one from clfarm devices")
+        if matching[0].workers:
+            raise InputError(f"{matching[0].device.title} still has a worker", "stop that first")
+        fleet.retire(matching[0].device)
+    members = fleet.members()
+    if as_json:
+        real = [_document(m) for m in members if not m.device.fingerprint.offline]
+        offline = [_document(m) for m in members if m.device.fingerprint.offline]
+        print_json({"devices": real, "offline": offline})
+    elif members:
+        header = ("fingerprint", "device", "module", "driver", "state", "workers", "confined")
+        print_table(header, map(_cells, members))
+    else:
+        note("The farm has no devices yet; start clfarm worker on a machine with one.")
+
+
+def _cells(member: Member) -> list[Cell]:
+    device, workers, _ = member
+    fields = device.fingerprint.fields
+    variables = [
+        f"{n.removeprefix(VARIABLE)}={fields[n]}" for n in fields if n.startswith(VARIABLE)
+    ]
+    open_hosts = [worker.host for worker in workers if not worker.confined]
+    return [
+        device.queue[:8],
+        device.title + " (offline)" * device.fingerprint.offline,
+        fields["module"],
+        " ".join([fields["driver"], *variables]),
+        (member.state, "green" if workers else "yellow"),
+        ", ".join(f"{worker.host} x{worker.slots}" for worker in workers) or "-",
+        (f"not on {', '.join(open_hosts)}", "red") if open_hosts else "yes" if workers else "-",
+    ]
+
+
+def _document(member: Member) -> dict[str, Any]:
+    fingerprint = member.device.fingerprint
+    return {
+        "fingerprint": fingerprint.id,
+        "platform": fingerprint.platform,
+        "device": member.device.title,
+        "state": member.state,
+        "fields": fingerprint.fields,
+        "targets": member.device.targets,
+        "workers": [
+            {"host": w.host, "pid": w.pid, "jobs": w.slots, "confined": w.confined}
+            for w in member.workers
+        ],
+    }

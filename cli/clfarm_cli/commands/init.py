@@ -1,0 +1,28 @@
+"""`clfarm init`."""
+
+import os
+from pathlib import Path
+
+import typer
+
+from clfarm.errors import InputError
+from clfarm.files import write_atomically
+from clfarm.projects.file import FILE_NAME
+from clfarm.projects.starter import starter
+from clfarm.text import count
+from clfarm_cli.output import JsonFlag, print_json, say
+
+app = typer.Typer()
+
+
+@app.command()
+def init(as_json: JsonFlag = False) -> None:
+    """Write a clfarm.toml for the .cl files under this folder."""
+    if os.path.lexists(FILE_NAME):
+        raise InputError(f"{FILE_NAME} is here already", "edit it, or remove it first")
+    text, sources = starter(Path.cwd())
+    write_atomically(Path(FILE_NAME), text.encode(errors="replace"))
+    if as_json:
+        print_json({"file": FILE_NAME, "sources": sources})
+    else:
+        say(f"Wrote {FILE_NAME} with {count(len(sources), 'source')}. Next: clfarm submit")

@@ -1,0 +1,63 @@
+"""`clfarm worker`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from clfarm.errors import InputError
+from clfarm.units import parse_bytes
+from clfarm_cli import naming
+
+app = typer.Typer()
+
+
+@app.command()
+def worker(
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=1024,
+            envvar="CLFARM_JOBS",
+            help="Builds at once, over all devices. By default one per core and 2 GiB.",
+        ),
+    ] = None,
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            envvar="CLFARM_MEMORY",
+            help="The most that one build may use. By default three quarters of the machine's.",
+        ),
+    ] = None,
+    device: naming.Devices = None,
+    driver_env: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="Build with this code-changing driver variable, as a fingerprint of its own.",
+        ),
+    ] = None,
+    no_offline: Annotated[
+        bool, typer.Option("--no-offline", help="Do not offer this machine's offline compilers.")
+    ] = False,
+) -> None:
+    """Serve this machine's devices to the farm, in the foreground."""
+    if not sys.platform.startswith("linux"):
+        raise InputError("workers run only on Linux", "start this one on a Linux machine")
+    from clfarm_cli.connect import connect_for_worker
+    from clfarm_workers import machine, probe
+    from clfarm_workers.logs import start_logging
+    from clfarm_workers.supervisor import Choices, supervise
+
+    choices = Choices(
+        jobs or machine.default_jobs(),
+        parse_bytes(memory) if memory else machine.default_memory_limit(),
+        device or (),
+        probe.driver_variables(driver_env or ()),
+        not no_offline,
+    )
+    start_logging()
+    supervise(connect_for_worker(), choices)

@@ -1,0 +1,34 @@
+"""Records that are in Redis and not yet in S3.
+
+A build is committed in Redis before it is marked in S3, and a submission that needs no compile
+never touches S3 itself. Any worker moves what is left, so Redis holds no history.
+"""
+
+from __future__ import annotations
+
+import re
+
+from clfarm.farm.connection import Farm
+from clfarm.farm.database import key
+
+UNMARKED = key("unmarked")
+UNARCHIVED = key("unarchived")
+
+
+def mark(farm: Farm, build_id: str, record: bytes) -> None:
+    farm.store.mark(build_id, record)
+    farm.redis.call("HDEL", UNMARKED, build_id)
+
+
+def archive(farm: Farm, submission_id: str, record: bytes) -> None:
+    farm.store.put_submission(submission_id, record)
+    farm.redis.call("HDEL", UNARCHIVED, submission_id)
+
+
+def flush(farm: Farm) -> None:
+    for box, move in ((UNMARKED, mark), (UNARCHIVED, archive)):
+        for record_id, record in farm.redis.hscan_iter(box):
+            if re.fullmatch(r"[bs]-[0-9a-f]{18}", record_id):
+                move(farm, record_id, record.encode())
+            else:
+                farm.redis.call("HDEL", box, record_id)

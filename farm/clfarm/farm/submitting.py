@@ -1,0 +1,138 @@
+"""Making a submission: reuse what the index has, and queue the rest."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clfarm.builds.build import Build
+from clfarm.builds.device import Device
+from clfarm.builds.request import Request, Requests, Terms
+from clfarm.builds.result import Result, Row
+from clfarm.builds.submission import Entry, Submission
+from clfarm.errors import FarmError, InputError
+from clfarm.farm import broker, outbox
+from clfarm.farm.connection import Farm
+from clfarm.farm.database import key
+from clfarm.farm.jobs import Job
+from clfarm.records import new_id
+
+
+class Submitted(NamedTuple):
+    result: Result
+    """As it stood at once: reused builds whole, the others queued."""
+    jobs: dict[str, Job]
+    """By build id, to be queued again should Redis lose them."""
+
+
+class _Asked(NamedTuple):
+    device: Device
+    request: Request
+    answer: Build | Job
+
+
+def submit(
+    farm: Farm, project: str, requests: Requests, devices: Sequence[Device], terms: Terms
+) -> Submitted:
+    asked = [one for device in devices for one in _ask(farm, device, requests, terms)]
+    if not asked:
+        raise InputError("no program is meant for these devices", "choose others with --device")
+    submission_id = new_id("s")
+    jobs = _queue(farm, submission_id, asked)
+    rows = []
+    for device, request, answer in asked:
+        if isinstance(answer, Job):
+            build = Build(jobs[answer.id].id, answer.program_id, answer.fingerprint, "queued")
+        else:
+            build = answer
+        rows.append(Row(_entry(request, build), device, build))
+    submission = Submission(
+        submission_id,
+        time.time(),
+        project,
+        terms,
+        {device.fingerprint.id: device for device in devices},
+        tuple(row.entry for row in rows),
+        tuple(dict.fromkeys(note for one in asked for note in one.request.snapshot.notes)),
+    )
+    _record(farm, submission, [row.build for row in rows if row.entry.cached])
+    return Submitted(Result(submission, tuple(rows)), {job.id: job for job in jobs.values()})
+
+
+def wake(farm: Farm, jobs: Sequence[Job]) -> None:
+    slots = Counter[str]()
+    for worker in farm.fleet.workers():
+        slots[worker.queue] += worker.slots
+    # Workers also look for jobs by themselves, every few seconds.
+    with contextlib.suppress(FarmError):
+        broker.wake(farm.address.redis_url, Counter(job.queue for job in jobs) & slots)
+
+
+def _ask(farm: Farm, device: Device, requests: Requests, terms: Terms) -> list[_Asked]:
+    fingerprint, queue = device.fingerprint, device.queue
+    wanted = requests(fingerprint)
+    target = fingerprint.device.partition(":")[2] if fingerprint.offline else None
+    indexed = farm.index.find(fingerprint.id, [request.snapshot.id for request in wanted])
+    asked = []
+    for request, build in zip(wanted, indexed, strict=True):
+        trials = () if target else request.trials
+        if build and not terms.fresh and build.covers(request.sizes, trials):
+            asked.append(_Asked(device, request, build))
+            continue
+        job = Job(
+            *(new_id("b"), request.snapshot.id, fingerprint.id, queue),
+            *(request.name, request.snapshot.paths, request.sizes, trials, terms, target),
+        )
+        asked.append(_Asked(device, request, job))
+    return asked
+
+
+def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str, Job]:
+    """The jobs as they were queued, by the id that each was first given."""
+    from msgspec.structs import replace
+
+    new = [(one.answer, one.request) for one in asked if isinstance(one.answer, Job)]
+    if not new:
+        return {}
+    farm.store.put_programs(request.snapshot for _, request in new)
+    known: dict[str, float | None] = {}
+    for fingerprint in {job.fingerprint for job, _ in new}:
+        own = [job for job, _ in new if job.fingerprint == fingerprint]
+        seconds = farm.index.known_seconds(fingerprint, [job.name for job in own])
+        known.update(zip((job.id for job in own), seconds, strict=True))
+
+    def length(pair: tuple[Job, Request]) -> tuple[float, int]:
+        """The longest goes first, so that none is left running alone at the end."""
+        seconds = known[pair[0].id]
+        return -math.inf if seconds is None else seconds, len(pair[1].snapshot.texts[0])
+
+    jobs = [job for job, _ in sorted(new, key=length, reverse=True)]
+    ids = farm.jobs.enqueue(submission_id, jobs)
+    wake(farm, jobs)
+    return {job.id: replace(job, id=shared) for job, shared in zip(jobs, ids, strict=True)}
+
+
+def _entry(request: Request, build: Build) -> Entry:
+    snapshot = request.snapshot
+    return Entry(
+        *(request.name, snapshot.id, build.fingerprint, build.id, not build.pending),
+        *(snapshot.paths, snapshot.program.options, request.sizes, request.trials),
+        *(request.expect_failure, request.may_fail),
+    )
+
+
+def _record(farm: Farm, submission: Submission, reused: Sequence[Build]) -> None:
+    record = submission.encode()
+    pipeline = farm.redis.pipeline(transaction=False)
+    pipeline.hset(outbox.UNARCHIVED, submission.id, record.decode())
+    pipeline.hincrby(key("counts"), "hits", len(reused))
+    pipeline.hincrby(key("counts"), "misses", len(submission.entries) - len(reused))
+    pipeline.hincrbyfloat(key("counts"), "seconds_saved", sum(b.seconds_to_build for b in reused))
+    farm.redis.gather(pipeline)
+    if len(reused) < len(submission.entries):
+        with contextlib.suppress(FarmError):
+            outbox.archive(farm, submission.id, record)

@@ -1,0 +1,116 @@
+"""Reading clfarm.toml."""
+
+from __future__ import annotations
+
+import glob
+import os
+from pathlib import Path
+
+from clfarm.builds.request import Requests
+from clfarm.builds.sizes import LocalSize, parse_size
+from clfarm.errors import InputError
+from clfarm.programs import options
+from clfarm.projects.project import Flavour, Group, Project, Value
+from clfarm.projects.table import Table
+from clfarm.projects.trials import read_trial
+from clfarm.toml import read_toml
+
+FILE_NAME = "clfarm.toml"
+_PROJECT_KEYS = ("name", "program", "offline", "recording")
+_FLAVOUR_KEYS = ("include", "options", "defines", "local_sizes", "expect_failure", "skip")
+_PROGRAM_KEYS = ("source", "exclude", "name", *_FLAVOUR_KEYS, "device", "kernel", "trial")
+
+
+def load_project(path: Path) -> Project:
+    top = Table(read_toml(path), str(path)).allow(_PROJECT_KEYS)
+    folder = Path(os.path.abspath(path)).parent
+    groups = tuple(_group(table, folder) for table in top.tables("program"))
+    with top.reading("recording"):
+        recordings = tuple(recording(folder / _path(name)) for name in top.items("recording", str))
+    if not groups and not recordings:
+        raise InputError(f"{path} names no program", 'add [[program]] and source = "FILE.cl"')
+    name = top.get("name", str) or folder.name
+    return Project(name, folder, groups, tuple(top.items("offline", str)), recordings)
+
+
+def recording(folder: Path) -> Requests:
+    from clfarm.recording.requests import recorded_requests
+
+    return recorded_requests(folder)
+
+
+def _group(table: Table, folder: Path) -> Group:
+    table.allow(_PROGRAM_KEYS).require("source")
+    excluded = {path for text in table.items("exclude", str) for path in _glob(text, folder)}
+    sources: dict[Path, None] = {}
+    for pattern in table.items("source", str):
+        if not (found := [path for path in _glob(pattern, folder) if path not in excluded]):
+            raise InputError(
+                f"{table.where}: source {pattern!r} matches no file",
+                f"give a path or a glob relative to {folder}",
+            )
+        sources |= dict.fromkeys(found)
+    devices, kernels = table.table("device"), table.table("kernel")
+    flavours = {
+        text: _flavour(devices.table(text).allow(_FLAVOUR_KEYS), folder) for text in devices.values
+    }
+    for text in table.items("expect_failure", str, bool):
+        if isinstance(text, str):
+            flavours[text] = Flavour(expect_failure=True).over(flavours.get(text, Flavour()))
+    return Group(
+        tuple(sources),
+        _flavour(table, folder),
+        table.get("name", str),
+        flavours,
+        {name: _sizes(kernels.table(name).allow(["local_sizes"])) for name in kernels.values},
+        tuple(map(read_trial, table.tables("trial"))),
+    )
+
+
+def _flavour(table: Table, folder: Path) -> Flavour:
+    words = []
+    for name in map(_path, table.items("include", str)):
+        if not (folder / name).is_dir():
+            raise InputError(
+                f"{table.where}: include {name!r} is not a folder", f"give one relative to {folder}"
+            )
+        words += ["-I", name]
+    with table.reading("options"):
+        words += options.split(table.items("options", str))
+        options.check(options.parse(words).arguments)
+    defines = table.table("defines")
+    expected = table.items("expect_failure", str, bool)
+    return Flavour(
+        tuple(words),
+        {name: _values(defines, name) for name in defines.values},
+        _sizes(table) if "local_sizes" in table.values else None,
+        next((value for value in expected if isinstance(value, bool)), None),
+        table.get("skip", bool),
+    )
+
+
+def _values(defines: Table, name: str) -> tuple[Value, ...]:
+    given = defines.items(name, str, int, float, bool)
+    if not given:
+        raise InputError(f"{defines.where}: {name} is an empty list", "give at least one value")
+    values = tuple(dict.fromkeys(v if isinstance(v, bool) else str(v) for v in given))
+    with defines.reading(name):
+        options.check([f"-D{name}={value}" for value in values])
+    return values
+
+
+def _sizes(table: Table) -> tuple[LocalSize, ...]:
+    with table.reading("local_sizes"):
+        return tuple(sorted(set(map(parse_size, table.items("local_sizes", str, int)))))
+
+
+def _glob(pattern: str, folder: Path) -> list[Path]:
+    pattern = _path(pattern)
+    if os.path.isfile(folder / pattern):
+        return [Path(pattern)]
+    found = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+    return [Path(name) for name in found if (folder / name).is_file()]
+
+
+def _path(text: str) -> str:
+    return text.replace("\\", "/")

@@ -1,0 +1,147 @@
+"""A project, and the requests that it makes of each device."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from clfarm.builds.request import Request, Requests
+from clfarm.builds.sizes import LocalSize, Sizes
+from clfarm.builds.trial import Trial
+from clfarm.errors import InputError
+from clfarm.fingerprint import Fingerprint
+from clfarm.programs import limits
+from clfarm.programs.scan import scan
+from clfarm.programs.snapshot import Snapshot
+
+Value = str | bool
+"""A define's value. True is a bare `-DNAME`, and False leaves it undefined."""
+
+
+@dataclass(frozen=True)
+class Flavour:
+    """How sources are built: on every device, or on top of that for some."""
+
+    options: tuple[str, ...] = ()
+    defines: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)
+    local_sizes: tuple[LocalSize, ...] | None = None
+    expect_failure: bool | None = None
+    skip: bool | None = None
+
+    def over(self, base: Flavour) -> Flavour:
+        """Options are added; anything else that is set here replaces the base's."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        given |= {"options": base.options + self.options}
+        return replace(base, **given | {"defines": {**base.defines, **self.defines}})
+
+    def variants(self) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Each combination of the defines: what it adds to the name, and its options."""
+        for values in itertools.product(*self.defines.values()):
+            chosen = dict(zip(self.defines, values, strict=True))
+            varying = [
+                f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+                for name, value in chosen.items()
+                if len(self.defines[name]) > 1
+            ]
+            words = list(self.options)
+            for name, value in chosen.items():
+                if value is not False:
+                    words += ["-D", name if value is True else f"{name}={value}"]
+            yield f"[{','.join(varying)}]" if varying else "", tuple(words)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Sources that are built alike: one `[[program]]`, or the files of a command line."""
+
+    sources: tuple[Path, ...]
+    flavour: Flavour
+    name: str | None = None
+    devices: Mapping[str, Flavour] = field(default_factory=dict)
+    kernels: Mapping[str, tuple[LocalSize, ...]] = field(default_factory=dict)
+    trials: tuple[Trial, ...] = ()
+
+    def flavour_for(self, fingerprint: Fingerprint | None) -> Flavour:
+        flavour = self.flavour
+        for text, special in self.devices.items():
+            if fingerprint and fingerprint.matches(text):
+                flavour = special.over(flavour)
+        return flavour
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    folder: Path
+    """Relative paths start here."""
+    groups: tuple[Group, ...]
+    offline: tuple[str, ...] = ()
+    recordings: tuple[Requests, ...] = ()
+    _scanned: dict[tuple[Path, tuple[str, ...]], Snapshot] = field(default_factory=dict, repr=False)
+
+    def requests(self, fingerprint: Fingerprint) -> list[Request]:
+        recorded = [request for recording in self.recordings for request in recording(fingerprint)]
+        return self._declared(fingerprint) + recorded
+
+    def check(self) -> None:
+        """Read every source now, so that a mistake shows before anything is started."""
+        self._declared(None)
+
+    def _declared(self, fingerprint: Fingerprint | None) -> list[Request]:
+        flavours = [group.flavour_for(fingerprint) for group in self.groups]
+        total = sum(
+            len(group.sources) * math.prod(map(len, flavour.defines.values()))
+            for group, flavour in zip(self.groups, flavours, strict=True)
+        )
+        if total > limits.VARIANTS:
+            raise InputError(
+                f"{self.name} has {total:,} variants, over the limit of {limits.VARIANTS:,}",
+                "shorten the lists of defines, or split the project",
+            )
+        names = _names(self.groups)
+        requests, seen = [], Counter[str]()
+        for group, flavour in zip(self.groups, flavours, strict=True):
+            for suffix, options in () if flavour.skip else flavour.variants():
+                snapshots = [self._scan(source, options) for source in group.sources]
+                for source, snapshot in zip(group.sources, snapshots, strict=True):
+                    name = (group.name or names[source]) + suffix
+                    seen[name] += 1
+                    name += f"#{seen[name]}" if seen[name] > 1 else ""
+                    requests.append(_request(name, snapshot, snapshots, group, flavour))
+        return requests
+
+    def _scan(self, source: Path, options: tuple[str, ...]) -> Snapshot:
+        if (source, options) not in self._scanned:
+            self._scanned[source, options] = scan(source, options, self.folder)
+        return self._scanned[source, options]
+
+
+def _request(
+    name: str, snapshot: Snapshot, siblings: Sequence[Snapshot], group: Group, flavour: Flavour
+) -> Request:
+    def meant(kernel: str) -> bool:
+        """Among several sources, a kernel is in those that name it. If none does, all say so."""
+        if len(siblings) == 1 or _mentions(snapshot, kernel):
+            return True
+        return not any(_mentions(other, kernel) for other in siblings)
+
+    kernels = {kernel: sizes for kernel, sizes in group.kernels.items() if meant(kernel)}
+    trials = tuple(trial for trial in group.trials if meant(trial.kernel))
+    sizes = Sizes(flavour.local_sizes or (), kernels)
+    return Request(name, snapshot, sizes, trials, bool(flavour.expect_failure))
+
+
+def _mentions(snapshot: Snapshot, kernel: str) -> bool:
+    return any(re.search(rf"void\s+{re.escape(kernel)}\s*\(", text) for text in snapshot.texts)
+
+
+def _names(groups: Sequence[Group]) -> dict[Path, str]:
+    """A source goes by its stem, or by its path where two share one."""
+    sources = {source for group in groups for source in group.sources}
+    stems = Counter(source.stem for source in sources)
+    return {s: s.stem if stems[s.stem] < 2 else s.with_suffix("").as_posix() for s in sources}

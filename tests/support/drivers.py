@@ -1,0 +1,60 @@
+"""The OpenCL drivers of this machine, each with the variables that make a process see it alone."""
+
+import glob
+import os
+import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from clfarm import drivers
+from clfarm_workers.local.tools import pocl_environment
+from clfarm_workers.probe import icd_files
+
+_LIBRARIES = {"pocl": "libpocl", "mesa": "libRusticlOpenCL", "nvidia": "libnvidia-opencl"}
+
+
+@cache
+def library(name):
+    """What the driver's .icd file holds, or None if the driver is not here."""
+    if name == "oclgrind":
+        return next(iter(glob.glob("/usr/lib*/oclgrind/liboclgrind-rt-icd.so")), None)
+    if name == "nvidia" and not _has_nvidia_card():
+        return None
+    for icd in icd_files(os.environ):
+        if icd.endswith(".icd") and _LIBRARIES[name] in (text := Path(icd).read_text().strip()):
+            return text
+    if name == "pocl":
+        return Path(icd_files(_downloaded_pocl())[0]).read_text().strip()
+    return None
+
+
+def need(name):
+    if library(name) is None:
+        pytest.skip(f"this machine has no {name} driver")
+
+
+def need_offline(module):
+    if drivers.named(module).offline_compiler(os.environ) is None:
+        pytest.skip(f"this machine has no offline compiler for {module}")
+
+
+def variables(folder, *names):
+    """Make a vendors folder with those of the drivers that are here."""
+    vendors = folder / f"vendors-{'-'.join(names)}"
+    vendors.mkdir(parents=True, exist_ok=True)
+    for name in filter(library, names):
+        (vendors / f"{name}.icd").write_text(library(name) + "\n")
+    return {"OCL_ICD_VENDORS": str(vendors), "RUSTICL_ENABLE": "llvmpipe"}
+
+
+@cache
+def _downloaded_pocl():
+    return pocl_environment()
+
+
+def _has_nvidia_card():
+    smi = shutil.which("nvidia-smi")
+    return bool(smi) and subprocess.run([smi, "-L"], capture_output=True).returncode == 0

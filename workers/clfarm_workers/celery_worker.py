@@ -1,0 +1,88 @@
+"""The Celery worker of one station, as a process of its own."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+
+import celery
+from celery import signals
+
+from clfarm.farm import broker
+from clfarm.farm.connection import Farm
+from clfarm_workers.child.nursery import Nursery
+from clfarm_workers.post import DRIVER_CHANGED, Post
+from clfarm_workers.service import Service
+
+_EXIT_SECONDS = 8.0
+
+
+def make_app(redis_url: str) -> celery.Celery:
+    """Jobs and leases are ours, so Celery's own redelivery and chatter are switched off."""
+    app = celery.Celery("clfarm", set_as_current=False)
+    app.conf.update(
+        broker_url=broker.broker_url(redis_url),
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "visibility_timeout": 86400,
+            "socket_timeout": 10,
+            "socket_connect_timeout": 5,
+            "socket_keepalive": True,
+        },
+        accept_content=["json"],
+        task_acks_late=True,
+        task_ignore_result=True,
+        worker_prefetch_multiplier=1,
+        # With remote control on, kombu 5.7 crashes the worker when Redis restarts.
+        worker_enable_remote_control=False,
+        worker_enable_prefetch_count_reduction=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_redirect_stdouts=False,
+    )
+    return app
+
+
+def serve(farm: Farm, post: Post, nursery: Nursery) -> None:
+    service = Service(farm, post, nursery)
+    app = make_app(farm.address.redis_url)
+
+    @app.task(name=broker.TASK)
+    def claim() -> None:
+        service.drain()
+
+    # Connecting to this signal keeps Celery from replacing our logging.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_shutting_down.connect(lambda **_: service.stop(), weak=False)
+
+    def leave() -> None:
+        service.stop()
+        os._exit(DRIVER_CHANGED if service.driver_changed else 0)
+
+    def end_when_stopped() -> None:
+        service.stopping.wait()
+        if service.driver_changed:
+            os.kill(os.getpid(), signal.SIGTERM)
+        # Celery cannot shut down while Redis is away.
+        time.sleep(_EXIT_SECONDS)
+        leave()
+
+    for work in (service.keep_up, end_when_stopped):
+        threading.Thread(target=work, daemon=True).start()
+    queue = post.station.device.queue
+    try:
+        app.Worker(
+            hostname=f"{queue[:8]}@{post.worker}",
+            queues=[broker.celery_queue(queue)],
+            pool_cls="threads",
+            concurrency=post.threads,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+            quiet=True,
+        ).start()
+    finally:
+        nursery.close()
+    leave()

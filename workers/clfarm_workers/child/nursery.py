@@ -1,0 +1,119 @@
+"""The worker's end of the nursery: hand over an order, and wait for the child."""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+import stat
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from clfarm.errors import ClfarmError
+from clfarm_workers.child.order import REPORT, Ending, Order, Report
+
+_MOST_REPORT_BYTES = 16 * 2**20
+INHERITED = ("PATH", "LD_LIBRARY_PATH")
+
+
+class WorkerFault(ClfarmError):
+    """The machine failed, not the program, so the job is worth another attempt."""
+
+
+class Abandoned(ClfarmError):
+    """The build was stopped, since nobody wants its result from this worker any more."""
+
+
+class Outcome(NamedTuple):
+    ending: Ending
+    report: Report
+    folder: Path
+
+    def read(self, name: str, most: int) -> bytes:
+        return read_left(self.folder / name, most)
+
+
+class Nursery:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environment = {name: environ[name] for name in INHERITED if name in environ} | {
+            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            "PYTHONUTF8": "1",
+            "PYOPENCL_NO_CACHE": "1",
+            # Landlock holds only the threads that start after it.
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        self._lock = threading.Lock()
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def start(self) -> socket.socket:
+        """Start it unless it runs. `run` does so too; doing it early hides the imports."""
+        with self._lock:
+            if self._running and self._running[0].poll() is None:
+                return self._running[1]
+            self.close()
+            ours, theirs = socket.socketpair()
+            with theirs:
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "clfarm_workers.child", str(theirs.fileno())],
+                    env=self._environment,
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    cwd="/",
+                    start_new_session=True,
+                )
+            self._running = process, ours
+            return ours
+
+    def close(self) -> None:
+        if self._running:
+            process, control = self._running
+            self._running = None
+            control.close()
+            process.kill()
+            process.wait()
+
+    def run(self, order: Order, stop: threading.Event) -> Outcome:
+        ours, theirs = socket.socketpair()
+        try:
+            with ours:
+                with theirs:
+                    socket.send_fds(self.start(), [b"."], [theirs.fileno()])
+                ours.sendall(msgspec.json.encode(order) + b"\n")
+                while not select.select([ours], [], [], 0.1)[0]:
+                    if stop.is_set():
+                        # The keeper closes its end once the whole tree is dead.
+                        ours.shutdown(socket.SHUT_WR)
+                        select.select([ours], [], [], 5)
+                        raise Abandoned("the build was stopped")
+                ending = msgspec.json.decode(ours.recv(4096), type=Ending)
+        except (OSError, msgspec.DecodeError) as error:
+            raise WorkerFault(f"the child's keeper died: {error}") from error
+        folder = Path(order.folder)
+        try:
+            report = msgspec.json.decode(
+                read_left(folder / REPORT, _MOST_REPORT_BYTES), type=Report
+            )
+        except msgspec.DecodeError:
+            report = Report()
+        return Outcome(ending, report, folder)
+
+
+def read_left(path: Path, most: int) -> bytes:
+    """Up to `most` bytes of a file that a child left, if it is a plain file."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return b""
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode):
+        os.close(descriptor)
+        return b""
+    with open(descriptor, "rb") as file:
+        return file.read(min(most, status.st_size))

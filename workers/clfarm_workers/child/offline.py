@@ -1,0 +1,48 @@
+"""Compiling with a vendor's stand-alone compiler, for a card that is not here. Runs in a child."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+from pathlib import Path
+
+from clfarm import drivers
+from clfarm.builds.kernel import Kernel
+from clfarm.programs.snapshot import Input
+from clfarm_workers.child.building import refine
+from clfarm_workers.child.devices import TEST_KERNEL
+from clfarm_workers.child.order import CODE, CompileOffline
+from clfarm_workers.child.progress import Progress
+
+# Clang catches its own crash and exits as it does for an error.
+_CRASHED = (b"PLEASE submit a bug report", b"Internal Compiler Error")
+
+
+def compile_program(task: CompileOffline, progress: Progress) -> None:
+    with progress.phase("startup"):
+        if task.warm_up:
+            _run(task, Input(TEST_KERNEL, []))
+    with progress.phase("compile"):
+        ran = _run(task, task.input)
+    progress.save_log(ran.stdout)
+    if ran.returncode < 0 or (ran.returncode and any(sign in ran.stdout for sign in _CRASHED)):
+        raise ChildProcessError(f"the compiler crashed with status {ran.returncode}")
+    if ran.returncode:
+        progress.report.rejected = True
+        return
+    code = Path("program.bin").read_bytes()
+    (progress.folder / CODE).write_bytes(code)
+    driver, log = drivers.named(task.module), ran.stdout.decode(errors="replace")
+    kernels = [Kernel(name) for name in sorted(driver.resources(log, code))]
+    progress.report.kernels = refine(kernels, driver, log, code)
+
+
+def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[bytes]:
+    Path("program.bin").unlink(missing_ok=True)
+    Path("program.cl").write_bytes(given.source.encode())
+    options = " ".join(given.arguments)
+    filled = {"{arguments}": shlex.split(options), "{options}": [options or " "]}
+    command = [task.compiler.executable]
+    for word in task.compiler.command:
+        command += filled.get(word, [word.replace("{target}", task.target)])
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)

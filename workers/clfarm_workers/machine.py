@@ -1,0 +1,28 @@
+"""How much this machine can build at once."""
+
+import contextlib
+import os
+from pathlib import Path
+
+_BYTES_PER_JOB = 2 * 2**30
+
+
+def memory() -> int:
+    """Physical memory, or a container's share of it."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with contextlib.suppress(OSError, ValueError):
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def default_jobs() -> int:
+    cores = len(os.sched_getaffinity(0))
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, -(-quota // period))
+    return max(1, min(cores, memory() // _BYTES_PER_JOB))
+
+
+def default_memory_limit() -> int:
+    """For one build. Should several reach it at once, the kernel kills a child, not the worker."""
+    return memory() * 3 // 4
