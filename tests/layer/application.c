@@ -100,6 +100,20 @@ static void queries(void) {
     clReleaseProgram(program);
 }
 
+static void arguments(void) {
+    cl_program program = create();
+    char text[256] = "";
+    build(program, "-cl-kernel-arg-info -D V=1");
+    cl_kernel kernel = clCreateKernel(program, "k", NULL);
+    SHOW(clGetKernelArgInfo(kernel, 0, CL_KERNEL_ARG_NAME, sizeof text, text, NULL));
+    puts(text);
+    SHOW(clGetKernelArgInfo(kernel, 0, CL_KERNEL_ARG_TYPE_NAME, sizeof text, text, NULL));
+    puts(text);
+    launch_kernel(kernel, devices[0], 0, 4);
+    clReleaseKernel(kernel);
+    clReleaseProgram(program);
+}
+
 static void lifetimes(void) {
     cl_program program = create(), owner;
     cl_kernel kernel;
@@ -244,7 +258,8 @@ int main(int argc, char **argv) {
         void (*play)(void);
     } scenes[] = {SCENE(queries),     SCENE(lifetimes), SCENE(clone),  SCENE(rebuilds),
                   SCENE(one_device),  SCENE(threads),   SCENE(linked), SCENE(own_binary),
-                  SCENE(all_devices), SCENE(probe),     SCENE(shapes), SCENE(orphan)};
+                  SCENE(all_devices), SCENE(probe),     SCENE(shapes), SCENE(orphan),
+                  SCENE(arguments)};
     cl_platform_id platform;
     if (clGetPlatformIDs(1, &platform, NULL)) return 2;
     if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 2, devices, &count)) return 2;

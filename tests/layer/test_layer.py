@@ -46,7 +46,7 @@ def sanitized(root, built, driver="pocl"):
 def installed(root, built, driver):
     """A machine that has the application's program for V=1 and V=2, and its failing probe."""
     machine = sanitized(root, built, driver)
-    assert machine.record(built / "application", "rebuilds", "probe").status == 0
+    assert machine.record(built / "application", "rebuilds", "probe", "arguments").status == 0
     [third] = [one for one in machine.recorded() if one.snapshot.program.options == ("-DV=3",)]
     next(machine.recording.glob(f"programs/*{third.snapshot.id[:12]}.json")).unlink()
     machine.prebuild()
@@ -78,11 +78,13 @@ def test_the_layers_declarations_agree_with_the_opencl_headers(tmp_path):
     [
         ("pocl", "queries", ["binary"]),
         ("pocl", "lifetimes", ["binary"]),
+        ("pocl", "arguments", ["binary"]),
         ("pocl", "clone", ["binary"]),
         ("pocl", "rebuilds", ["binary", "binary", "source", "binary"]),
         ("pocl", "own_binary", ["binary"]),
         ("pocl", "linked", ["source"]),
         ("rusticl", "queries", ["binary"]),
+        ("rusticl", "arguments", ["binary"]),
         ("rusticl", "lifetimes", ["binary"]),
         ("rusticl", "rebuilds", ["binary", "binary", "source", "binary"]),
     ],

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import mmap
-import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from clfarm.text import count
 
 def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -> tuple[int, Tally]:
     """The status to end with, negative for a signal, and what happened."""
+    required = settings.enabled("require_prebuilt")
     tally = Tally()
     recorder = None
     if record is not None:
@@ -26,13 +26,12 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
 
         recorder = Recorder(Recording(record), tally)
     with contextlib.closing(Service(tally, recorder)) as service:
-        environ = environment.for_application(os.environ, service.path, recording=bool(recorder))
+        environ = environment.for_application(service.path, recording=bool(recorder))
         pid = process.start(command, environ)
         service.start()
         status = process.wait(pid)
     if recorder:
         recorder.finish()
-    required = settings.enabled("require_prebuilt")
     if required and tally.misses:
         # An application may catch the error and go on without OpenCL, which proves nothing.
         first = tally.misses[0]

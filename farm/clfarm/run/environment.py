@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from clfarm.run import loaders
@@ -19,7 +19,8 @@ def layer() -> Path | None:
     return path.absolute() if path.is_file() else None
 
 
-def for_application(environ: Mapping[str, str], socket: str, *, recording: bool) -> dict[str, str]:
+def for_application(socket: str, *, recording: bool) -> dict[str, str]:
+    environ = _as_given()
     made = {**environ, SOCKET_VARIABLE: socket, RECORD_VARIABLE: "1" if recording else ""}
 
     def put_first(variable: str, path: Path) -> None:
@@ -35,3 +36,12 @@ def for_application(environ: Mapping[str, str], socket: str, *, recording: bool)
             # Unlike the loader that it replaces, this one would put GPUs first.
             made.setdefault("OCL_ICD_PLATFORM_SORT", "none")
     return made
+
+
+def _as_given() -> dict[str, str]:
+    """This process's environment, less the LC_CTYPE that Python adds in the C locale."""
+    environ = dict(os.environ)
+    with contextlib.suppress(OSError):
+        if b"\0LC_CTYPE=" not in b"\0" + Path("/proc/self/environ").read_bytes():
+            environ.pop("LC_CTYPE", None)
+    return environ

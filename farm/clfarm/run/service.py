@@ -40,7 +40,8 @@ class Service:
         with contextlib.suppress(OSError):
             os.unlink(self.path)
             os.rmdir(os.path.dirname(self.path))
-        self._listener.shutdown(socket.SHUT_RDWR)
+        with contextlib.suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
         if self._acceptor.is_alive():
             self._acceptor.join()
         self._listener.close()
@@ -50,11 +51,12 @@ class Service:
             thread.join()
 
     def _accept(self) -> None:
-        # Loaded here, while the application is loading its driver.
-        from clfarm.run.desk import Desk
+        # However this ends, closing the listener keeps applications from waiting on it.
+        with self._listener, contextlib.suppress(OSError):
+            # Loaded here, while the application is loading its driver.
+            from clfarm.run.desk import Desk
 
-        desk = Desk(self._tally, self._recorder)
-        with contextlib.suppress(OSError):
+            desk = Desk(self._tally, self._recorder)
             while True:
                 connection, _ = self._listener.accept()
                 thread = threading.Thread(target=self._attend, args=(desk, connection), daemon=True)

@@ -101,7 +101,7 @@ def _obtain(
     if binaries := [answer.binary for answer in answers if answer.binary]:
         hits = [index for index, answer in enumerate(answers) if answer.binary]
         try:
-            program = load(context, [devices[i] for i in hits], binaries, fingerprints[0])
+            program = load(context, [devices[i] for i in hits], binaries, fingerprints[0], words)
         except cl.Error as error:
             reason = f"the driver refused the installed binary: {str(error).splitlines()[0]}"
             answers = [answer.refused(reason) if answer.binary else answer for answer in answers]
@@ -131,13 +131,16 @@ def load(
     devices: Sequence[cl.Device],
     binaries: Sequence[Binary],
     fingerprint: Fingerprint,
+    options: Sequence[str] = (),
 ) -> cl._cl._Program:
     """Hand checked binaries to their driver. A context's devices all have the same one."""
     for binary in binaries:
         if binary.extras:
             fingerprint.driver.prepare(binary.extras, os.environ)
     program = cl._cl._Program(context, list(devices), [binary.code for binary in binaries])
-    program._build(options=b"", devices=list(devices))
+    # PoCL 3.1 hides a kernel's arguments unless the binary is loaded with this option too.
+    again = "".join({"-cl-kernel-arg-info"} & {*options})
+    program._build(options=again.encode(), devices=list(devices))
     return program
 
 
@@ -170,7 +173,8 @@ def _compile_misses(
             if keeping and code:
                 kept.keep(name, snapshot, fingerprints[index], code, seconds)
         if partial:
-            return load(context, devices, list(filter(None, binaries)), fingerprints[0])
+            joined = list(filter(None, binaries))
+            return load(context, devices, joined, fingerprints[0], snapshot.program.options)
     except cl.Error:
         if partial:
             return compile_snapshot(context, devices, snapshot, more)

@@ -125,6 +125,19 @@ launch(program.build('-D V=1'))
     assert ran.reasons == ["V=2, built for 1"]
 
 
+def test_arguments_that_were_asked_for_are_described(pocl, tmp_path):
+    code = """
+import clfarm
+options = '-cl-kernel-arg-info -D V=1'
+for program in cl.Program(context, SOURCE).build(options), clfarm.build(context, SOURCE, options):
+    print(program.k.get_arg_info(0, cl.kernel_arg_info.NAME))
+"""
+    pocl.record(*python(code), into=tmp_path)
+    pocl.prebuild(tmp_path)
+    ran = pocl.run(*python(code))
+    assert (ran.counts, ran.stdout) == ((2, 0), "out\nout\n")
+
+
 def test_forced_options_make_another_program(pocl):
     ran = pocl.run("env", "PYOPENCL_BUILD_OPTIONS=-w", *python(ONE))
     assert (ran.origins, ran.reasons) == (["source"], ["-w, built without it"])

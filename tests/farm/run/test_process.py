@@ -35,6 +35,15 @@ def test_open_files_and_signal_settings_are_inherited(machine):
     assert wrapped == bare
 
 
+def test_the_environment_gains_only_what_serving_needs(machine):
+    bare, wrapped = (
+        set(ran.stdout.splitlines()) for ran in (machine.bare("env"), machine.run("env"))
+    )
+    changed = {line.partition("=")[0] for line in bare ^ wrapped}
+    loading = {"PYTHONPATH", "OPENCL_LAYERS", "LD_LIBRARY_PATH", "OCL_ICD_PLATFORM_SORT"}
+    assert changed - loading == {"CLFARM_RUN_SOCKET", "CLFARM_RUN_RECORDS"}
+
+
 def test_death_by_a_signal_is_passed_on(machine):
     assert machine.run("sh", "-c", "kill -TERM $$").status == -signal.SIGTERM
 

@@ -19,6 +19,8 @@ from .wire import Line
 _MARK = "_clfarm_hook"
 # On a `Program`: every device that it has been built for.
 _DEVICES = "_clfarm_devices"
+# PoCL 3.1 hides a kernel's arguments unless the binary is loaded with this too.
+_ARGUMENT_INFO = b"-cl-kernel-arg-info"
 
 
 class NotPrebuiltError(Exception):
@@ -117,7 +119,7 @@ class Hook:
         binaries: Sequence[bytes],
     ) -> Any:
         served = self._served(program._context, devices, binaries)
-        served._build(options=b"", devices=devices)
+        served._build(options=_ARGUMENT_INFO if _ARGUMENT_INFO in flags else b"", devices=devices)
         served.source_text, served.flags = describe.text(program._source), flags
         served.built_for = dict(zip(devices, logs))  # noqa: B905
         return served

@@ -62,6 +62,13 @@ static Served *new_served(const Build *build, const Field *log, size_t step) {
     return NULL;
 }
 
+/* The code is made, but PoCL 3.1 hides a kernel's arguments unless the options ask for them or
+ * are absent. */
+static const char *load_options(const char *given) {
+    const char *flag = "-cl-kernel-arg-info";
+    return !given ? NULL : strstr(given, flag) ? flag : "";
+}
+
 /* `pairs` holds a log and a binary for each device. */
 static Status load(const Build *build, const Field *pairs) {
     size_t sizes[MOST_DEVICES];
@@ -79,7 +86,8 @@ static Status load(const Build *build, const Field *pairs) {
         served->stand_in = next.CreateProgramWithBinary(context, build->count, build->devices,
                                                         sizes, binaries, NULL, &status);
     if (status == SUCCESS)
-        status = next.BuildProgram(served->stand_in, build->count, build->devices, "", NULL, NULL);
+        status = next.BuildProgram(served->stand_in, build->count, build->devices,
+                                   load_options(build->options), NULL, NULL);
     if (status == SUCCESS) set_served(build->program, served);
     else free_served(served);
     return status;
