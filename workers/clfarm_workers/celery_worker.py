@@ -6,9 +6,11 @@ import os
 import signal
 import threading
 import time
+import warnings
 
 import celery
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from clfarm.farm import broker
 from clfarm.farm.connection import Farm
@@ -48,6 +50,8 @@ def make_app(redis_url: str) -> celery.Celery:
 def serve(farm: Farm, post: Post, nursery: Nursery) -> None:
     service = Service(farm, post, nursery)
     app = make_app(farm.address.redis_url)
+    # The warning is about pickle, which this app does not accept.
+    warnings.simplefilter("ignore", SecurityWarning)
 
     @app.task(name=broker.TASK)
     def claim() -> None:

@@ -37,7 +37,8 @@ def parse(log: str, texts: Sequence[str]) -> tuple[Diagnostic, ...]:
             continue
         parts = match.groupdict()
         place = re.fullmatch(r"<file (\d+)>", parts.get("file") or "")
-        message = parts["message"].strip()
+        # Only some drivers name the warning's flag, and the message should match across them.
+        message = re.sub(r" \[-W\S+\]$", "", parts["message"].strip())
         file = line = column = text = None
         if place and int(place[1]) < len(texts):
             file, line = int(place[1]), int(parts["line"])
