@@ -1,0 +1,50 @@
+"""What the benchmarks share: a private farm, timed commands, and ratios with their spread."""
+
+import argparse
+import contextlib
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tests.support import drivers
+from tests.support.farm import Cluster
+from tests.support.user import User
+
+
+def parser(description: str | None, runs: int) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("--device", choices=["pocl", "mesa", "nvidia"], default="pocl")
+    made.add_argument("--runs", type=int, default=runs)
+    return made
+
+
+@contextlib.contextmanager
+def farm(device: str) -> Iterator[tuple[Cluster, User]]:
+    """Real servers and one worker for this driver, and a user of them."""
+    if drivers.library(device) is None:
+        sys.exit(f"this machine has no {device} driver")
+    with tempfile.TemporaryDirectory() as name, Cluster(Path(name, "farm")) as cluster:
+        cluster.start_worker(device)
+        fingerprint = cluster.client.fleet.select()[0].fingerprint
+        print(f"{fingerprint.device}, driver {fingerprint.fields['driver']}", flush=True)
+        yield cluster, User(Path(name, "user"), cluster.variables).use(device)
+
+
+def timed(user: User, *command: object) -> float:
+    start = time.perf_counter()
+    user.run(*command)
+    return time.perf_counter() - start
+
+
+def spread(values: Sequence[float]) -> str:
+    return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
+
+
+def print_ratio(what: str, ours: Sequence[float], theirs: Sequence[float], target: str) -> None:
+    """The samples were taken in turns, so each pair saw the same load."""
+    ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+    seconds = f"{statistics.median(ours):.3g} s against {statistics.median(theirs):.3g} s"
+    print(f"{what}: {spread(ratios)}; {seconds}; target {target}", flush=True)
