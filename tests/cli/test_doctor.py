@@ -13,6 +13,7 @@ from clfarm.fingerprint import Fingerprint
 from clfarm_workers.doctor.farm import check_farm
 from clfarm_workers.doctor.origins import shown_settings
 from clfarm_workers.local.servers import Servers
+from tests.support import drivers
 
 SYSTEM_POCL = "/etc/OpenCL/vendors/pocl.icd"
 
@@ -63,7 +64,7 @@ def no_drivers(tmp_path, monkeypatch):
 
 def test_it_lists_devices_and_settings_and_starts_no_farm(home, tmp_path):
     (tmp_path / "config.toml").write_text('kept_size = "1G"\n')
-    done = doctor("--json", POCL_WORK_GROUP_METHOD="loops")
+    done = doctor("--json", POCL_WORK_GROUP_METHOD="loops", **drivers.variables(tmp_path, "pocl"))
     assert done.returncode == 0
     assert "Portable Computing Language" in str(findings(done, "ok"))
     assert "POCL_WORK_GROUP_METHOD" in dict(findings(done, "warning"))["variables"]

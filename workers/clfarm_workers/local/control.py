@@ -44,7 +44,7 @@ def start(folder: FarmFolder, before: State | None, wish: Wish | None) -> State:
             parts.keeper.stop()
             parts.stop()
         raise
-    return parts.record(wish)
+    return parts.record(wish, before)
 
 
 def stop(folder: FarmFolder) -> bool:
@@ -69,8 +69,8 @@ def _start_worker(parts: Parts) -> None:
         variables = pocl_environment()
         ready = _try_worker(parts, variables)
     if not ready:
-        cause = f"the local farm's worker did not start: {parts.worker.last_words()}"
-        raise FarmError(cause, f"see {parts.worker.log}")
+        why = parts.worker.last_words().removeprefix("clfarm: ")
+        raise FarmError(f"the local farm's worker did not start: {why}", f"see {parts.worker.log}")
     remember_driver(parts.folder, {**os.environ, **variables})
 
 

@@ -51,6 +51,10 @@ class Keeper:
         while self._step():
             time.sleep(min(1.0, self._idle_seconds / 4))
             self._look_for_work()
+        # Once the folder has been deleted, only this process knows what to end.
+        for identity in self._state.processes.values() if self._state else ():
+            if identity.pid != os.getpid():
+                identity.end(WORKER_GRACE)
 
     def _on_signal(self, *_: object) -> None:
         self._told_to_stop = True
@@ -66,10 +70,6 @@ class Keeper:
         except (ClfarmError, OSError) as error:
             log.error("%s", without_secrets(str(error)))
             return True
-        log.info("the farm's folder was deleted: stopping")
-        for identity in self._state.processes.values() if self._state else ():
-            if identity.pid != os.getpid():
-                identity.end(WORKER_GRACE)
         return False
 
     def _keep(self, parts: Parts) -> bool:
@@ -78,11 +78,11 @@ class Keeper:
             log.info("stopping the farm")
             parts.stop()
             return False
-        if self._state is None or self._state.address != state.address:
-            self._farm = Farm(state.address)
-        self._state = state
-        if self._mend(parts, state):
-            self._state = parts.record(state.wish)
+        try:
+            self._mend(parts, state)
+        finally:
+            self._state = parts.record(state.wish, state)
+        if self._farm is None or self._farm.address != self._state.address:
             self._farm = Farm(self._state.address)
         return True
 
@@ -104,22 +104,17 @@ class Keeper:
         except ClfarmError as error:
             log.warning("%s", without_secrets(str(error)))
 
-    def _mend(self, parts: Parts, state: State) -> bool:
-        """Whether it started anything."""
-        started = False
+    def _mend(self, parts: Parts, state: State) -> None:
         if not (parts.servers.redis.pid and parts.servers.garage.pid):
             if not self._may_start("servers"):
-                return False
+                return
             parts.start_servers(state)
-            started = True
         if not self._has_schedules:
             parts.scheduler.stop()
         wanted = (parts.worker, state.wish.worker), (parts.scheduler, self._has_schedules)
         for client, is_wanted in wanted:
             if is_wanted and not client.pid and self._may_start(client.name):
                 parts.start_client(client, driver_variables(self._folder))
-                started = True
-        return started
 
     def _may_start(self, name: str) -> bool:
         if allowed := self._backoffs[name].allows(time.monotonic()):

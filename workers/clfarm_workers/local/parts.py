@@ -27,11 +27,15 @@ class Parts:
     def start_servers(self, before: State | None) -> None:
         """Start those that do not run, and stop the clients of one that had to move."""
         for server in (self.servers.redis, self.servers.garage):
-            if not (before and server.pid):
+            if before is None:
                 server.start()
-        if before and before.address != self.servers.address:
-            self.worker.stop()
-            self.scheduler.stop()
+            elif not server.pid:
+                # It may still run, if its folder was deleted under it.
+                before.processes[server.program].end(server.grace)
+                server.start()
+                if before.address != self.servers.address:
+                    self.worker.stop()
+                    self.scheduler.stop()
 
     def start_keeper(self) -> None:
         self.keeper.start(_python("clfarm_workers.local.keeper"), _anchored(os.environ))
@@ -41,12 +45,13 @@ class Parts:
         environment = _anchored({**self.servers.address.environment(), **variables})
         client.start([*_python("clfarm_workers"), client.name], environment)
 
-    def record(self, wish: Wish) -> State:
+    def record(self, wish: Wish, before: State | None) -> State:
         processes = [self.keeper, self.scheduler]
         processes += [self.worker] if wish.worker else []
         processes += [self.servers.garage.process, self.servers.redis.process]
         state = State(self.servers.address, wish, {one.name: one.identity for one in processes})
-        self.folder.write(state)
+        if state != before:
+            self.folder.write(state)
         return state
 
     def stop(self) -> None:
