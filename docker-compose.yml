@@ -49,6 +49,7 @@ services:
         requirepass "$$REDISCLI_AUTH"
         dir /data
         appendonly yes
+        appendfsync always
         save ""
         maxmemory-policy noeviction
         END

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from clfarm_workers.local.server import HOST, Server
 
+# With the default `appendfsync everysec`, Redis answers before it writes while the disk is busy.
+# `no` writes first and waits for no disk; only a power cut can then lose anything.
 _CONFIG = """\
 bind {host}
 port {port}
 requirepass {password}
 dir ./
 appendonly yes
+appendfsync no
 save ""
 maxmemory-policy noeviction
 """
