@@ -73,7 +73,7 @@ def _build_cells(row: Row, title: str) -> list[Cell]:
         title,
         (", ".join([build.status, *marks]), style),
         *(_shown(build.seconds(phase), format_seconds) for phase in ("compile", "finish", "load")),
-        _shown(build.binary and build.binary.size, format_bytes),
+        format_bytes(build.binary.size) if build.binary else "-",
         (build.id, "dim"),
     ]
 

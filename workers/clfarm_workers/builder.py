@@ -45,7 +45,7 @@ class Product(NamedTuple):
     def binary(self) -> Binary | None:
         build = self.build
         extras = self.blobs[build.extras] if build.extras else b""
-        return build.binary and Binary(self.blobs[build.binary], extras, build.unfinished)
+        return Binary(self.blobs[build.binary], extras, build.unfinished) if build.binary else None
 
 
 @dataclass(frozen=True)

@@ -125,8 +125,10 @@ def _throw_away_launch(
         held += [whole.get_sub_region(_DUMMY_BYTES // 2, _DUMMY_BYTES // 2), whole]
     if not all(_set_dummy(kernel, index, held[0]) for index in range(kernel.num_args)):
         return None
-    info = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
-    size = tuple(max(extent, 1) for extent in kernel.get_work_group_info(info, compiled.device))
+    required = kernel.get_work_group_info(
+        cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, compiled.device
+    )
+    size = tuple(max(extent, 1) for extent in required)
     queue = cl.CommandQueue(compiled.context)
     event = cl.enqueue_nd_range_kernel(queue, kernel, size, size)
     queue.flush()
@@ -143,7 +145,7 @@ def _set_dummy(kernel: cl.Kernel, index: int, buffer: object) -> bool:
         # Every image format and sampler gets code of its own, so a guess is no use.
         return False
     if space == cl.kernel_arg_address_qualifier.LOCAL:
-        kernel.set_arg(index, cl.LocalMemory(1024))
+        kernel.set_arg(index, cl.LocalMemory(1024))  # type: ignore[arg-type]
         return True
     if space != cl.kernel_arg_address_qualifier.PRIVATE:
         kernel.set_arg(index, buffer)  # type: ignore[arg-type]

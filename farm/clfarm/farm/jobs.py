@@ -82,7 +82,7 @@ class Jobs:
     def claim(self, queue: str, worker: str, seconds: float = LEASE_SECONDS) -> Lease | None:
         token = os.urandom(8).hex()
         found = self._database.script("claim", queue, token, worker, int(seconds * 1000))
-        return found and Lease(found[0], token, found[1], found[2], found[3] / 1000)  # type: ignore[no-any-return]
+        return Lease(found[0], token, found[1], found[2], found[3] / 1000) if found else None
 
     def renew(self, lease: Lease, seconds: float = LEASE_SECONDS) -> bool:
         return bool(self._database.script("renew", lease.id, lease.token, int(seconds * 1000)))

@@ -84,8 +84,16 @@ def _ask(farm: Farm, device: Device, requests: Requests, terms: Terms) -> list[_
             asked.append(_Asked(device, request, build))
             continue
         job = Job(
-            *(new_id("b"), request.snapshot.id, fingerprint.id, queue),
-            *(request.name, request.snapshot.paths, request.sizes, trials, terms, target),
+            new_id("b"),
+            request.snapshot.id,
+            fingerprint.id,
+            queue,
+            request.name,
+            request.snapshot.paths,
+            request.sizes,
+            trials,
+            terms,
+            target,
         )
         asked.append(_Asked(device, request, job))
     return asked

@@ -7,7 +7,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from clfarm.builds.request import Request, Requests
@@ -35,9 +35,13 @@ class Flavour:
 
     def over(self, base: Flavour) -> Flavour:
         """Options are added; anything else that is set here replaces the base's."""
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        given |= {"options": base.options + self.options}
-        return replace(base, **given | {"defines": {**base.defines, **self.defines}})
+        return Flavour(
+            base.options + self.options,
+            {**base.defines, **self.defines},
+            base.local_sizes if self.local_sizes is None else self.local_sizes,
+            base.expect_failure if self.expect_failure is None else self.expect_failure,
+            base.skip if self.skip is None else self.skip,
+        )
 
     def variants(self) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Each combination of the defines: what it adds to the name, and its options."""

@@ -30,7 +30,7 @@ class Table:
         return self
 
     def get(self, key: str, kind: type[T]) -> T | None:
-        return self._checked(key, self.values[key], (kind,)) if key in self.values else None  # type: ignore[no-any-return]
+        return self._checked(key, self.values[key], (kind,)) if key in self.values else None
 
     def require(self, key: str) -> None:
         if self.values.get(key) in (None, "", []):

@@ -154,4 +154,4 @@ class Folder(NamedTuple):
 
 def _label(described: dict[str, Any]) -> Label:
     outline = Outline(*(described["outline"][field] for field in Outline._fields))
-    return Label(**{field: described[field] for field in Label._fields} | {"outline": outline})
+    return Label(*(described[field] for field in Label._fields))._replace(outline=outline)

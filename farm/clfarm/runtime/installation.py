@@ -35,4 +35,5 @@ def no_match(fingerprint: Fingerprint, offered: list[Fingerprint]) -> str:
     if not alike:
         devices = ", ".join(sorted({other.device for other in offered})) or "no device"
         return f"nothing is built for platform {fingerprint.platform}, only for {devices}"
-    return "; ".join(min((fingerprint.differences(other) for other in alike), key=len))
+    nearest = min((fingerprint.differences(other) for other in alike), key=len)
+    return "; ".join(nearest)

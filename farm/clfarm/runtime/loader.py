@@ -167,7 +167,8 @@ def _compile_misses(
     if not partial and not keeping:
         return program
     try:
-        made = dict(zip(program.devices, program.binaries, strict=True))
+        built = cl.Program(program)
+        made = dict(zip(built.devices, built.binaries, strict=True))
         for index in missed:
             binaries[index] = Binary(code := bytes(made[devices[index]]))
             if keeping and code:
@@ -187,12 +188,16 @@ def _compile_as_given(
     """For a program that has no id: what PyOpenCL would do, less its cache."""
     data = source if isinstance(source, str | bytes) else Path(source).read_bytes()
     if isinstance(data, bytes) and data.startswith(_SPIRV):
-        return cl.Program(context, data).build(words, devices)._get_prg()
+        program = cl.Program(context, data)
+        program.build(words, devices)
+        return program._get_prg()
     parsed = build_options.parse(words)
     passed, prelude = build_options.for_driver(parsed.arguments)
     flags = [include_flag(folder) for folder in (_folder_of(source), *parsed.folders)]
     text = f"{prelude}#line 1\n{decode(data)}" if prelude else decode(data)
-    return cl.Program(cl._cl._Program(context, text)).build([*passed, *flags], devices)._get_prg()
+    program = cl.Program(cl._cl._Program(context, text))
+    program.build([*passed, *flags], devices)
+    return program._get_prg()
 
 
 def _folder_of(source: Source) -> str:

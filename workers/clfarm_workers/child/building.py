@@ -37,7 +37,7 @@ class _Compiled:
     program: cl._cl._Program
 
     def binary(self) -> bytes:
-        return bytes(self.program.get_info(cl.program_info.BINARIES)[0])
+        return bytes(cl.Program(self.program).binaries[0])
 
 
 def compile_program(task: Compile, device_lock: str | None, progress: Progress) -> None:
@@ -97,7 +97,7 @@ def load_program(task: Load, device_lock: str | None, progress: Progress) -> Non
     with progress.phase("startup"):
         device, fingerprint = devices.find(task.fingerprint)
         context = cl.Context([device])
-    binary = Binary(*(Path(task.origin, name).read_bytes() for name in (CODE, EXTRAS)))
+    binary = Binary(Path(task.origin, CODE).read_bytes(), Path(task.origin, EXTRAS).read_bytes())
     with progress.phase("load"):
         kernels = _kernels(load(context, [device], [binary], fingerprint))
     progress.report.kernels = [Kernel(name) for name in kernels]
@@ -115,7 +115,7 @@ def refine(kernels: Sequence[Kernel], driver: Driver, log: str, code: bytes) -> 
 
 def _kernels(program: cl._cl._Program) -> dict[str, cl.Kernel]:
     # PyOpenCL's own listing fails for a program that has none.
-    names = program.get_info(cl.program_info.KERNEL_NAMES).split(";")
+    names = cl.Program(program).kernel_names.split(";")
     return {name: cl.Kernel(program, name) for name in sorted(filter(None, names))}
 
 

@@ -50,8 +50,8 @@ def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending
     """How the child ended, or None if the worker hung up."""
     start = time.monotonic()
     while True:
-        ready = select.select([worker, died], [], [], _POLL_SECONDS)[0]
-        if worker in ready:
+        ready = select.select([worker.fileno(), died], [], [], _POLL_SECONDS)[0]
+        if worker.fileno() in ready:
             return None
         pid, status = os.waitpid(child, os.WNOHANG)
         if pid:

@@ -22,18 +22,29 @@ from clfarm_workers.child.order import TRIALS_BEGAN
 from clfarm_workers.child.progress import Progress
 
 _TYPES = {
-    "char": "int8", "short": "int16", "int": "int32", "long": "int64",
-    "uchar": "uint8", "ushort": "uint16", "uint": "uint32", "ulong": "uint64",
-    "half": "float16", "float": "float32", "double": "float64",
-    "FLOAT": "float32", "UNORM_INT8": "uint8", "UNSIGNED_INT8": "uint8",
-    "UNSIGNED_INT32": "uint32", "SIGNED_INT32": "int32",
+    "char": "int8",
+    "short": "int16",
+    "int": "int32",
+    "long": "int64",
+    "uchar": "uint8",
+    "ushort": "uint16",
+    "uint": "uint32",
+    "ulong": "uint64",
+    "half": "float16",
+    "float": "float32",
+    "double": "float64",
+    "FLOAT": "float32",
+    "UNORM_INT8": "uint8",
+    "UNSIGNED_INT8": "uint8",
+    "UNSIGNED_INT32": "uint32",
+    "SIGNED_INT32": "int32",
 }
 _MOST_LAUNCHES = 9
 _ENOUGH_SECONDS = 2.0
 
 
 class _Memory(NamedTuple):
-    index: int
+    argument: int
     initial: np.ndarray[Any, Any]
     handle: cl.Buffer | cl.Image
     region: dict[str, Any]
@@ -151,7 +162,7 @@ class Bench:
     def _output(self, queue: cl.CommandQueue, memory: _Memory) -> Output:
         data = np.empty_like(memory.initial)
         cl.enqueue_copy(queue, data, memory.handle, **memory.region)
-        output = Output(memory.index, str(data.dtype), Blob.of(data.tobytes()))
+        output = Output(memory.argument, str(data.dtype), Blob.of(data.tobytes()))
         if output.stored:
             (self._progress.folder / output.blob.sha256).write_bytes(data.data)
         return output
