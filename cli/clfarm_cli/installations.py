@@ -15,7 +15,8 @@ from clfarm_cli.output import print_json, say
 def print_installations(done: Sequence[Installation], folder: Path, *, as_json: bool) -> None:
     if as_json:
         devices = [
-            vars(one) | {"fingerprint": one.fingerprint.id, "device": one.fingerprint.device}
+            {name: value for name, value in vars(one).items() if name[0] != "_"}
+            | {"fingerprint": one.fingerprint.id, "device": one.fingerprint.device, "folder": None}
             for one in done
         ]
         print_json({"folder": str(folder), "devices": devices})

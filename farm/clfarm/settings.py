@@ -19,7 +19,10 @@ KEYS = (
     "kept_size",
     "lease_seconds",
     "idle_seconds",
+    "stall_seconds",
 )
+# A secret, so it is no key of the config file, and no process of the farm inherits it.
+SIGNING_KEY = "CLFARM_SIGNING_KEY"
 
 
 class Setting(NamedTuple):

@@ -46,6 +46,7 @@ class Address:
     def environment(self) -> dict[str, str]:
         """This process's environment, made to name this farm."""
         inherited = {k: v for k, v in os.environ.items() if not (self.aws and k.startswith("AWS_"))}
+        inherited.pop(settings.SIGNING_KEY, None)
         return inherited | self.variables()
 
 

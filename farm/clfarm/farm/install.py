@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 
 from clfarm.builds.build import Build
 from clfarm.builds.request import Request
+from clfarm.drivers.plain import Binary
 from clfarm.errors import DamagedError
 from clfarm.farm.connection import Farm
-from clfarm.farm.store import in_parallel
 from clfarm.fingerprint import Fingerprint
 from clfarm.programs.outline import Outline
 from clfarm.runtime.folder import Folder, Label
@@ -16,16 +16,35 @@ from clfarm.runtime.installation import Installation, no_match
 
 
 def label_of(request: Request, build: Build) -> Label:
-    """For a build that has a binary."""
+    """For a build that has a binary, or that failed as it was expected to."""
+    outline = Outline.of(request.snapshot)
+    if build.binary is None:
+        return Label.of_failure(request.name, outline)
     warnings = "".join(
         f"<source>:{d.line or 0}:{d.column or 0}: {d.severity}: {d.message}\n"
         for d in build.diagnostics
     )
-    digest = build.binary.sha256 if build.binary else ""
-    outline = Outline.of(request.snapshot)
-    return Label(
-        request.name, outline, build.seconds_to_build, digest, build.unfinished, log=warnings
-    )
+    seconds, digest = build.seconds_to_build, build.binary.sha256
+    return Label(request.name, outline, seconds, digest, build.unfinished, log=warnings)
+
+
+def shortfall(request: Request, build: Build | None) -> str | None:
+    """Why an indexed build is not all that the request asks for."""
+    if build is None:
+        return "the farm has not built it; run clfarm submit"
+    if build.status != "ok":
+        expected = request.expect_failure or request.may_fail
+        return None if expected else f"it does not compile; see clfarm logs {build.id}"
+    if not build.covers(request.sizes, ()):
+        return "it was built for other local sizes; run clfarm submit"
+    for result in build.trials:
+        if result.problem and result.trial in request.trials:
+            return f"its trial of {result.trial.kernel} fails; see clfarm show {build.id}"
+    return None
+
+
+def farm_fingerprints(farm: Farm) -> list[Fingerprint]:
+    return [m.device.fingerprint for m in farm.fleet.members() if not m.device.fingerprint.offline]
 
 
 def install_from_farm(
@@ -35,49 +54,30 @@ def install_from_farm(
     folder: Folder,
     advance: Callable[[], None] = lambda: None,
 ) -> Installation:
-    done = Installation(fingerprint)
-    known = [m.device.fingerprint for m in farm.fleet.members() if not m.device.fingerprint.offline]
-    if fingerprint not in known:
-        done.missing = dict.fromkeys((r.name for r in requests), no_match(fingerprint, known))
-        return done
+    from clfarm.farm.store import in_parallel
 
-    def fetch(pair: tuple[Request, Build | None]) -> tuple[Label, bool] | str | None:
+    done = Installation(fingerprint, folder)
+    known = farm_fingerprints(farm)
+    unknown = None if fingerprint in known else no_match(fingerprint, known)
+
+    def fetch(pair: tuple[Request, Build | None]) -> None:
         request, build = pair
-        try:
-            return _fetch(farm, request, build, fingerprint, folder)
-        except DamagedError as error:
-            return str(error)
-        finally:
-            advance()
+        name, program_id, reason = request.name, request.snapshot.id, shortfall(request, build)
+        if build is None or (reason and not build.binary):
+            done.lack(name, program_id, unknown or reason or "")
+        else:
+            try:
+                done.put(
+                    program_id,
+                    label_of(request, build),
+                    lambda: farm.binary(build) if build.binary else Binary(b""),
+                )
+            except DamagedError as error:
+                done.lack(name, program_id, str(error))
+            if reason and name not in done.missing:
+                done.unfinished[name] = reason
+        advance()
 
     builds = farm.index.find(fingerprint.id, [request.snapshot.id for request in requests])
-    if any(builds):
-        folder.describe(fingerprint)
-    outcomes = in_parallel(fetch, zip(requests, builds, strict=True))
-    for request, outcome in zip(requests, outcomes, strict=True):
-        if isinstance(outcome, str):
-            done.missing[request.name] = outcome
-        elif outcome:
-            done.add(request.name, outcome[0], new=outcome[1])
+    in_parallel(fetch, zip(requests, builds, strict=True))
     return done
-
-
-def _fetch(
-    farm: Farm, request: Request, build: Build | None, fingerprint: Fingerprint, folder: Folder
-) -> tuple[Label, bool] | str | None:
-    """The label and whether it is new; or why there is no binary; None if none is expected."""
-    program_id = request.snapshot.id
-    if build is None:
-        return "the farm has not built it; run clfarm submit"
-    if build.status != "ok":
-        if not (request.expect_failure or request.may_fail):
-            return f"it does not compile; see clfarm logs {build.id}"
-        folder.write_failure(fingerprint, program_id, request.name, Outline.of(request.snapshot))
-        return None
-    label, found = label_of(request, build), folder.label(fingerprint.id, program_id)
-    new = found != label
-    if new:
-        folder.write(fingerprint, program_id, label, farm.binary(build))
-    if not build.covers(request.sizes, ()):
-        label = label._replace(unfinished="it was built for other local sizes; run clfarm submit")
-    return label, new

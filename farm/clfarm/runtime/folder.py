@@ -1,10 +1,11 @@
-"""A folder of installed binaries. docs/formats.md describes the layout."""
+"""A folder of installed binaries. docs/shipping.md describes the layout."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from clfarm.programs.program import sha256
 FORMAT = 1
 _MAGIC = b"clfarm-binary"
 _MOST_RELATIVES = 256
+_ABANDONED_SECONDS = 3600
 
 
 class Label(NamedTuple):
@@ -36,6 +38,10 @@ class Label(NamedTuple):
     """Marks an expected failure, which has no binary. See `Folder.write_failure`."""
     log: str = ""
     """The compiler's warnings, which an unmodified application gets as its build log."""
+
+    @classmethod
+    def of_failure(cls, name: str, outline: Outline) -> Label:
+        return cls(name, outline, 0.0, sha256(b""), failed=True)
 
 
 class Folder(NamedTuple):
@@ -85,13 +91,20 @@ class Folder(NamedTuple):
         `expect_failure` or `may_fail`. The application then gets the error from its own driver,
         and `CLFARM_REQUIRE_PREBUILT` lets it.
         """
-        label = Label(name, outline, 0.0, sha256(b""), failed=True)
+        label = Label.of_failure(name, outline)
         self.write(fingerprint, program_id, label, Binary(b""), explains_misses=False)
 
     def describe(self, fingerprint: Fingerprint) -> None:
         """Record a fingerprint's fields, so that a miss can say which one changed."""
         document = json.dumps({"format": FORMAT, "fields": fingerprint.fields}, indent=1)
         write_atomically(self.root / fingerprint.id / "fingerprint.json", document.encode())
+
+    def sweep(self, fingerprint_id: str) -> None:
+        """Remove what killed installs left. A younger file may belong to one that still runs."""
+        for path in (self.root / fingerprint_id).glob("*.partial"):
+            with contextlib.suppress(OSError):
+                if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    path.unlink()
 
     def read(self, fingerprint_id: str, program_id: str) -> tuple[Label, Binary] | None:
         """The binary, if it is there. Every byte of it has been checked."""

@@ -74,6 +74,7 @@ def _python(module: str) -> list[str]:
 def _anchored(environment: Mapping[str, str]) -> dict[str, str]:
     anchored = {**environment, "CLFARM_HOME": f"{settings.home()}"}
     anchored["CLFARM_TOOLS"] = f"{settings.tools()}"
+    anchored.pop(settings.SIGNING_KEY, None)
     for name in anchored.keys() & _PATH_VARIABLES:
         paths = anchored[name].split(os.pathsep)
         anchored[name] = os.pathsep.join(
