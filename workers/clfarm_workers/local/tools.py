@@ -50,7 +50,8 @@ class Bundle:
 def server_program(name: str) -> Path:
     """`redis-server` or `garage`. One on PATH that is too old is passed over."""
     found = shutil.which(name)
-    if found and _version(found) >= _OLDEST[name]:
+    # conda-forge's Garage 2.2 prints a commit in place of its version.
+    if found and (_version(found) or _OLDEST[name]) >= _OLDEST[name]:
         return Path(found).absolute()
     return Bundle("servers", "Redis and Garage").install() / "bin" / name
 
