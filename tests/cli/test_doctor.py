@@ -12,7 +12,6 @@ from clfarm.farm.fleet import Worker
 from clfarm.fingerprint import Fingerprint
 from clfarm_workers.doctor.farm import check_farm
 from clfarm_workers.doctor.origins import shown_settings
-from clfarm_workers.local.servers import Servers
 from tests.support import drivers
 
 SYSTEM_POCL = "/etc/OpenCL/vendors/pocl.icd"
@@ -50,9 +49,8 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def own_servers(tmp_path):
-    with Servers(tmp_path / "servers") as servers:
-        yield servers
+def own_servers(own_farm):
+    return own_farm.servers
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import re
 import shutil
 import stat
 import subprocess
+import tomllib
 
 import pytest
 
@@ -75,6 +76,18 @@ def test_every_service_is_pinned_checked_and_not_root(services, pytestconfig):
         assert service["cap_drop"] == ["ALL"]
         assert ("healthcheck" in service) == (name != "bucket")
     assert [image for image in images if not re.search(r":v?\d+\.\d+", image)] == []
+
+
+def test_an_image_gets_what_the_package_is_built_from_and_no_secrets(pytestconfig):
+    rules = (pytestconfig.rootpath / ".dockerignore").read_text().splitlines()
+    allowed = {rule[1:] for rule in rules if rule.startswith("!")}
+    package = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())
+    wheel = package["tool"]["hatch"]["build"]["targets"]["wheel"]
+    needed = {package["project"]["readme"], *package["project"]["license-files"], "pyproject.toml"}
+    needed |= {path.split("/")[0] for path in wheel["packages"]}
+    needed |= {hook.get("path", "hatch_build.py") for hook in wheel["hooks"].values()}
+    assert "*" in rules
+    assert allowed == needed | {"deploy/garage.toml", "deploy/*.py"}
 
 
 def test_secrets_are_private_and_never_replaced(project, make_env):
