@@ -100,6 +100,14 @@ class Fingerprint:
         """Whether a compiler stands in for the device; such builds are never served."""
         return self.fields.get("type") == "offline"
 
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        """Equal for one device before and after an upgrade of its driver."""
+        driver = self.driver
+        maker = self.platform if driver is drivers.named("") else driver.name
+        variables = sorted(f"{n}={v}" for n, v in self.fields.items() if n.startswith(VARIABLE))
+        return maker, driver.model(self.device), self.fields.get("system", ""), *variables
+
     def matches(self, text: str) -> bool:
         """The rule of `--device`."""
         text = text.lower()

@@ -55,6 +55,9 @@ class Mesa(Driver):
         # "AMD Radeon (navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)" holds the Linux version.
         return re.sub(r", DRM [\d.]+(?:, [^)]*)?", "", reported)
 
+    def model(self, device: str) -> str:
+        return re.sub(r"LLVM [\w.]+", "LLVM", device)
+
     def finish(self, compiled: Compiled) -> Binary:
         # Taken first, as a launch with made-up arguments may write anywhere.
         code = compiled.binary()

@@ -89,6 +89,10 @@ class Driver:
         """The device's name without whatever differs between like machines."""
         return reported
 
+    def model(self, device: str) -> str:
+        """The part of a device's name that an upgrade of the driver leaves alone."""
+        return device
+
     def finish(self, compiled: Compiled) -> Binary:
         return Binary(compiled.binary())
 

@@ -44,6 +44,11 @@ class Pocl(Driver):
     specialises = True
     searches_working_folder = True
 
+    def model(self, device: str) -> str:
+        # 3.1 says "pthread-haswell-AMD EPYC" and 7.1 "cpu-haswell-AMD EPYC". The middle part is
+        # LLVM's name for the CPU, which changes when a later LLVM knows it better.
+        return re.sub(r"^(?:pthread|basic|cpu)-(?:[a-z0-9_]+-)*", "", device)
+
     def finish(self, compiled: Compiled) -> Binary:
         wanted = {
             kernel: {
