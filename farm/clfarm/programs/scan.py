@@ -23,12 +23,18 @@ _SOURCE_SUFFIXES = (".cl", ".h", ".clh", ".hpp", ".inc", ".c")
 
 
 def scan(
-    source: Source, arguments: str | Sequence[str] | None = None, base: Path | None = None
+    source: Source,
+    arguments: str | Sequence[str] | None = None,
+    base: Path | None = None,
+    within: Path | None = None,
 ) -> Snapshot:
-    """`source` is text or a path. Relative paths start at `base`, or the working directory."""
+    """`source` is text or a path. Relative paths start at `base`, or the working directory.
+
+    With `within`, no file outside that folder is read, but for PyOpenCL's own headers.
+    """
     parsed = options.parse(arguments)
     options.check(parsed.arguments)
-    return _Scan(parsed, os.path.abspath(base) if base else os.getcwd()).run(source)
+    return _Scan(parsed, os.path.abspath(base) if base else os.getcwd(), within).run(source)
 
 
 class _Node:
@@ -40,9 +46,9 @@ class _Node:
 
 
 class _Scan:
-    def __init__(self, parsed: options.Options, base: str) -> None:
+    def __init__(self, parsed: options.Options, base: str, within: Path | None) -> None:
         self._arguments = parsed.arguments
-        self._base = base
+        self._base, self._within = base, within
         self._folders = [os.path.join(base, folder) for folder in parsed.folders]
         self._nodes: list[_Node] = []
         self._numbers: dict[tuple[str, str], int | None] = {}
@@ -57,7 +63,7 @@ class _Scan:
         else:
             path = os.path.join(self._base, source)
             label = self._label(path)
-            self._add(_Node(label, os.path.dirname(path), read_source(path, label), 0))
+            self._add(_Node(label, os.path.dirname(path), self._read(path, label), 0))
         self._follow()
         notes = self._clock_notes()
         search: dict[str, int] = {}
@@ -122,7 +128,7 @@ class _Scan:
                     "include it from a file nearer the source",
                 )
             try:
-                text = read_source(path, label)
+                text = self._read(path, label)
             except InputError:
                 if depth >= 0:
                     raise
@@ -130,6 +136,14 @@ class _Scan:
             else:
                 self._numbers[key] = self._add(_Node(label, key[0], text, depth))
         return self._numbers[key]
+
+    def _read(self, path: str, label: str) -> str:
+        if self._within:
+            real = Path(self._real(path))
+            allowed = (str(self._within), *_pyopencl_headers())
+            if not any(real.is_relative_to(self._real(folder)) for folder in allowed):
+                raise InputError(f"{label} lies outside the repository", "commit a copy of it")
+        return read_source(path, label)
 
     def _add(self, node: _Node) -> int:
         self._nodes.append(node)

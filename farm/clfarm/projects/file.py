@@ -10,13 +10,14 @@ from clfarm.builds.request import Requests
 from clfarm.builds.sizes import LocalSize, parse_size
 from clfarm.errors import InputError
 from clfarm.programs import options
+from clfarm.projects.nightly import read_rules
 from clfarm.projects.project import Flavour, Group, Project, Value
 from clfarm.projects.table import Table
 from clfarm.projects.trials import read_trial
 from clfarm.toml import read_toml
 
 FILE_NAME = "clfarm.toml"
-_PROJECT_KEYS = ("name", "program", "offline", "recording")
+_PROJECT_KEYS = ("name", "program", "offline", "recording", "nightly")
 _FLAVOUR_KEYS = ("include", "options", "defines", "local_sizes", "expect_failure", "skip")
 _PROGRAM_KEYS = ("source", "exclude", "name", *_FLAVOUR_KEYS, "device", "kernel", "trial")
 
@@ -30,7 +31,8 @@ def load_project(path: Path) -> Project:
     if not groups and not recordings:
         raise InputError(f"{path} names no program", 'add [[program]] and source = "FILE.cl"')
     name = top.get("name", str) or folder.name
-    return Project(name, folder, groups, tuple(top.items("offline", str)), recordings)
+    offline = tuple(top.items("offline", str))
+    return Project(name, folder, groups, offline, recordings, read_rules(top.table("nightly")))
 
 
 def recording(folder: Path) -> Requests:

@@ -18,6 +18,7 @@ from clfarm.fingerprint import Fingerprint
 from clfarm.programs import limits
 from clfarm.programs.scan import scan
 from clfarm.programs.snapshot import Snapshot
+from clfarm.projects.nightly import NightlyRules
 
 Value = str | bool
 """A define's value. True is a bare `-DNAME`, and False leaves it undefined."""
@@ -86,6 +87,9 @@ class Project:
     groups: tuple[Group, ...]
     offline: tuple[str, ...] = ()
     recordings: tuple[Requests, ...] = ()
+    nightly: NightlyRules = field(default_factory=NightlyRules)
+    within: Path | None = None
+    """For a project that is not trusted: the folder that its files must lie in."""
     _scanned: dict[tuple[Path, tuple[str, ...]], Snapshot] = field(default_factory=dict, repr=False)
 
     def requests(self, fingerprint: Fingerprint) -> list[Request]:
@@ -121,7 +125,7 @@ class Project:
 
     def _scan(self, source: Path, options: tuple[str, ...]) -> Snapshot:
         if (source, options) not in self._scanned:
-            self._scanned[source, options] = scan(source, options, self.folder)
+            self._scanned[source, options] = scan(source, options, self.folder, self.within)
         return self._scanned[source, options]
 
 
