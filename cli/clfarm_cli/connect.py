@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from clfarm.errors import FarmError
 from clfarm.farm.address import Address
-from clfarm.farm.connection import Farm
 from clfarm_cli.output import note
 
 if TYPE_CHECKING:
+    from clfarm.farm.connection import Farm
     from clfarm_workers.local.state import FarmFolder, State, Wish
 
 _HAS_LOCAL_FARM = sys.platform == "linux"
@@ -19,13 +19,13 @@ _HAS_LOCAL_FARM = sys.platform == "linux"
 def connect() -> Farm:
     address = Address.configured()
     if address is None:
-        return Farm(local_farm().address)
+        return _farm(local_farm().address)
     # After `clfarm env` the settings name the local farm, and using it must still keep it up.
     if "@127.0.0.1:" in address.redis_url:
         local = running_address()
         if local and local.redis_url == address.redis_url:
             local_folder().use()
-    return Farm(address)
+    return _farm(address)
 
 
 def connect_for_worker() -> Farm:
@@ -34,7 +34,7 @@ def connect_for_worker() -> Farm:
         from clfarm_workers.local.state import Wish
 
         note("Starting the local farm's servers. Stop them with `clfarm down`.")
-        return Farm(local_farm(Wish(stays=True, worker=False)).address)
+        return _farm(local_farm(Wish(stays=True, worker=False)).address)
     return connect()
 
 
@@ -78,3 +78,10 @@ def local_folder() -> FarmFolder:
     from clfarm_workers.local.state import FarmFolder
 
     return FarmFolder()
+
+
+def _farm(address: Address) -> Farm:
+    # Redis's client is slow to load, and installing a release needs only `driver_variables`.
+    from clfarm.farm.connection import Farm
+
+    return Farm(address)

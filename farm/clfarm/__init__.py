@@ -9,15 +9,28 @@ from typing import TYPE_CHECKING
 from clfarm.errors import ClfarmError, NotPrebuiltError
 
 if TYPE_CHECKING:
+    from clfarm.releases.installing import install
     from clfarm.run.enable import enable
+    from clfarm.runtime.installation import Installation
     from clfarm.runtime.loader import build
     from clfarm.runtime.lookup import Lookup, lookups
 
-__all__ = ["ClfarmError", "Lookup", "NotPrebuiltError", "build", "enable", "lookups"]
+__all__ = [
+    "ClfarmError",
+    "Installation",
+    "Lookup",
+    "NotPrebuiltError",
+    "build",
+    "enable",
+    "install",
+    "lookups",
+]
 
 _MODULES = {
     "build": "clfarm.runtime.loader",
     "enable": "clfarm.run.enable",
+    "install": "clfarm.releases.installing",
+    "Installation": "clfarm.runtime.installation",
     "Lookup": "clfarm.runtime.lookup",
     "lookups": "clfarm.runtime.lookup",
 }

@@ -27,6 +27,12 @@ class FarmError(ClfarmError):
     exit_status = 3
 
 
+class DownloadError(ClfarmError):
+    """A release cannot be reached."""
+
+    exit_status = 3
+
+
 class DamagedError(ClfarmError):
     """Stored data is missing, or is not what its hash or its format promises."""
 

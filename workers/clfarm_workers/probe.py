@@ -7,10 +7,8 @@ from __future__ import annotations
 
 import contextlib
 import glob
-import importlib.util
 import os
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,6 +23,8 @@ from clfarm.builds.device import Device
 from clfarm.errors import InputError
 from clfarm.fingerprint import Fingerprint
 from clfarm.programs.snapshot import Input
+from clfarm.vendors import icd_files as icd_files
+from clfarm.vendors import library_of
 from clfarm_workers.child import order
 from clfarm_workers.child.nursery import INHERITED, Nursery, Outcome
 from clfarm_workers.endings import explain
@@ -44,22 +44,6 @@ class Survey(NamedTuple):
     def devices(self) -> list[Device]:
         """The real ones."""
         return [station.device for station in self.stations if not station.compiler]
-
-
-def icd_files(environ: Mapping[str, str]) -> list[str]:
-    """The drivers that an application's loader would find: `.icd` files, or else libraries."""
-    named = [name for name in environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
-    system = environ.get("OPENCL_VENDOR_PATH") or "/etc/OpenCL/vendors"
-    if vendors := environ.get("OCL_ICD_VENDORS"):
-        if not os.path.isdir(vendors):
-            beside = os.path.join(system, vendors)
-            return [*named, beside if os.path.isfile(beside) else vendors]
-        folders = [vendors]
-    else:
-        folders = [system, f"{sys.prefix}/etc/OpenCL/vendors"]
-        if (spec := importlib.util.find_spec("pyopencl")) and spec.origin:
-            folders.append(f"{os.path.dirname(spec.origin)}/.libs")
-    return named + [os.path.abspath(p) for f in folders for p in sorted(Path(f).glob("*.icd"))]
 
 
 def driver_variables(assignments: Sequence[str]) -> dict[str, str]:
@@ -134,7 +118,7 @@ class _Probe:
 
     def list_driver(self, icd: str) -> list[Station]:
         try:
-            setup = Setup(_library(icd), self._environment)
+            setup = Setup(library_of(icd), self._environment)
         except OSError as error:
             self.problems.append(f"cannot read {icd}: {error.strerror}")
             return []
@@ -200,11 +184,3 @@ def _matches(folders: Sequence[str] | set[str], patterns: Sequence[str]) -> Iter
     for folder in filter(os.path.isabs, folders):
         for pattern in patterns:
             yield from glob.glob(os.path.join(glob.escape(folder), pattern))
-
-
-def _library(icd: str) -> str:
-    if not icd.endswith(".icd"):
-        return os.path.abspath(icd) if os.sep in icd else icd
-    name = Path(icd).read_text(errors="replace").strip().partition("\n")[0]
-    beside = os.path.join(os.path.dirname(os.path.abspath(icd)), name)
-    return beside if os.path.isfile(beside) else name

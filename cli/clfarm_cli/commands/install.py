@@ -1,15 +1,18 @@
-"""`clfarm install`."""
+"""`clfarm install` and `clfarm installed`."""
 
 import os
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from clfarm.errors import FarmError
+from clfarm.errors import InputError
 from clfarm.runtime.folder import Folder
+from clfarm.runtime.installation import check
 from clfarm_cli import naming
-from clfarm_cli.installations import print_installations
+from clfarm_cli.installations import print_installations, print_shelves
+from clfarm_cli.installing import Choices, driver_environment, from_farm, from_release
 from clfarm_cli.output import JsonFlag, note
-from clfarm_cli.progress import bar
 
 app = typer.Typer()
 
@@ -22,25 +25,78 @@ def install(
     options: naming.BuildOptions = None,
     local_size: naming.LocalSizes = None,
     recording: naming.Recordings = None,
+    lock: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Install the release of this lock; needs no farm."),
+    ] = None,
+    mirror: Annotated[
+        str | None,
+        typer.Option("--from", metavar="URL_OR_DIR", help="A mirror or copy of that release."),
+    ] = None,
+    dest: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Install here; applications find it by CLFARM_PATH."),
+    ] = None,
+    device: naming.Devices = None,
+    all_devices: Annotated[
+        bool, typer.Option("--all-devices", help="Every device on offer, not only this machine's.")
+    ] = False,
+    build_missing: Annotated[
+        bool, typer.Option("--build-missing", help="Compile here whatever is not on offer.")
+    ] = False,
+    require: Annotated[
+        bool, typer.Option("--require", help="Fail if any program is left without a binary.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Fetch this machine's binaries, so that applications compile nothing."""
-    from clfarm.farm.install import install_from_farm
-    from clfarm_cli.connect import connect, driver_variables
-    from clfarm_workers.probe import local_stations
-
-    project = naming.name_programs(files, include, define, options, local_size, recording)
-    farm, folder = connect(), Folder.default()
-    survey = local_stations(os.environ | driver_variables())
-    for problem in survey.problems:
-        note(f"warning: {problem}")
-    if not survey.devices:
-        raise FarmError("this machine has no OpenCL device", "run clfarm doctor to see why")
-    done = []
-    for fingerprint in (device.fingerprint for device in survey.devices):
-        requests = project.requests(fingerprint)
-        with bar(fingerprint.device, len(requests)) as update:
-            done.append(
-                install_from_farm(farm, requests, fingerprint, folder, lambda: update(1, ""))
-            )
+    named = (files, include, define, options, local_size, recording)
+    if mirror is not None and not lock:
+        raise InputError("--from goes with --lock", "add --lock clfarm.lock")
+    if lock and any(named) and not build_missing:
+        raise InputError(
+            "a lock names its own programs", "name sources beside it only with --build-missing"
+        )
+    folder = Folder.at(dest) if dest else Folder.default()
+    choices = Choices(folder, tuple(device or ()), all_devices, build_missing)
+    if lock:
+        done = from_release(
+            lock, mirror, naming.name_programs(*named) if any(named) else None, choices
+        )
+    else:
+        done = from_farm(naming.name_programs(*named), choices)
     print_installations(done, folder.root, as_json=as_json)
+    if folder not in Folder.searched() and any(one.installed for one in done):
+        note(f"Applications find these with CLFARM_PATH={folder.root}")
+    check(done, require=require)
+
+
+@app.command()
+def installed(
+    dest: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="This folder, not those that applications search."),
+    ] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Remove the binaries of drivers that are gone.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the installed binaries."""
+    from clfarm.runtime.devices import local_devices
+    from clfarm.runtime.inventory import shelves
+
+    if dest and not os.path.isdir(dest):
+        raise InputError(f"--dest {dest} is not a folder", "check the path")
+    own = Folder.at(dest) if dest else Folder.default()
+    here, problems = local_devices(driver_environment())
+    if prune and problems:
+        raise InputError(problems[0], "nothing was pruned, as its devices may still be here")
+    for problem in problems:
+        note(f"warning: {problem}")
+    found = shelves([own] if dest else Folder.searched())
+    # The folders of CLFARM_PATH belong to packages, or to other machines too.
+    pruned = [shelf for shelf in found if prune and shelf.folder == own and shelf.gone(here)]
+    for shelf in pruned:
+        shelf.remove()
+    print_shelves(found, here, pruned, as_json=as_json)

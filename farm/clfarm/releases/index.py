@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
 
 from clfarm.fingerprint import Fingerprint
+from clfarm.programs.outline import Outline
 from clfarm.records import Sha256
 from clfarm.releases.lock import Lock
 from clfarm.releases.packed import Packed
@@ -15,11 +17,36 @@ from clfarm.runtime.folder import Label
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A label, spelled out so that the two formats can change apart, and its file."""
+
     program: Sha256
-    label: Label
+    name: str
+    family: str
+    options: Sequence[str]
+    sources: Sequence[str]
+    seconds: float
+    sha256: Sha256
+    unfinished: str | None = None
+    log: str = ""
     file: Packed | None = None
     """The code and then the extras; None for an expected failure."""
     extras_size: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    @classmethod
+    def of(
+        cls, program_id: str, label: Label, file: Packed | None = None, extras_size: int = 0
+    ) -> Entry:
+        return cls(
+            *(program_id, label.name, *label.outline, label.seconds, label.sha256),
+            *(label.unfinished, label.log, file, extras_size),
+        )
+
+    @property
+    def label(self) -> Label:
+        outline, failed = Outline(self.family, self.options, self.sources), self.file is None
+        return Label(
+            self.name, outline, self.seconds, self.sha256, self.unfinished, failed, self.log
+        )
 
 
 class ReleaseIndex(Document, frozen=True):

@@ -27,7 +27,8 @@ class Packed(msgspec.Struct, frozen=True):
 
     def unpack(self, data: bytes, where: str) -> bytes:
         if len(data) != self.size:
-            raise untrusted(f"{where} has {len(data):,} bytes, not the {self.size:,} declared")
+            side = "longer" if len(data) > self.size else "shorter"
+            raise untrusted(f"{where} is {side} than its declared {self.size:,} bytes")
         if sha256(data) != self.sha256:
             raise untrusted(f"{where} does not match its hash")
         stream = zlib.decompressobj(_GZIP)

@@ -36,6 +36,7 @@ __all__ = [
     "kept_releases",
     "publish",
     "requests_of",
+    "unbuilt",
 ]
 
 
@@ -91,6 +92,17 @@ def publish(
     if with_sources:
         writer.put_sources(Sources.of(recipe, snapshots))
     return _write(farm, writer, record, place, plans, advance)
+
+
+def unbuilt(farm: Farm, requests: Requests, devices: Sequence[Device]) -> list[Device]:
+    """The devices on which a submission would have something to compile."""
+
+    def has_all(fingerprint: Fingerprint) -> bool:
+        wanted = requests(fingerprint)
+        builds = farm.index.find(fingerprint.id, [request.snapshot.id for request in wanted])
+        return all(b and b.covers(r.sizes, r.trials) for r, b in zip(wanted, builds, strict=True))
+
+    return [device for device in devices if not has_all(device.fingerprint)]
 
 
 def kept_releases(farm: Farm, project_name: str) -> list[ReleaseRecord]:
@@ -196,9 +208,11 @@ def _write(
 ) -> Publication:
     def put(pair: tuple[Request, Build]) -> Entry:
         request, build = pair
-        entry = Entry(build.program_id, label_of(request, build))
-        if not entry.label.failed:
-            entry = writer.put_binary(entry.program, entry.label, farm.binary(build))
+        label = label_of(request, build)
+        if label.failed:
+            entry = Entry.of(build.program_id, label)
+        else:
+            entry = writer.put_binary(build.program_id, label, farm.binary(build))
         advance()
         return entry
 

@@ -55,12 +55,12 @@ class Writer:
 
     def put_binary(self, program_id: str, label: Label, binary: Binary) -> Entry:
         file = self._put_packed(binary.code + binary.extras)
-        return Entry(program_id, label, file, len(binary.extras))
+        return Entry.of(program_id, label, file, len(binary.extras))
 
     def put_index(
         self, fingerprint: Fingerprint, entries: Sequence[Entry], lacking: Mapping[str, str]
     ) -> ReleaseIndex:
-        ordered = tuple(sorted(entries, key=lambda entry: (entry.label.name, entry.program)))
+        ordered = tuple(sorted(entries, key=lambda entry: (entry.name, entry.program)))
         index = ReleaseIndex(self.lock.release, fingerprint, ordered, dict(lacking))
         self._put(index_name(self.lock, fingerprint.id), sign(index, self.key))
         return index

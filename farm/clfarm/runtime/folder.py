@@ -53,10 +53,14 @@ class Folder(NamedTuple):
         return cls(settings.home() / "binaries")
 
     @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> Folder:
+        return cls(Path(os.path.abspath(os.path.expanduser(path))))
+
+    @classmethod
     def searched(cls) -> list[Folder]:
         """Where a lookup reads: the folders of `CLFARM_PATH`, then the default."""
         named = (settings.value("path") or "").split(os.pathsep)
-        return [*(cls(Path(path).expanduser()) for path in named if path), cls.default()]
+        return [*(cls.at(path) for path in named if path), cls.default()]
 
     def path(self, fingerprint_id: str, program_id: str) -> Path:
         return self.root / fingerprint_id / f"{program_id}.bin"

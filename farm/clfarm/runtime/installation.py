@@ -30,6 +30,8 @@ class Installation:
     """Those that an application will still compile, each with the reason."""
     unfinished: dict[str, str] = field(default_factory=dict)
     """Those that will still compile at their first launch, each with the reason."""
+    faults: list[str] = field(default_factory=list)
+    """Why a binary that should be there is not. Unlike the lack of one, this is an error."""
     seconds_saved: float = 0.0
 
     def __post_init__(self) -> None:
@@ -63,6 +65,10 @@ class Installation:
         else:
             self.missing[name] = reason
 
+    def fail(self, name: str, program_id: str, fault: str) -> None:
+        self.faults.append(f"{name} is not installed: {fault}")
+        self.lack(name, program_id, fault.partition(";")[0])
+
     def _describe(self) -> None:
         with self._counting:
             if not self._described:
@@ -81,7 +87,12 @@ class Installation:
                 self.unfinished[label.name] = label.unfinished
 
 
-def require_all(done: Sequence[Installation]) -> None:
+def check(done: Sequence[Installation], *, require: bool) -> None:
+    """Raise for any fault; with `require`, also for whatever an application will still compile."""
+    if faults := sorted(fault for one in done for fault in one.faults):
+        raise ClfarmError(faults[0] + (f" (and {len(faults) - 1} more)" if faults[1:] else ""))
+    if not require:
+        return
     if not done:
         raise NotPrebuiltError("there is no OpenCL device to install for", "install its driver")
     for one in done:

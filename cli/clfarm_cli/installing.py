@@ -1,0 +1,164 @@
+"""Joins the parts of `clfarm install`: this machine's devices, a farm or a release, and builds."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from clfarm.builds.build import Build
+from clfarm.builds.request import Requests
+from clfarm.errors import FarmError, InputError
+from clfarm.fingerprint import Fingerprint
+from clfarm.projects.file import FILE_NAME, load_project
+from clfarm.projects.project import Project
+from clfarm.runtime.devices import LocalDevices, local_devices
+from clfarm.runtime.folder import Folder
+from clfarm.runtime.installation import Installation
+from clfarm.text import count, one_line
+from clfarm_cli.output import note
+from clfarm_cli.progress import bar
+
+if TYPE_CHECKING:
+    from clfarm.releases.release import Release
+
+
+class Choices(NamedTuple):
+    folder: Folder
+    devices: tuple[str, ...]
+    all_devices: bool
+    build_missing: bool
+
+    def chosen(
+        self, here: Sequence[Fingerprint], offered: Sequence[Fingerprint]
+    ) -> list[Fingerprint]:
+        found = [*offered] if self.all_devices else []
+        if self.build_missing or not self.all_devices:
+            found += [one for one in here if one not in found]
+        return [one for one in found if not self.devices or any(map(one.matches, self.devices))]
+
+
+def driver_environment() -> dict[str, str]:
+    """This process's environment, with the local farm's downloaded driver if it has one."""
+    from clfarm_cli.connect import driver_variables
+
+    return os.environ | driver_variables()
+
+
+def from_farm(project: Project, choices: Choices) -> list[Installation]:
+    from clfarm.farm.install import farm_fingerprints, install_from_farm
+    from clfarm_cli.connect import connect
+
+    # Connecting comes first, as starting the local farm may download a driver.
+    farm = connect()
+    here = _awaited(_look(choices))
+    fingerprints = choices.chosen(here, farm_fingerprints(farm))
+    if not fingerprints:
+        owner = "the farm" if choices.all_devices else "this machine"
+        matching = f" that matches {' or '.join(choices.devices)}" if choices.devices else ""
+        raise FarmError(f"{owner} has no OpenCL device{matching}", "run clfarm doctor to see why")
+    done = []
+    for fingerprint in fingerprints:
+        requests = project.requests(fingerprint)
+        with bar(fingerprint.device, len(requests)) as update:
+            done.append(
+                install_from_farm(
+                    farm, requests, fingerprint, choices.folder, lambda: update(1, "")
+                )
+            )
+    for one in _buildable(done, here, choices):
+        _build(one, project.requests)
+    return done
+
+
+def from_release(
+    lock_file: Path, mirror: str | None, project: Project | None, choices: Choices
+) -> list[Installation]:
+    looking = _look(choices)
+    # These load while the drivers do.
+    from clfarm.releases.installing import install_from_release, program_count
+    from clfarm.releases.release import Release
+
+    with contextlib.closing(Release(lock_file, mirror)) as release:
+        here, done = _awaited(looking), []
+        for fingerprint in choices.chosen(
+            here, release.fingerprints if choices.all_devices else ()
+        ):
+            with bar(fingerprint.device, program_count(release, fingerprint)) as update:
+                done.append(
+                    install_from_release(
+                        release, fingerprint, choices.folder, lambda: update(1, "")
+                    )
+                )
+        if lacking := _buildable(done, here, choices):
+            _complete(lacking, release, lock_file, project)
+    return done
+
+
+def _look(choices: Choices) -> Future[LocalDevices] | None:
+    """Start listing this machine's devices, if they matter."""
+    if choices.build_missing and sys.platform != "linux":
+        raise InputError("--build-missing needs Linux", "leave it out; the first run compiles")
+    if choices.all_devices and not choices.build_missing:
+        return None
+    return ThreadPoolExecutor(1).submit(lambda: local_devices(driver_environment()))
+
+
+def _awaited(looking: Future[LocalDevices] | None) -> list[Fingerprint]:
+    fingerprints, problems = looking.result() if looking else ([], [])
+    for problem in problems:
+        note(f"warning: {one_line(problem)}")
+    return fingerprints
+
+
+def _buildable(
+    done: Sequence[Installation], here: Sequence[Fingerprint], choices: Choices
+) -> list[Installation]:
+    return [
+        one for one in done if choices.build_missing and one.missing and one.fingerprint in here
+    ]
+
+
+def _complete(
+    lacking: Sequence[Installation], release: Release, lock_file: Path, project: Project | None
+) -> None:
+    """Build from the sources that were named, else the release's, else the application's."""
+    from clfarm.releases.recipe import Recipe
+
+    requests = None if project else release.sources()
+    whole = requests is not None
+    if requests is None:
+        files = [p for p in (lock_file.with_name(FILE_NAME), Path(FILE_NAME)) if p.is_file()]
+        if not (project := project or (load_project(files[0]) if files else None)):
+            note(
+                f"Nothing can be built: the release has no sources, and there is no {FILE_NAME}"
+                " beside the lock or here. Ship one, or publish with --with-sources."
+            )
+            return
+        requests = project.requests
+        whole = Recipe.of(project)[0].release_id == release.lock.release
+    for one in lacking:
+        if whole:
+            # A lock also names the programs that are only for other devices.
+            wanted = {request.name for request in requests(one.fingerprint)}
+            one.missing = {name: why for name, why in one.missing.items() if name in wanted}
+        _build(one, requests)
+
+
+def _build(done: Installation, requests: Requests) -> None:
+    from clfarm_workers.missing import build_missing, still_missing
+
+    device = done.fingerprint.device
+    if not (wanted := still_missing(done, requests(done.fingerprint))):
+        return
+    note(one_line(f"Building {count(len(wanted), 'program')} for {device}."))
+    with bar(device, len(wanted)) as update:
+
+        def on_end(build: Build) -> None:
+            update(1, build.name)
+
+        build_missing(done, wanted, driver_environment(), on_end)

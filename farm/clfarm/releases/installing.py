@@ -1,0 +1,118 @@
+"""Installing from a release: `clfarm.install`, and `clfarm install --lock`."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import logging
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from clfarm.errors import DamagedError
+from clfarm.fingerprint import Fingerprint
+from clfarm.releases.index import Entry
+from clfarm.releases.release import PARALLEL, Release
+from clfarm.runtime.devices import local_devices
+from clfarm.runtime.folder import Folder
+from clfarm.runtime.installation import Installation, check, no_match
+
+# A binary is checked in memory, so those over this size take turns.
+_LARGE_BYTES = 4 * 2**20
+
+
+def install(
+    lock: str | os.PathLike[str],
+    *,
+    mirror: str | os.PathLike[str] | None = None,
+    dest: str | os.PathLike[str] | None = None,
+    all_devices: bool = False,
+    require: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Installation]:
+    """Fetch the binaries that fit this machine from the release that a lock file names.
+
+    `progress` gets the programs done and their total, from other threads. A release that cannot
+    be reached or trusted raises `ClfarmError`; one that lacks a device does so only with `require`.
+    """
+    folder = Folder.default() if dest is None else Folder.at(dest)
+    with contextlib.closing(
+        Release(Path(lock), None if mirror is None else os.fspath(mirror))
+    ) as release:
+        fingerprints = release.fingerprints if all_devices else _own_fingerprints()
+        total, steps = sum(program_count(release, one) for one in fingerprints), itertools.count(1)
+
+        def advance() -> None:
+            if progress:
+                progress(next(steps), total)
+
+        done = [install_from_release(release, one, folder, advance) for one in fingerprints]
+    check(done, require=require)
+    return done
+
+
+def program_count(release: Release, fingerprint: Fingerprint) -> int:
+    index = release.index(fingerprint)
+    return len(index.entries) if index else 0
+
+
+def install_from_release(
+    release: Release, fingerprint: Fingerprint, folder: Folder, advance: Callable[[], None]
+) -> Installation:
+    """A bad file costs only its own program. A bad index, server or disk raises."""
+    done, names = Installation(fingerprint, folder), release.lock.programs
+    index = release.index(fingerprint)
+    if index is None:
+        reason = no_match(fingerprint, release.fingerprints)
+        here = names.keys() & set(folder.program_ids(fingerprint.id))
+        # A name has one id for each kind of device, and any that is here is this device's.
+        for name, program_id in {names[i]: i for i in (*names, *here)}.items():
+            done.lack(name, program_id, reason)
+        return done
+
+    def fetch(entry: Entry) -> None:
+        try:
+            done.put(entry.program, entry.label, lambda: release.binary(entry))
+        except DamagedError as error:
+            done.fail(entry.name, entry.program, str(error))
+        advance()
+
+    _in_lanes(fetch, index.entries, release.close)
+    for program_id, reason in index.lacking.items():
+        done.lack(names[program_id], program_id, f"the release lacks it, as {reason}")
+    return done
+
+
+def _in_lanes(
+    fetch: Callable[[Entry], None], entries: Sequence[Entry], abandon: Callable[[], None]
+) -> None:
+    """In parallel, with the large ones in a lane of their own. The first error ends them all."""
+    large = [e for e in entries if e.file and e.file.unpacked_size > _LARGE_BYTES]
+    small = [e for e in entries if not e.file or e.file.unpacked_size <= _LARGE_BYTES]
+
+    def drain(queue: list[Entry]) -> None:
+        while True:
+            try:
+                entry = queue.pop()
+            except IndexError:
+                return
+            fetch(entry)
+
+    with ThreadPoolExecutor(PARALLEL) as pool:
+        try:
+            lanes = [pool.submit(drain, queue) for queue in (large, *[small] * PARALLEL)]
+            for lane in wait(lanes, return_when=FIRST_EXCEPTION).done:
+                lane.result()
+        except BaseException:
+            large.clear()
+            small.clear()
+            abandon()
+            raise
+
+
+def _own_fingerprints() -> list[Fingerprint]:
+    found = local_devices(os.environ)
+    for problem in found.problems:
+        logging.getLogger("clfarm").warning("%s", problem)
+    return found.fingerprints
