@@ -20,9 +20,11 @@ _MODULES = {
     "publish": ("publish",),
     "run": ("run",),
     "devices": ("devices",),
+    "status": ("status",),
     "doctor": ("doctor",),
     "worker": ("worker",),
     "local": ("up", "down", "env"),
+    "upkeep": ("reindex", "gc"),
 }
 
 

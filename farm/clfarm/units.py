@@ -16,6 +16,14 @@ def parse_bytes(text: str) -> int:
     return size
 
 
+def parse_seconds(text: str) -> float:
+    """`90`, `90s`, `15m`, `12h` or `30d`."""
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhd]?)", text.strip().lower())
+    if not match:
+        raise InputError(f"{text!r} is not a duration", "write one such as 90s, 15m, 12h or 30d")
+    return float(match[1]) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
+
+
 def format_bytes(size: float) -> str:
     for unit in ("B", "KiB", "MiB"):
         if size < 1024:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import socket
 import threading
 import time
 import warnings
@@ -33,6 +34,13 @@ def make_app(redis_url: str) -> celery.Celery:
             "socket_timeout": 10,
             "socket_connect_timeout": 5,
             "socket_keepalive": True,
+            # Else a connection that died behind a cut link would be waited on for two hours.
+            "socket_keepalive_options": {
+                socket.TCP_KEEPIDLE: 5,
+                socket.TCP_KEEPINTVL: 2,
+                socket.TCP_KEEPCNT: 3,
+                socket.TCP_USER_TIMEOUT: 10_000,
+            },
         },
         accept_content=["json"],
         task_acks_late=True,

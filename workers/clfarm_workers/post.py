@@ -1,11 +1,28 @@
 """What passes between the supervisor and the process of one station."""
 
+import contextlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
 import msgspec
 
 from clfarm_workers.station import Station
 
 DRIVER_CHANGED = 75
 """The exit status that asks the supervisor to look at the devices again."""
+
+FileStates = dict[str, tuple[int, int, int]]
+
+
+def file_states(paths: Iterable[str]) -> FileStates:
+    """What differs once a file has been replaced, changed or removed."""
+    states = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            states[path] = (status.st_ino, status.st_size, status.st_mtime_ns)
+    return states
 
 
 class Post(msgspec.Struct, frozen=True):
@@ -18,6 +35,13 @@ class Post(msgspec.Struct, frozen=True):
     slots: int
     memory: int
     lease_seconds: float
+    files: FileStates
+    """An offline compiler's, as they were when its version was read."""
+
+    @property
+    def resting(self) -> Path:
+        """A file that exists while the station takes no jobs, after a fault of the machine."""
+        return Path(self.folder, f"{self.station.device.queue}.resting")
 
     @property
     def threads(self) -> int:

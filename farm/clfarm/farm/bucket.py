@@ -11,6 +11,7 @@ import boto3
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from urllib3.exceptions import HTTPError
 
 from clfarm.errors import FarmError
 from clfarm.farm.address import without_secrets
@@ -72,7 +73,7 @@ class Bucket:
             raise FarmError(
                 f"no credentials for {self.url}", "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
             ) from error
-        except (BotoCoreError, ClientError, ValueError) as error:
+        except (BotoCoreError, ClientError, HTTPError, ValueError) as error:
             absent = isinstance(error, ClientError) and error.response["Error"]["Code"] in _ABSENT
             if not (absent and may_be_absent):
                 raise FarmError(

@@ -62,7 +62,7 @@ class Farm:
         try:
             return self.store.blob(blob)
         except DamagedError:
-            self.index.drop(build)
+            self.index.drop_damaged(build, blob)
             raise
 
     def binary(self, build: Build) -> Binary:

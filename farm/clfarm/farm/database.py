@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
@@ -16,6 +16,13 @@ from redis.retry import Retry
 from clfarm.errors import FarmError, InputError, NewerFormatError
 from clfarm.farm.address import without_secrets
 from clfarm.records import FORMAT
+
+T = TypeVar("T")
+
+
+def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """A script blocks Redis while it runs, so none is given too much."""
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def key(*parts: str) -> str:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from clfarm.builds.device import Device
 from clfarm.errors import DamagedError, FarmError, InputError, NewerFormatError
+from clfarm.farm.broker import celery_queue
 from clfarm.farm.database import Database, key
+from clfarm.fingerprint import VARIABLE
 from clfarm.records import FingerprintId, Record, decode
 
 PRESENT_SECONDS = 10
@@ -52,8 +54,11 @@ class Fleet:
         for device, worker in served:
             pipeline.hset(key("devices"), worker.queue, device.encode().decode())
             pipeline.zadd(key("workers"), {worker.encode(): until})
-            pipeline.sadd(key("hosts", worker.queue), worker.host)
-            pipeline.expire(key("hosts", worker.queue), EXPECTED_SECONDS)
+            pipeline.hdel(key("retired"), worker.queue)
+            hosts = _hosts(worker.queue)
+            pipeline.zadd(hosts, {worker.host: until})
+            pipeline.zremrangebyscore(hosts, "-inf", until - EXPECTED_SECONDS)
+            pipeline.expire(hosts, EXPECTED_SECONDS)
         pipeline.zremrangebyscore(key("workers"), "-inf", until - PRESENT_SECONDS)
         self._database.gather(pipeline)
 
@@ -63,14 +68,36 @@ class Fleet:
 
     def retire_replaced(self, host: str, devices: Sequence[Device]) -> None:
         """Stop expecting this host to serve what these devices' drivers have replaced."""
-        kinds = {_kind(device) for device in devices}
+        successors = {_kind(device): device for device in devices}
+        current = {device.queue for device in devices}
         for device, workers, _ in self.members():
-            if _kind(device) in kinds and host not in (worker.host for worker in workers):
-                self._database.call("SREM", key("hosts", device.queue), host)
+            successor = successors.get(_kind(device))
+            if not successor or device.queue in current or any(w.host == host for w in workers):
+                continue
+            hosts = _hosts(device.queue)
+            if self._database.call("ZREM", hosts, host) and not self._database.exists(hosts):
+                change = ", ".join(successor.fingerprint.differences(device.fingerprint))
+                self.retire(device, f"its driver changed on {host} ({change})")
 
-    def retire(self, device: Device) -> None:
-        """Build for it no more, until a worker offers it again. Its builds stay."""
-        self._database.call("DEL", key("hosts", device.queue))
+    def retire(self, device: Device, reason: str = "it was retired on request") -> None:
+        """Build for it no more, until a worker offers it again. Its builds and jobs stay."""
+        pipeline = self._database.pipeline()
+        pipeline.delete(_hosts(device.queue))
+        pipeline.hset(key("retired"), device.queue, reason)
+        self._database.gather(pipeline)
+
+    def retirements(self) -> dict[str, str]:
+        """Why each queue that was retired is not expected back."""
+        return dict(self._database.call("HGETALL", key("retired")))
+
+    def forget(self, device: Device) -> None:
+        """Free all that Redis holds for a retired device with no builds and no jobs."""
+        messages = celery_queue(device.queue)
+        pipeline = self._database.pipeline()
+        pipeline.hdel(key("devices"), device.queue)
+        pipeline.hdel(key("retired"), device.queue)
+        pipeline.delete(key("seconds", device.queue), messages, f"_kombu.binding.{messages}")
+        self._database.gather(pipeline)
 
     def restore(self, device: Device) -> None:
         """Know of a device again, from its record in S3."""
@@ -95,7 +122,7 @@ class Fleet:
         )
         pipeline = self._database.pipeline(transaction=False)
         for device in devices:
-            pipeline.exists(key("hosts", device.queue))
+            pipeline.exists(_hosts(device.queue))
         return [
             Member(device, tuple(w for w in workers if w.queue == device.queue), bool(expected))
             for device, expected in zip(devices, self._database.gather(pipeline), strict=True)
@@ -126,8 +153,16 @@ class Fleet:
         return [*chosen.values(), *targets]
 
 
-def _kind(device: Device) -> tuple[str, bool]:
-    return device.fingerprint.platform, device.fingerprint.offline
+def _hosts(queue: str) -> str:
+    return key("served-by", queue)
+
+
+def _kind(device: Device) -> tuple[str, ...]:
+    """What stays the same through an upgrade. A CPU's name can hold its driver's version."""
+    fields = device.fingerprint.fields
+    card = device.title if fields.get("type") == "gpu" else ""
+    variables = sorted(f"{n}={value}" for n, value in fields.items() if n.startswith(VARIABLE))
+    return device.fingerprint.platform, card, *variables
 
 
 def _aim(members: Sequence[Member], target: str) -> Device:

@@ -11,14 +11,15 @@ import msgspec
 from clfarm.builds.build import Build
 from clfarm.builds.request import Terms
 from clfarm.builds.sizes import Sizes
+from clfarm.builds.submission import Entry, Submission
 from clfarm.builds.trial import Trial
-from clfarm.farm.database import Database, key
+from clfarm.farm.database import Database, batches, key
 from clfarm.programs.program import sha256
 from clfarm.records import FingerprintId, Id, Record, Sha256
 
 LEASE_SECONDS = 15.0
-# A script blocks Redis while it runs.
-_BATCH = 500
+# A queue is sorted by the order of arrival, to which a nightly job adds this.
+_NIGHTLY = 2**48
 
 
 class Job(Record, frozen=True):
@@ -34,6 +35,24 @@ class Job(Record, frozen=True):
     terms: Terms = Terms()
     target: Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9][a-z0-9-]*\Z")] | None = None
     """For an offline compiler."""
+
+    @classmethod
+    def of(cls, submission: Submission, entry: Entry) -> Job:
+        """The job that the entry waits for."""
+        device = submission.devices[entry.fingerprint]
+        target = device.title.partition(":")[2] if device.fingerprint.offline else None
+        return cls(
+            entry.build,
+            entry.program_id,
+            entry.fingerprint,
+            device.queue,
+            entry.name,
+            entry.paths,
+            entry.sizes,
+            () if target else entry.trials,
+            submission.terms,
+            target,
+        )
 
     @property
     def share(self) -> str:
@@ -57,9 +76,15 @@ class Running(NamedTuple):
     id: str
     name: str
     fingerprint: str
+    queue: str
     worker: str
     seconds: float
     attempt: int
+
+
+class Backlog(NamedTuple):
+    interactive: int
+    nightly: int
 
 
 class Jobs:
@@ -68,15 +93,21 @@ class Jobs:
 
     def enqueue(self, submission_id: str, jobs: Sequence[Job]) -> list[str]:
         """Queue the jobs in this order. A job that is already there is shared, and keeps its id."""
+        return self._add(submission_id, jobs, keep_ids=False)
+
+    def restore(self, submission_id: str, jobs: Sequence[Job]) -> None:
+        """Queue jobs that Redis has lost, under the ids that the stored submission gives them."""
+        self._add(submission_id, jobs, keep_ids=True)
+
+    def _add(self, submission_id: str, jobs: Sequence[Job], *, keep_ids: bool) -> list[str]:
         ids: list[str] = []
-        for start in range(0, len(jobs), _BATCH):
-            batch = jobs[start : start + _BATCH]
+        for batch in batches(jobs):
             words: list[str | bytes] = []
             for job in batch:
                 words += [job.id, job.share, job.queue, job.program_id, job.fingerprint, job.name]
                 words.append(job.encode())
-            priority = int(batch[0].terms.nightly)
-            ids += self._database.script("enqueue", submission_id, priority, *words)
+            least = _NIGHTLY if batch[0].terms.nightly else 0
+            ids += self._database.script("enqueue", submission_id, least, int(keep_ids), *words)
         return ids
 
     def claim(self, queue: str, worker: str, seconds: float = LEASE_SECONDS) -> Lease | None:
@@ -109,14 +140,28 @@ class Jobs:
     def cancel(self, submission_id: str | None, ids: Sequence[str]) -> dict[str, str]:
         """Per job: `cancelled`, `wanted` by another submission, or `ended` already."""
         outcomes: dict[str, str] = {}
-        for start in range(0, len(ids), _BATCH):
-            batch = ids[start : start + _BATCH]
+        for batch in batches(ids):
             answers = self._database.script("cancel", submission_id or "", *batch)
             outcomes.update(zip(batch, answers, strict=True))
         return outcomes
 
     def queued(self, queue: str) -> int:
         return int(self._database.call("ZCARD", key("queue", queue)))
+
+    def backlog(self, queue: str) -> Backlog:
+        pipeline = self._database.pipeline()
+        pipeline.zcount(key("queue", queue), "-inf", f"({_NIGHTLY}")
+        pipeline.zcount(key("queue", queue), _NIGHTLY, "+inf")
+        return Backlog(*self._database.gather(pipeline))
+
+    def unended(self) -> list[tuple[str, str, str]]:
+        """The id, fingerprint and program of each job that is queued or running."""
+        ids = [job_id for _, job_id in self._database.hscan_iter(key("shares"), count=1000)]
+        pipeline = self._database.pipeline(transaction=False)
+        for job_id in ids:
+            pipeline.hmget(key("job", job_id), ["fingerprint", "program"])
+        found = zip(ids, self._database.gather(pipeline), strict=True)
+        return [(job_id, *place) for job_id, place in found if all(place)]
 
     def pending(self) -> int:
         """How many jobs are queued or running."""
@@ -125,15 +170,13 @@ class Jobs:
     def running(self) -> list[Running]:
         ids = self._database.call("ZRANGE", key("leases"), 0, -1)
         pipeline = self._database.pipeline(transaction=False)
+        fields = ["name", "fingerprint", "queue", "worker", "started", "attempts"]
         for job_id in ids:
-            pipeline.hmget(
-                key("job", job_id), ["name", "fingerprint", "worker", "started", "attempts"]
-            )
+            pipeline.hmget(key("job", job_id), fields)
+        found = zip(ids, self._database.gather(pipeline), strict=True)
         now = self._database.now()
         return [
-            Running(job_id, name, fingerprint, worker, now - int(started) / 1000, int(attempts))
-            for job_id, (name, fingerprint, worker, started, attempts) in zip(
-                ids, self._database.gather(pipeline), strict=True
-            )
-            if started
+            Running(job_id, name, fingerprint, queue, worker, now - int(began) / 1000, int(attempt))
+            for job_id, (name, fingerprint, queue, worker, began, attempt) in found
+            if began
         ]

@@ -7,6 +7,8 @@ never touches S3 itself. Any worker moves what is left, so Redis holds no histor
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 from clfarm.farm.connection import Farm
 from clfarm.farm.database import key
@@ -27,8 +29,23 @@ def archive(farm: Farm, submission_id: str, record: bytes) -> None:
 
 def flush(farm: Farm) -> None:
     for box, move in ((UNMARKED, mark), (UNARCHIVED, archive)):
-        for record_id, record in farm.redis.hscan_iter(box):
-            if re.fullmatch(r"[bs]-[0-9a-f]{18}", record_id):
-                move(farm, record_id, record.encode())
-            else:
-                farm.redis.call("HDEL", box, record_id)
+        if records := list(farm.redis.hscan_iter(box, count=500)):
+            from clfarm.farm.store import in_parallel
+
+            in_parallel(partial(_move, farm, box, move), records)
+
+
+def take_turn(farm: Farm, seconds: float) -> bool:
+    """Whether the caller is the one to flush for now; all at once would send the same records."""
+    return bool(farm.redis.call("SET", key("flushing"), 1, "NX", "PX", int(seconds * 1000)))
+
+
+def _move(
+    farm: Farm, box: str, move: Callable[[Farm, str, bytes], None], item: tuple[str, str]
+) -> None:
+    record_id, record = item
+    # The id becomes a key in the bucket.
+    if re.fullmatch(r"[bs]-[0-9a-f]{18}", record_id):
+        move(farm, record_id, record.encode())
+    else:
+        farm.redis.call("HDEL", box, record_id)

@@ -1,7 +1,8 @@
-"""What the farm keeps in S3, which is the truth. docs/formats.md lists the keys."""
+"""What the farm keeps in S3, which is the truth. docs/operations.md lists the keys."""
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from typing import TypeVar
 from clfarm.builds.build import Build
 from clfarm.builds.device import Device
 from clfarm.builds.submission import Submission
-from clfarm.errors import DamagedError
+from clfarm.errors import DamagedError, FarmError
 from clfarm.farm.bucket import PARALLEL, Bucket
 from clfarm.programs import limits, options
 from clfarm.programs.program import Program, sha256
@@ -82,14 +83,19 @@ class Store:
     def snapshot(self, program_id: str) -> Snapshot:
         program = self.program(program_id)
         hashes = [file.sha256 for file in program.files]
-        texts = in_parallel(lambda digest: self._checked("sources", digest).decode(), hashes)
+        # Every damaged source is found and removed, so that one more submission repairs them all.
+        sources = in_parallel(lambda digest: self._intact("sources", digest), hashes)
+        texts = [
+            _present(data, "sources", digest).decode()
+            for digest, data in zip(hashes, sources, strict=True)
+        ]
         return Snapshot(program_id, program, tuple(texts))
 
     def put_blob(self, data: bytes) -> None:
         self.bucket.put(f"blobs/{sha256(data)}", data)
 
     def blob(self, blob: Blob) -> bytes:
-        return self._checked("blobs", blob.sha256)
+        return _present(self._intact("blobs", blob.sha256), "blobs", blob.sha256)
 
     def put_attempt(self, build: Build, token: str) -> None:
         self.bucket.put(f"attempts/{build.id}/{token}.json", build.encode())
@@ -117,14 +123,20 @@ class Store:
         data = self.bucket.get(key)
         return None if data is None else decode(kind, data, f"{key} in the bucket")
 
-    def _checked(self, folder: str, digest: str) -> bytes:
+    def _intact(self, folder: str, digest: str) -> bytes | None:
         data = self.bucket.get(f"{folder}/{digest}")
-        if data is not None and sha256(data) == digest:
+        if data is None or sha256(data) == digest:
             return data
-        if data is not None:
-            # Gone, it will be uploaded again; left there, it would pass for a good copy.
+        # Gone, it will be uploaded again; left there, it would pass for a good copy.
+        with contextlib.suppress(FarmError):
             self.bucket.delete(f"{folder}/{digest}")
-        state = "missing from" if data is None else "damaged in"
+        return None
+
+
+def _present(data: bytes | None, folder: str, digest: str) -> bytes:
+    if data is None:
         raise DamagedError(
-            f"{folder}/{digest[:12]} is {state} the bucket", "submit the program again to repair it"
+            f"{folder}/{digest[:12]} is damaged or missing in the bucket",
+            "submit the program again to repair it",
         )
+    return data

@@ -18,6 +18,7 @@ from clfarm.errors import FarmError, InputError
 from clfarm.farm import broker, outbox
 from clfarm.farm.connection import Farm
 from clfarm.farm.database import key
+from clfarm.farm.holds import Hold
 from clfarm.farm.jobs import Job
 from clfarm.records import new_id
 
@@ -38,7 +39,14 @@ class _Asked(NamedTuple):
 def submit(
     farm: Farm, project: str, requests: Requests, devices: Sequence[Device], terms: Terms
 ) -> Submitted:
-    asked = [one for device in devices for one in _ask(farm, device, requests, terms)]
+    with Hold(farm.redis) as hold:
+        asked = [one for device in devices for one in _ask(farm, hold, device, requests, terms)]
+        return _submit(farm, project, asked, devices, terms)
+
+
+def _submit(
+    farm: Farm, project: str, asked: Sequence[_Asked], devices: Sequence[Device], terms: Terms
+) -> Submitted:
     if not asked:
         raise InputError("no program is meant for these devices", "choose others with --device")
     submission_id = new_id("s")
@@ -72,10 +80,11 @@ def wake(farm: Farm, jobs: Sequence[Job]) -> None:
         broker.wake(farm.address.redis_url, Counter(job.queue for job in jobs) & slots)
 
 
-def _ask(farm: Farm, device: Device, requests: Requests, terms: Terms) -> list[_Asked]:
+def _ask(farm: Farm, hold: Hold, device: Device, requests: Requests, terms: Terms) -> list[_Asked]:
     fingerprint, queue = device.fingerprint, device.queue
     wanted = requests(fingerprint)
     target = fingerprint.device.partition(":")[2] if fingerprint.offline else None
+    hold.add(request.snapshot.id for request in wanted)
     indexed = farm.index.find(fingerprint.id, [request.snapshot.id for request in wanted])
     asked = []
     for request, build in zip(wanted, indexed, strict=True):
@@ -96,6 +105,8 @@ def _ask(farm: Farm, device: Device, requests: Requests, terms: Terms) -> list[_
             target,
         )
         asked.append(_Asked(device, request, job))
+    missed = (one.request.snapshot for one in asked if isinstance(one.answer, Job))
+    hold.add(file.sha256 for snapshot in missed for file in snapshot.program.files)
     return asked
 
 

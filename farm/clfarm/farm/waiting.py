@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Mapping
 
@@ -20,6 +21,8 @@ from clfarm.units import format_seconds
 PATIENCE_SECONDS = 120.0
 _OUTAGE_SECONDS = 300.0
 _POLL_SECONDS = 1.0
+# How long workers need to announce themselves to a Redis that was away or wiped.
+_SETTLE_SECONDS = 5.0
 
 
 def wait(
@@ -33,9 +36,11 @@ def wait(
 ) -> Result:
     """The result, once every build has ended.
 
-    It still has pending builds if, for `patience` seconds, all that were left had no worker.
+    It still has pending builds if, for `patience` seconds, all that were left had no worker;
+    or at once, if their fingerprints were retired.
     """
-    waiter = _Waiter(farm, result, dict(jobs or {}), on_note)
+    jobs = jobs or {r.entry.build: Job.of(result.submission, r.entry) for r in result.pending}
+    waiter = _Waiter(farm, result, jobs, on_note)
     failing_since = None
     with contextlib.closing(waiter):
         while waiter.result.pending and waiter.stalled_for() <= patience:
@@ -43,7 +48,7 @@ def wait(
                 waiter.step()
                 failing_since = None
             except FarmError as error:
-                waiter.close()
+                waiter.recover()
                 if failing_since is None:
                     failing_since = time.monotonic()
                     on_note(f"{error.cause}; trying for {format_seconds(_OUTAGE_SECONDS)}")
@@ -71,13 +76,14 @@ def away_note(fingerprint_id: str, title: str) -> str:
 
 class _Waiter:
     def __init__(
-        self, farm: Farm, result: Result, jobs: dict[str, Job], on_note: Callable[[str], None]
+        self, farm: Farm, result: Result, jobs: Mapping[str, Job], on_note: Callable[[str], None]
     ) -> None:
         self.result = result
         self._farm, self._jobs, self._on_note = farm, jobs, on_note
         self._endings: PubSub | None = None
         self._next_poll = 0.0
-        self._away: dict[str, str] = {}
+        self._settled = 0.0
+        self._notes: list[str] = []
         self._stalled_since: float | None = None
 
     def stalled_for(self) -> float:
@@ -87,6 +93,10 @@ class _Waiter:
         if self._endings:
             self._endings.close()
         self._endings = self._stalled_since = None
+
+    def recover(self) -> None:
+        self.close()
+        self._settled = time.monotonic() + _SETTLE_SECONDS
 
     def step(self) -> None:
         """Hear of builds as they end, and look at them all now and then, as news can be lost."""
@@ -105,7 +115,8 @@ class _Waiter:
             return
         start = time.monotonic()
         self._refresh({row.entry.build for row in self.result.pending})
-        self._watch_workers()
+        if time.monotonic() >= self._settled:
+            self._watch_workers()
         self._next_poll = start + max(_POLL_SECONDS, 20 * (time.monotonic() - start))
 
     def _refresh(self, ids: set[str]) -> None:
@@ -113,33 +124,39 @@ class _Waiter:
         if not entries:
             return
         builds = {build.id: build for build in results.current_builds(self._farm, entries)}
-        gone = [i for i, b in builds.items() if b.message == results.UNRECORDED and i in self._jobs]
-        if gone:
+        if gone := [self._jobs[i] for i, b in builds.items() if b.message == results.UNRECORDED]:
             self._on_note("Redis has lost some of the jobs, so they are queued again")
-            jobs = [self._jobs[build_id] for build_id in gone]
-            # Another waiter may have queued the same work first, under an id of its own.
-            for job, now in zip(jobs, self._farm.jobs.enqueue(self._id, jobs), strict=True):
-                builds[job.id] = replace(builds[job.id], id=now, status="queued", message=None)
-                self._jobs[now] = job
-            submitting.wake(self._farm, jobs)
-        rows = tuple(
-            row._replace(entry=replace(row.entry, build=build.id), build=build)
-            if (build := builds.get(row.entry.build))
-            else row
-            for row in self.result.rows
-        )
-        self.result = Result(self.result.submission, rows)
-
-    @property
-    def _id(self) -> str:
-        return self.result.submission.id
+            self._farm.jobs.restore(self.result.submission.id, gone)
+            submitting.wake(self._farm, gone)
+            self._settled = time.monotonic() + _SETTLE_SECONDS
+            for job in gone:
+                builds[job.id] = replace(builds[job.id], status="queued", message=None)
+        rows = (row._replace(build=builds.get(row.build.id, row.build)) for row in self.result.rows)
+        self.result = Result(self.result.submission, tuple(rows))
 
     def _watch_workers(self) -> None:
         absent = away(self._farm, self.result)
-        for fingerprint_id in absent.keys() - self._away.keys():
-            self._on_note(away_note(fingerprint_id, absent[fingerprint_id]))
-        self._away = absent
-        if any(row.entry.fingerprint not in absent for row in self.result.pending):
+        reasons = self._farm.fleet.retirements() if absent else {}
+        queues = {row.entry.fingerprint: row.device.queue for row in self.result.pending}
+        retired = {name: reasons[queues[name]] for name in absent if queues[name] in reasons}
+        notes = [
+            _retired_note(name, title, retired[name]) if name in retired else away_note(name, title)
+            for name, title in absent.items()
+        ]
+        for note in notes:
+            if note not in self._notes:
+                self._on_note(note)
+        self._notes = notes
+        if len(absent) < len(queues):
             self._stalled_since = None
+        elif len(retired) == len(queues):
+            self._stalled_since = -math.inf
         elif self._stalled_since is None:
             self._stalled_since = time.monotonic()
+
+
+def _retired_note(fingerprint_id: str, title: str, reason: str) -> str:
+    return (
+        f"{title} ({fingerprint_id[:8]}) is not expected back: {reason}."
+        " Cancel this submission and submit again, to build for the devices that the farm has now."
+    )

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import select
 import signal
 import socket
 import time
+from pathlib import Path
 
 import msgspec
 
@@ -16,7 +18,6 @@ from clfarm_workers.child import tasks
 from clfarm_workers.child.order import TRIALS_BEGAN, Ending, Order
 
 _POLL_SECONDS = 0.1
-_PAGE = os.sysconf("SC_PAGE_SIZE")
 
 
 def keep(worker: socket.socket) -> None:
@@ -39,6 +40,8 @@ def keep(worker: socket.socket) -> None:
             os._exit(1)
     os.close(alive)
     try:
+        # Should we be killed, the worker ends the child's process group itself.
+        worker.sendall(b"%d\n" % child)
         ending = _watch(order, child, died, worker)
     finally:
         _kill_all(child)
@@ -48,7 +51,7 @@ def keep(worker: socket.socket) -> None:
 
 def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending | None:
     """How the child ended, or None if the worker hung up."""
-    start = time.monotonic()
+    start, kills = time.monotonic(), _kernel_kills()
     while True:
         ready = select.select([worker.fileno(), died], [], [], _POLL_SECONDS)[0]
         if worker.fileno() in ready:
@@ -56,8 +59,8 @@ def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending
         pid, status = os.waitpid(child, os.WNOHANG)
         if pid:
             code = os.waitstatus_to_exitcode(status)
-            # We did not send it, so it came from the kernel's out-of-memory killer.
-            return Ending("memory" if code == -signal.SIGKILL else "exit", code)
+            starved = code == -signal.SIGKILL and (kills is None or _kernel_kills() != kills)
+            return Ending("memory" if starved else "exit", code)
         if ready:
             time.sleep(0.001)
         if sum(map(_resident, {child, *lineage.descendants(os.getpid())})) > order.memory:
@@ -70,13 +73,22 @@ def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending
 
 
 def _resident(pid: int) -> int:
-    """Less what is mapped from files, which the tree shares and the kernel can drop."""
+    """With what is swapped out, less what is mapped from files, which the kernel can drop."""
     try:
-        with open(f"/proc/{pid}/statm", "rb") as file:
-            _, resident, shared, *_ = map(int, file.read().split())
-    except (OSError, ValueError):
+        status = Path(f"/proc/{pid}/status").read_bytes()
+    except OSError:
         return 0
-    return (resident - shared) * _PAGE
+    sizes = re.findall(rb"(?m)^(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB", status)
+    # gVisor reports only the total.
+    return 1024 * sum(map(int, sizes or re.findall(rb"(?m)^VmRSS:\s*(\d+) kB", status)))
+
+
+def _kernel_kills() -> int | None:
+    """How many processes the kernel has killed for want of memory, if it says."""
+    with contextlib.suppress(OSError):
+        if found := re.search(rb"(?m)^oom_kill (\d+)", Path("/proc/vmstat").read_bytes()):
+            return int(found[1])
+    return None
 
 
 def _kill_all(child: int) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-import select
+import signal
 import socket
 import stat
 import subprocess
@@ -86,15 +87,9 @@ class Nursery:
                 with theirs:
                     socket.send_fds(self.start(), [b"."], [theirs.fileno()])
                 ours.sendall(msgspec.json.encode(order) + b"\n")
-                while not select.select([ours], [], [], 0.1)[0]:
-                    if stop.is_set():
-                        # The keeper closes its end once the whole tree is dead.
-                        ours.shutdown(socket.SHUT_WR)
-                        select.select([ours], [], [], 5)
-                        raise Abandoned("the build was stopped")
-                ending = msgspec.json.decode(ours.recv(4096), type=Ending)
-        except (OSError, msgspec.DecodeError) as error:
-            raise WorkerFault(f"the child's keeper died: {error}") from error
+                ending = _await_ending(ours, stop)
+        except OSError as error:
+            raise WorkerFault(f"cannot reach the child's keeper: {error}") from error
         folder = Path(order.folder)
         try:
             report = msgspec.json.decode(
@@ -103,6 +98,31 @@ class Nursery:
         except msgspec.DecodeError:
             report = Report()
         return Outcome(ending, report, folder)
+
+
+def _await_ending(keeper: socket.socket, stop: threading.Event) -> Ending:
+    """The keeper sends the child's id, then its ending, and hangs up once the tree is dead."""
+    said = b""
+    keeper.settimeout(0.1)
+    while not stop.is_set():
+        with contextlib.suppress(TimeoutError):
+            if not (more := keeper.recv(4096)):
+                break
+            said += more
+    else:
+        keeper.shutdown(socket.SHUT_WR)
+        keeper.settimeout(5)
+        with contextlib.suppress(OSError):
+            while keeper.recv(4096):
+                pass
+        raise Abandoned("the build was stopped")
+    child, _, ending = said.partition(b"\n")
+    if ending:
+        return msgspec.json.decode(ending, type=Ending)
+    if child:
+        with contextlib.suppress(OSError):
+            os.killpg(int(child), signal.SIGKILL)
+    raise WorkerFault("the child's keeper died")
 
 
 def read_left(path: Path, most: int) -> bytes:

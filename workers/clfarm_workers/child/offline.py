@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from clfarm import drivers
 from clfarm.builds.kernel import Kernel
 from clfarm.programs.snapshot import Input
+from clfarm_workers import lineage
 from clfarm_workers.child.building import refine
 from clfarm_workers.child.devices import TEST_KERNEL
 from clfarm_workers.child.order import CODE, CompileOffline
@@ -45,4 +49,6 @@ def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[byte
     command = [task.compiler.executable]
     for word in task.compiler.command:
         command += filled.get(word, [word.replace("{target}", task.target)])
-    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    # So that it ends even if the keeper and the worker are killed together.
+    tie = partial(lineage.end_with, os.getpid(), signal.SIGKILL)
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, preexec_fn=tie)

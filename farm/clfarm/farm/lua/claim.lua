@@ -1,7 +1,28 @@
 -- ARGV: queue, token, worker, lease in ms. Returns id, record, attempt and the time, or nothing.
-local id = redis.call('ZPOPMIN', key('queue', ARGV[1]))[1]
-if not id then return false end
-local now = now_ms()
-redis.call('HSET', key('job', id), 'token', ARGV[2], 'worker', ARGV[3], 'started', now)
-redis.call('ZADD', key('leases'), now + ARGV[4], id)
-return {id, field(id, 'record'), redis.call('HINCRBY', key('job', id), 'attempts', 1), now}
+local queue, worker = key('queue', ARGV[1]), ARGV[3]
+
+local function holds_a_last_attempt()
+  for _, id in ipairs(redis.call('ZRANGE', key('leases'), 0, -1)) do
+    if field(id, 'worker') == worker and attempts(id) >= MOST_ATTEMPTS then return true end
+  end
+  return false
+end
+
+local place, wary = 0, false
+while true do
+  local id = redis.call('ZRANGE', queue, place, place)[1]
+  if not id then return false end
+  local record = field(id, 'record')
+  if not record then
+    redis.call('ZREM', queue, id)
+  elseif attempts(id) + 1 >= MOST_ATTEMPTS and (wary or holds_a_last_attempt()) then
+    -- A job that kills its worker takes its neighbours with it. Apart, only the guilty one is lost.
+    place, wary = place + 1, true
+  else
+    local now = now_ms()
+    redis.call('ZREM', queue, id)
+    redis.call('HSET', key('job', id), 'token', ARGV[2], 'worker', worker, 'started', now)
+    redis.call('ZADD', key('leases'), now + ARGV[4], id)
+    return {id, record, redis.call('HINCRBY', key('job', id), 'attempts', 1), now}
+  end
+end

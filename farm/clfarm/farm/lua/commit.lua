@@ -4,10 +4,8 @@ local id = ARGV[1]
 if not holds(id, ARGV[2]) then return 'fenced' end
 if ARGV[5] == '1' then
   local fingerprint, program = field(id, 'fingerprint'), field(id, 'program')
-  local indexed = redis.call('HGET', key('index', fingerprint), program)
-  if (indexed and string.match(indexed, '"id":"(.-)"') or '') ~= ARGV[6] then return 'outdated' end
-  redis.call('HSET', key('index', fingerprint), program, ARGV[3])
-  redis.call('HSET', key('seconds', fingerprint), field(id, 'name'), ARGV[7])
+  if indexed_id(fingerprint, program) ~= ARGV[6] then return 'outdated' end
+  index(fingerprint, program, ARGV[3], field(id, 'name'), ARGV[7])
 end
 conclude(id, ARGV[3], ARGV[4])
 return 'committed'

@@ -10,6 +10,10 @@ redis.call('HSET', key('reaping'), 'last', now)
 if now < tonumber(calm) then return 0 end
 local expired = redis.call('ZRANGEBYSCORE', key('leases'), '-inf', now, 'LIMIT', 0, 1000)
 for _, id in ipairs(expired) do
-  requeue(id, 'its worker, ' .. field(id, 'worker') .. ', stopped answering')
+  if field(id, 'record') then
+    requeue(id, 'its worker, ' .. field(id, 'worker') .. ', stopped answering')
+  else
+    redis.call('ZREM', key('leases'), id)
+  end
 end
 return #expired

@@ -15,6 +15,29 @@ local function field(id, name)
   return redis.call('HGET', key('job', id), name)
 end
 
+local function attempts(id)
+  return tonumber(field(id, 'attempts')) or 0
+end
+
+local function indexed_id(fingerprint, program)
+  local record = redis.call('HGET', key('index', fingerprint), program)
+  return record and string.match(record, '"id":"(.-)"') or ''
+end
+
+-- Names come and go, so no more compile times are kept than the index has builds.
+local function forget_seconds(fingerprint, room)
+  local seconds = key('seconds', fingerprint)
+  if redis.call('HLEN', seconds) + room > redis.call('HLEN', key('index', fingerprint)) then
+    redis.call('HDEL', seconds, redis.call('HRANDFIELD', seconds))
+  end
+end
+
+local function index(fingerprint, program, record, name, seconds)
+  redis.call('HSET', key('index', fingerprint), program, record)
+  forget_seconds(fingerprint, 1 - redis.call('HEXISTS', key('seconds', fingerprint), name))
+  redis.call('HSET', key('seconds', fingerprint), name, seconds)
+end
+
 -- The fence: only the latest claim's token may act on a job.
 local function holds(id, token)
   return field(id, 'token') == token
@@ -36,14 +59,14 @@ local function abandon(id, status, message)
   local record = cjson.encode({
     format = 1, id = id, status = status, message = message, ended = now_ms() / 1000,
     program_id = field(id, 'program'), fingerprint = field(id, 'fingerprint'),
-    name = field(id, 'name'), attempt = tonumber(field(id, 'attempts')),
+    name = field(id, 'name'), attempt = attempts(id),
   })
   conclude(id, record, status)
 end
 
 -- Back to its old place in the queue, unless it has had all its attempts.
 local function requeue(id, reason)
-  if tonumber(field(id, 'attempts')) >= MOST_ATTEMPTS then
+  if attempts(id) >= MOST_ATTEMPTS then
     return abandon(id, 'lost', 'given up after ' .. MOST_ATTEMPTS .. ' attempts: ' .. reason)
   end
   redis.call('ZREM', key('leases'), id)

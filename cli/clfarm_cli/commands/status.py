@@ -1,0 +1,129 @@
+"""`clfarm status`."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from clfarm.errors import FarmError, InputError
+from clfarm.farm.connection import Farm
+from clfarm.text import count, one_line
+from clfarm.units import format_seconds
+from clfarm.upkeep.status import Status, read_status
+from clfarm_cli.connect import connect
+from clfarm_cli.output import JsonFlag, note, print_json, print_table, say
+
+app = typer.Typer()
+
+_WATCH_SECONDS = 2.0
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
+
+
+@app.command()
+def status(
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Print it again every two seconds, until Ctrl-C.")
+    ] = False,
+    prometheus: Annotated[
+        bool, typer.Option("--prometheus", help="Print metrics in Prometheus's text format.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show the queues, the workers, the running builds, and the compile time that hits saved."""
+    if prometheus and (as_json or watch):
+        raise InputError("--prometheus goes with neither --json nor --watch", "give it alone")
+    farm = connect()
+    show = _print_metrics if prometheus else _print_document if as_json else _print_tables
+    if not watch:
+        return show(read_status(farm))
+    with contextlib.suppress(KeyboardInterrupt):
+        _watch(farm, show, clear=sys.stdout.isatty() and not as_json)
+    return None
+
+
+def _watch(farm: Farm, show: Callable[[Status], None], *, clear: bool) -> None:
+    """A farm that cannot be reached at first is an error; later, it is something to watch."""
+    current: Status | None = read_status(farm)
+    while True:
+        if current:
+            print(end=_CLEAR_SCREEN * clear)
+            show(current)
+            sys.stdout.flush()
+        time.sleep(_WATCH_SECONDS)
+        try:
+            current = read_status(farm)
+        except FarmError as error:
+            if current:
+                note(f"{one_line(error.cause)}; still trying")
+            current = None
+
+
+def _print_metrics(status: Status) -> None:
+    from clfarm.upkeep.metrics import as_prometheus
+
+    say(as_prometheus(status).removesuffix("\n"))
+
+
+def _print_document(status: Status) -> None:
+    print_json(asdict(status) | {"running": [build._asdict() for build in status.running]})
+
+
+def _print_tables(status: Status) -> None:
+    titles = {queue.fingerprint: queue.device for queue in status.queues}
+    if status.queues:
+        print_table(
+            ("fingerprint", "device", "state", "workers", "running", "queued", "nightly"),
+            (
+                (
+                    q.fingerprint[:8],
+                    q.device,
+                    (q.state, "green" if q.workers else "yellow"),
+                    *(f"{n:,}" for n in (q.workers, q.running, q.interactive, q.nightly)),
+                )
+                for q in status.queues
+            ),
+        )
+        say()
+    if status.workers:
+        print_table(
+            ("worker", "running", "serves"),
+            (
+                (w.name, f"{w.running} of {w.jobs}", " ".join(queue[:8] for queue in w.queues))
+                for w in status.workers
+            ),
+        )
+    else:
+        say("The farm has no worker; start clfarm worker on a machine with a device.")
+    say()
+    if status.running:
+        print_table(
+            ("build", "program", "device", "worker", "for", "attempt"),
+            (
+                (
+                    b.id,
+                    b.name,
+                    titles.get(b.queue, b.queue[:8]),
+                    b.worker,
+                    format_seconds(b.seconds),
+                    str(b.attempt),
+                )
+                for b in status.running
+            ),
+        )
+        say()
+    _print_totals(status)
+
+
+def _print_totals(status: Status) -> None:
+    hits = f"{count(status.hits, 'hit')}, {count(status.misses, 'miss', 'misses')}"
+    if status.hits:
+        hits += f"; {format_seconds(status.seconds_saved)} of compile time saved"
+    say(f"{count(status.indexed, 'build')} indexed; {hits}.")
+    if ended := [f"{number:,} {name}" for name, number in status.outcomes.items() if number]:
+        say(f"Jobs ended: {', '.join(ended)}.")
+    if status.unstored:
+        say(f"{count(status.unstored, 'record')} not yet in S3.")
