@@ -107,9 +107,11 @@ class Build(Record, frozen=True):
         return self.status == "ok" and (self.finished or not indexed.finished)
 
     def _has_sizes(self, sizes: Sizes) -> bool:
-        if self.sizes and not set(sizes.offset) <= set(self.sizes.offset):
+        if (own := self.sizes) is None:
+            return True
+        if not set(sizes.offset) <= set(own.offset) or (own.observed and not sizes.observed):
             return False
-        return self.sizes is None or all(
-            kernel.required_size or set(sizes.of(kernel.name)) <= set(self.sizes.of(kernel.name))
-            for kernel in self.kernels
+        return all(
+            set(sizes.of(k.name, k.required_size)) <= set(own.of(k.name, k.required_size))
+            for k in self.kernels
         )

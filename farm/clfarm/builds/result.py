@@ -65,15 +65,19 @@ class Row(NamedTuple):
         """What fails the submission although the program compiled."""
         if self.build.status != "ok":
             return []
+        # A recorded launch has worked: Mesa 22.3 runs kernels that exceed its own limits.
+        found = [] if self.entry.sizes.observed else self._obstacles()
+        return found + [
+            f"trial of {r.trial.kernel}: {r.problem}" for r in self.trials() if r.problem
+        ]
+
+    def _obstacles(self) -> list[str]:
         sizes, kernels = self.entry.sizes, self.build.kernels
-        found = [
+        return [
             f"{kernel.name} at {format_size(size)}: {reason}"
             for kernel in kernels
             for size in sizes.of(kernel.name, kernel.required_size)
             if (reason := launch.obstacle(kernel, size, self.device.limits))
-        ]
-        return found + [
-            f"trial of {r.trial.kernel}: {r.problem}" for r in self.trials() if r.problem
         ]
 
     def warnings(self) -> list[str]:
@@ -91,6 +95,8 @@ class Row(NamedTuple):
                 for name in self.entry.sizes.kernels
                 if name not in names
             ]
+            if self.entry.may_fail:
+                found += self._obstacles()
             if self.entry.expect_failure:
                 found.append("it was expected to fail, but it builds")
         elif self.build.status == "failed" and self.entry.may_fail:
@@ -98,6 +104,8 @@ class Row(NamedTuple):
         return found
 
     def hints(self) -> list[str]:
+        if self.entry.sizes.observed:
+            return []
         return list(advice.fixed_size_hints(self.build, self.entry.sizes))
 
 

@@ -30,15 +30,22 @@ def format_size(size: LocalSize) -> str:
     return "x".join(map(str, size[: 3 if size[2] > 1 else 2 if size[1] > 1 else 1]))
 
 
-class Sizes(msgspec.Struct, frozen=True):
+class Sizes(msgspec.Struct, frozen=True, omit_defaults=True):
     program: tuple[LocalSize, ...] = ()
     kernels: dict[str, tuple[LocalSize, ...]] = {}
     """A kernel that is named here has these sizes instead of the program's."""
     offset: tuple[str, ...] = ()
     """The kernels that are also launched with a global offset."""
+    observed: bool = False
+    """Whether these are a recording's: launches that happened, and of no kernel but `kernels`."""
+
+    def launches(self, kernel: str) -> bool:
+        return not self.observed or kernel in self.kernels
 
     def of(self, kernel: str, required: LocalSize | None = None) -> tuple[LocalSize, ...]:
         """A kernel's `reqd_work_group_size` overrides whatever is declared."""
+        if not self.launches(kernel):
+            return ()
         return (required,) if required else self.kernels.get(kernel, self.program)
 
     def __or__(self, other: Sizes) -> Sizes:
@@ -48,4 +55,5 @@ class Sizes(msgspec.Struct, frozen=True):
         names = sorted({*self.kernels, *other.kernels})
         kernels = {name: merged(self.of(name), other.of(name)) for name in names}
         offset = tuple(sorted({*self.offset, *other.offset}))
-        return Sizes(merged(self.program, other.program), kernels, offset)
+        observed = self.observed and other.observed
+        return Sizes(merged(self.program, other.program), kernels, offset, observed)

@@ -46,6 +46,8 @@ class Compiled(Protocol):
     """The local sizes that each kernel will be launched with."""
     offset: Sequence[str]
     """The kernels that are also launched with a global offset."""
+    unused: Sequence[str]
+    """The kernels that are known never to be launched."""
     trials: Mapping[str, Sequence[Callable[[], object]]]
     """Per kernel, calls that run its declared trials."""
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from clfarm.drivers import pocl_unused
 from clfarm.drivers.plain import Binary, Compiled, Driver, Resources
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ class Pocl(Driver):
         }
         versions = sorted(set().union(*wanted.values()))
         cache = compiled.caches / "POCL_CACHE_DIR"
+        # Without specialisation PoCL would launch the generic version, so that must be real.
+        skips = compiled.unused and "POCL_WORK_GROUP_SPECIALIZATION" not in os.environ
+        empty = pocl_unused.pretend_compiled(compiled, cache, _GENERIC) if skips else []
         if versions:
             stand_ins = _stand_ins(compiled, cache, wanted, versions)
             for grid in _GRIDS + _OFFSET_GRIDS:
@@ -68,11 +72,12 @@ class Pocl(Driver):
             for link in stand_ins:
                 link.unlink()
                 link.parent.rmdir()
+        pocl_unused.keep_out(empty)
         code = compiled.binary()
         made = {(path.parts[-3], path.parts[-2]) for path in cache.glob("*/*/*/*/*.so")}
         if lacking := [k for k, names in wanted.items() if any((k, n) not in made for n in names)]:
             return Binary(code, unfinished=f"PoCL made no machine code for {lacking[0]}")
-        if unsized := [kernel for kernel, names in wanted.items() if not names]:
+        if unsized := [k for k, names in wanted.items() if not names and k not in compiled.unused]:
             return Binary(
                 code,
                 unfinished=f"PoCL compiles each local size at its first launch, and {unsized[0]}"

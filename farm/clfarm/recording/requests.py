@@ -7,6 +7,8 @@ from collections import Counter
 from functools import reduce
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from clfarm.builds.request import Request, Requests
 from clfarm.errors import InputError
 from clfarm.fingerprint import Fingerprint
@@ -37,7 +39,7 @@ def _request(program: Recorded, fingerprint: Fingerprint, has_namesake: bool) ->
     return Request(
         f"{program.name}-{program.snapshot.id[:6]}" if has_namesake else program.name,
         program.snapshot,
-        reduce(operator.or_, (use.sizes for use in uses)),
+        replace(reduce(operator.or_, (use.sizes for use in uses)), observed=True),
         expect_failure=all(use.failed for use in uses),
         may_fail=not own,
     )

@@ -62,10 +62,9 @@ class Recorder:
             return
         if not local and (size := _size(whole)):
             self._left.append(_LeftToDriver(built, kernel, size))
-        if size := _size(local):
-            self._add(built.recorded.with_sizes(Sizes(kernels={kernel: (size,)})))
-        if offset:
-            self._add(built.recorded.with_sizes(Sizes(offset=(kernel,))))
+        sizes = (size,) if (size := _size(local)) else ()
+        launch = Sizes(kernels={kernel: sizes}, offset=(kernel,) if offset else ())
+        self._add(built.recorded.with_sizes(launch))
 
     def finish(self) -> None:
         """Add the local sizes that drivers chose. They are known once the launches have run."""

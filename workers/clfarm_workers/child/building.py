@@ -33,6 +33,7 @@ class _Compiled:
     kernels: Mapping[str, cl.Kernel]
     sizes: Mapping[str, Sequence[LocalSize]]
     offset: Sequence[str]
+    unused: Sequence[str]
     trials: Mapping[str, Sequence[Callable[[], object]]]
     program: cl._cl._Program
 
@@ -82,8 +83,9 @@ def compile_program(task: Compile, device_lock: str | None, progress: Progress) 
         for name in kernels
     }
     caches = progress.folder / "caches"
+    unused = [name for name in kernels if not task.sizes.launches(name)]
     compiled = _Compiled(
-        device, context, caches, kernels, sizes, task.sizes.offset, launches, program
+        device, context, caches, kernels, sizes, task.sizes.offset, unused, launches, program
     )
     with progress.phase("finish"):
         binary = driver.finish(compiled) if task.finish else Binary(compiled.binary())
