@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from clfarm.builds import wording
 from clfarm.builds.build import PHASES
-from clfarm.builds.result import Disagreement, Message, Row
+from clfarm.builds.result import Disagreement, Row
 from clfarm.builds.sizes import format_size
 from clfarm.text import one_line
 from clfarm.units import format_bytes, format_seconds
@@ -23,7 +24,7 @@ def print_rows(
     rows: Sequence[Row], disagreements: Sequence[Disagreement] = (), *, detail: bool = False
 ) -> None:
     rows = sorted(rows, key=lambda row: row.entry.name)
-    titles = _titles(rows)
+    titles = wording.device_titles(rows)
     header = ("program", "device", "status", "compile", "finish", "load", "size", "build")
     print_table(header, (_build_cells(row, titles[row.entry.fingerprint]) for row in rows))
     if detail or sum(len(row.build.kernels) for row in rows) <= _FEW_KERNELS:
@@ -32,7 +33,7 @@ def print_rows(
         _print_phases(rows, titles)
     _print_trials(rows, titles)
     for message, where in _grouped(rows, titles, Row.messages):
-        say(f"\n{_diagnostic(message)}\n  ({where})")
+        say(f"\n{wording.diagnostic(message)}\n  ({where})")
     notes = [
         f"{kind}: {one_line(text)} ({where})"
         for kind, texts in (
@@ -43,20 +44,10 @@ def print_rows(
         )
         for text, where in _grouped(rows, titles, texts)
     ]
-    notes += [
-        one_line(f"warning: {d.kernel} of {d.program} on {' and '.join(d.devices)}: {d.message}")
-        for d in disagreements
-    ]
+    notes += [f"warning: {wording.disagreement(found)}" for found in disagreements]
     if notes:
         say("\n" + "\n".join(notes))
     sys.stdout.flush()
-
-
-def _titles(rows: Sequence[Row]) -> dict[str, str]:
-    """Each device's name, with its fingerprint where two share one."""
-    names = {row.entry.fingerprint: row.device.title for row in rows}
-    shared = list(names.values())
-    return {key: f"{n} {key[:8]}" if shared.count(n) > 1 else n for key, n in names.items()}
 
 
 def _build_cells(row: Row, title: str) -> list[Cell]:
@@ -161,14 +152,6 @@ def _grouped(
         devices = ", ".join(dict.fromkeys(titles[row.entry.fingerprint] for row in members))
         found.append((remark, one_line(f"{', '.join(names[:_MOST_NAMES])}{more} on {devices}")))
     return found
-
-
-def _diagnostic(message: Message) -> str:
-    place = ":".join(str(part) for part in (message.file, message.line, message.column) if part)
-    lines = [one_line(f"{place}{': ' if place else ''}{message.severity}: {message.message}")]
-    if message.source is not None:
-        lines.append(f"  {message.line:>4} | {message.source}")
-    return "\n".join(lines)
 
 
 def _errors(row: Row) -> list[str]:
