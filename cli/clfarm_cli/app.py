@@ -19,6 +19,8 @@ _MODULES = {
     "install": ("install", "installed"),
     "publish": ("publish",),
     "run": ("run",),
+    "nightly": ("nightly", "scheduler"),
+    "report": ("compare", "report"),
     "devices": ("devices",),
     "status": ("status",),
     "doctor": ("doctor",),

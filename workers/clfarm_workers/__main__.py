@@ -38,6 +38,10 @@ def _main(arguments: list[str]) -> None:
             from clfarm_workers.supervisor import Choices, supervise
 
             supervise(Farm(address), Choices())
+        case ["scheduler"]:
+            from clfarm_workers.scheduler import run_scheduler
+
+            run_scheduler(Farm(address))
         case _:
             raise InputError(f"unknown process {arguments}", "use the clfarm command")
 

@@ -1,0 +1,256 @@
+"""`clfarm nightly` and `clfarm scheduler`."""
+
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from clfarm.errors import ClfarmError, InputError
+from clfarm.farm.connection import Farm
+from clfarm.farm.waiting import PATIENCE_SECONDS
+from clfarm.nightly import webhook as webhooks
+from clfarm.nightly.night import Night, describe
+from clfarm.nightly.repeating import build_what_can_be
+from clfarm.nightly.repository import Repository
+from clfarm.nightly.runs import Run, Runs
+from clfarm.nightly.schedule import DEFAULT_KEEP, Publishing, Schedule, check_name, parse_time
+from clfarm.nightly.schedules import Schedules
+from clfarm.projects.file import FILE_NAME
+from clfarm.reports import document
+from clfarm.text import count, one_line
+from clfarm_cli import reports
+from clfarm_cli.connect import connect
+from clfarm_cli.output import JsonFlag, note, print_json, print_table, say
+
+app = typer.Typer()
+nightly = typer.Typer(no_args_is_help=True, help="Build a repository on every device each night.")
+app.add_typer(nightly, name="nightly")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name.")]
+
+
+@nightly.command()
+def add(
+    name: Name,
+    git: Annotated[
+        str, typer.Option(metavar="URL", envvar="CLFARM_GIT", help="The repository to fetch.")
+    ],
+    at: Annotated[str, typer.Option(metavar="HH:MM", help="The time of day.")],
+    zone: Annotated[
+        str | None,
+        typer.Option("--zone", metavar="ZONE", help="Such as Europe/Berlin. By default, yours."),
+    ] = None,
+    ref: Annotated[
+        str, typer.Option("--ref", metavar="REF", help="A branch, a tag or a commit.")
+    ] = "HEAD",
+    file: Annotated[
+        str, typer.Option(metavar="PATH", help="The project file, within the repository.")
+    ] = FILE_NAME,
+    keep: Annotated[
+        int, typer.Option(metavar="RUNS", min=1, max=10_000, help="How much history to keep.")
+    ] = DEFAULT_KEEP,
+    webhook: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", envvar="CLFARM_WEBHOOK", help="Post here when something changes."
+        ),
+    ] = None,
+    sign_for: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND",
+            help="Let the scheduler sign binaries for this kind of device (nvidia, pocl, all), and"
+            " extend kept releases when one gets a new driver. Repeatable.",
+        ),
+    ] = None,
+    publish_to: Annotated[
+        str | None, typer.Option(metavar="DIR_OR_S3_URL", help="Publish each green run here.")
+    ] = None,
+    publish_url: Annotated[
+        str | None, typer.Option(metavar="PUBLIC_URL", help="Where users will read that.")
+    ] = None,
+    project: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Whose releases these are. By default the schedule's name."
+        ),
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a schedule of this name; its history stays.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Schedule a repository."""
+    import msgspec
+    import tzlocal
+
+    schedule = Schedule(
+        name,
+        Repository(os.path.abspath(git) if os.path.exists(git) else git, ref),
+        parse_time(at),
+        zone or tzlocal.get_localzone_name() or "UTC",
+        0.0,
+        file.replace("\\", "/"),
+        keep,
+        webhook,
+        Publishing.of(project or name, sign_for or (), publish_to, publish_url),
+    )
+    farm = connect()
+    schedules = Schedules(farm)
+    if name in schedules.names() and not replace:
+        raise InputError(f"schedule {name} exists", "give --replace, or choose another name")
+    schedules.put(schedule := msgspec.structs.replace(schedule, created=farm.redis.now()))
+    described = _of_schedule(farm, schedule)
+    if as_json:
+        print_json(described)
+    else:
+        say(f"{name} first runs at {described['next']} {schedule.zone}.")
+        note(f"Try it now with: clfarm nightly run {name}")
+
+
+@nightly.command("list")
+def list_(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="List this schedule's runs instead.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the schedules, or one schedule's runs."""
+    farm = connect()
+    if name is None:
+        _list_schedules(farm, as_json)
+        return
+    runs = [_of_run(farm, run) for run in Runs(farm, name).newest_first()]
+    if not runs:
+        Schedules(farm).find(name)
+    if as_json:
+        print_json({"runs": runs})
+        return
+    columns = ("run", "commit", "verdict", "submission", "release", "headline")
+    widths = {"commit": 12, "release": 12}
+    print_table(columns, ([(run[c] or "-")[: widths.get(c)] for c in columns] for run in runs))
+
+
+@nightly.command()
+def run(
+    name: Name,
+    patience: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0, help="How long to wait for a device that is away."),
+    ] = PATIENCE_SECONDS,
+    html: reports.Html = None,
+    junit: reports.Junit = None,
+    markdown: reports.Markdown = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a schedule now, from this machine. Exits 1 unless the night is green."""
+    check_name(name)
+    farm = connect()
+    schedules = Schedules(farm)
+    schedule = schedules.find(name)
+    wait = build_what_can_be(farm, patience, note)
+    with schedules.turn(name, lambda: note(f"Waiting for the run of {name} that is under way.")):
+        ran, report = Night(farm, schedule, scheduled=False).run(wait)
+        schedules.ask_attention(name)
+    reports.write_files(report, html, junit, markdown)
+    if as_json:
+        print_json(document.of_report(report) | describe(farm, ran))
+    else:
+        reports.print_report(report)
+        say(f"report {describe(farm, ran)['report']}")
+    if ran.verdict != "green":
+        raise typer.Exit(1)
+    if schedule.publishing and schedule.publishing.to:
+        note(f"The scheduler will publish it; see clfarm nightly list {name}")
+
+
+@nightly.command()
+def remove(
+    name: Name,
+    history: Annotated[
+        bool, typer.Option("--history", help="Delete its runs and their reports too.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Remove a schedule."""
+    check_name(name)
+    farm = connect()
+    existed = Schedules(farm).remove(name)
+    deleted = Runs(farm, name).clear() if history else 0
+    if not existed and not deleted:
+        raise InputError(f"there is no schedule {name}", "see clfarm nightly list")
+    if as_json:
+        print_json({"removed": name, "runs_deleted": deleted})
+    else:
+        say(
+            f"Removed {name}"
+            + (f" and {count(deleted, 'run')}." if history else "; its runs stay.")
+        )
+
+
+@app.command()
+def scheduler() -> None:
+    """Fire the nightly schedules, in the foreground. The local farm runs one by itself."""
+    if not sys.platform.startswith("linux"):
+        raise InputError("the scheduler runs only on Linux", "start it on a Linux machine")
+    from clfarm_workers.logs import start_logging
+    from clfarm_workers.scheduler import run_scheduler
+
+    start_logging()
+    run_scheduler(connect())
+
+
+def _list_schedules(farm: Farm, as_json: bool) -> None:
+    schedules, found = Schedules(farm), []
+    for name in schedules.names():
+        try:
+            found.append(_of_schedule(farm, schedules.find(name)))
+        except ClfarmError as error:
+            note(f"warning: {one_line(str(error))}")
+    if as_json:
+        print_json({"schedules": found})
+    elif not found:
+        note("There are no schedules. Make one with clfarm nightly add.")
+    else:
+        print_table(
+            ("name", "repository", "ref", "next", "last"),
+            (
+                [
+                    *(one["name"], one["git"], one["ref"], f"{one['next']} {one['zone']}"),
+                    one["last"]["headline"] if one["last"] else "-",
+                ]
+                for one in found
+            ),
+        )
+
+
+def _of_schedule(farm: Farm, schedule: Schedule) -> dict[str, Any]:
+    last, publishing = Runs(farm, schedule.name).latest(), schedule.publishing
+    return {
+        "name": schedule.name,
+        "git": schedule.repository.shown,
+        "ref": schedule.repository.ref,
+        "file": schedule.file,
+        "at": schedule.at.isoformat("seconds" if schedule.at.second else "minutes"),
+        "zone": schedule.zone,
+        "next": schedule.local(schedule.next_due(farm.redis.now())),
+        "keep": schedule.keep,
+        "webhook": schedule.webhook and webhooks.shown(schedule.webhook),
+        "sign_for": publishing.kinds if publishing else [],
+        "publish_to": publishing and publishing.to,
+        "last": last and _of_run(farm, last),
+    }
+
+
+def _of_run(farm: Farm, ran: Run) -> dict[str, Any]:
+    return describe(farm, ran) | {
+        "started": ran.started,
+        "scheduled": ran.scheduled,
+        "commit": ran.commit and ran.commit.id,
+        "submission": next(iter(ran.submissions), None),
+        "verdict": ran.verdict,
+        "headline": ran.headline,
+        "release": ran.release,
+        "unpublished": ran.unpublished,
+    }

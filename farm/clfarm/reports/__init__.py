@@ -1,0 +1,1 @@
+"""What changed between submissions and why, and the pages that say so. All of it is pure."""
