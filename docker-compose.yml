@@ -95,6 +95,9 @@ services:
     <<: *worker
     build: {context: ., target: clfarm}
     command: [clfarm, scheduler]
+    environment:
+      <<: *farm
+      CLFARM_SIGNING_KEY: ${FARM_SIGNING_KEY:-}
     healthcheck:
       <<: *health
       test: [CMD, python, /opt/clfarm/deploy/health.py, scheduler]
