@@ -15,7 +15,11 @@ const svg = (tag, attributes, ...children) =>
 
 const duration = (ms) =>
   ms < 1000 ? `${ms} ms` : ms < 120000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60000)} min`;
-const day = (night) => new Date(trends.nights[night] * 1000).toISOString().slice(0, 10);
+function day(night) {
+  const time = new Date(trends.nights[night] * 1000).toISOString();
+  const withinOneDay = trends.nights.at(-1) - trends.nights[0] < 20 * 3600;
+  return withinOneDay ? `${time.slice(11, 16)} UTC` : time.slice(0, 10);
+}
 
 // Per night: the builds' values joined into one, and whether any of them had none.
 function joined(lists, join) {
