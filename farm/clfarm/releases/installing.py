@@ -6,20 +6,17 @@ import contextlib
 import itertools
 import logging
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Callable
 from pathlib import Path
 
 from clfarm.errors import DamagedError
 from clfarm.fingerprint import Fingerprint
 from clfarm.releases.index import Entry
-from clfarm.releases.release import PARALLEL, Release
+from clfarm.releases.lanes import in_lanes
+from clfarm.releases.release import Release
 from clfarm.runtime.devices import local_devices
 from clfarm.runtime.folder import Folder
 from clfarm.runtime.installation import Installation, check, no_match
-
-# A binary is checked in memory, so those over this size take turns.
-_LARGE_BYTES = 4 * 2**20
 
 
 def install(
@@ -78,37 +75,10 @@ def install_from_release(
             done.fail(entry.name, entry.program, str(error))
         advance()
 
-    _in_lanes(fetch, index.entries, release.close)
+    in_lanes(fetch, index.entries, release.lanes, release.close)
     for program_id, reason in index.lacking.items():
         done.lack(names[program_id], program_id, f"the release lacks it, as {reason}")
     return done
-
-
-def _in_lanes(
-    fetch: Callable[[Entry], None], entries: Sequence[Entry], abandon: Callable[[], None]
-) -> None:
-    """In parallel, with the large ones in a lane of their own. The first error ends them all."""
-    large = [e for e in entries if e.file and e.file.unpacked_size > _LARGE_BYTES]
-    small = [e for e in entries if not e.file or e.file.unpacked_size <= _LARGE_BYTES]
-
-    def drain(queue: list[Entry]) -> None:
-        while True:
-            try:
-                entry = queue.pop()
-            except IndexError:
-                return
-            fetch(entry)
-
-    with ThreadPoolExecutor(PARALLEL) as pool:
-        try:
-            lanes = [pool.submit(drain, queue) for queue in (large, *[small] * PARALLEL)]
-            for lane in wait(lanes, return_when=FIRST_EXCEPTION).done:
-                lane.result()
-        except BaseException:
-            large.clear()
-            small.clear()
-            abandon()
-            raise
 
 
 def _own_fingerprints() -> list[Fingerprint]:

@@ -17,6 +17,9 @@ class AbsentError(DamagedError):
 
 
 class Origin(Protocol):
+    lanes: int
+    """How many files are worth asking for at once."""
+
     def where(self, name: str) -> str:
         """For messages, so with no secret in it."""
 
@@ -59,6 +62,8 @@ def open_origin(url: str, base: Path) -> Origin:
 
 
 class _FolderOrigin:
+    lanes = 4
+
     def __init__(self, root: Path) -> None:
         self._root = root
 

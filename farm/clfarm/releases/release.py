@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from clfarm.drivers.plain import Binary
 from clfarm.errors import DownloadError
 from clfarm.fingerprint import Fingerprint
-from clfarm.programs.program import sha256
 from clfarm.records import decode
 from clfarm.releases.index import Entry, Listing, ReleaseIndex, index_name, listing_name, read_index
 from clfarm.releases.lock import Lock
@@ -20,7 +19,6 @@ from clfarm.releases.signed import untrusted, verified
 if TYPE_CHECKING:
     from clfarm.builds.request import Requests
 
-PARALLEL = 8
 _MOST_DOCUMENT_BYTES = 64 * 2**20
 
 
@@ -32,6 +30,10 @@ class Release:
 
     def close(self) -> None:
         self._origin.close()
+
+    @property
+    def lanes(self) -> int:
+        return self._origin.lanes
 
     @cached_property
     def fingerprints(self) -> list[Fingerprint]:
@@ -58,10 +60,9 @@ class Release:
     def binary(self, entry: Entry) -> Binary:
         body = self._unpacked(entry.file) if entry.file else b""
         split = len(body) - entry.extras_size
-        binary = Binary(body[:split], body[split:], entry.unfinished)
-        if not binary.code or sha256(binary.code) != entry.sha256:
-            raise untrusted("its file does not hold the binary that the index describes")
-        return binary
+        if split <= 0:
+            raise untrusted("the index leaves no room for code in its file")
+        return Binary(body[:split], body[split:], entry.unfinished)
 
     def sources(self) -> Requests | None:
         """None if it was published without them."""

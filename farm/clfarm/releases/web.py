@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 import os
+import ssl
 import threading
 import time
 import urllib.request
+from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 import urllib3
@@ -17,9 +19,11 @@ from clfarm import settings
 from clfarm.errors import DownloadError, InputError
 from clfarm.farm.address import without_secrets
 from clfarm.releases.origin import AbsentError
-from clfarm.releases.release import PARALLEL
 
 STALL_SECONDS = 15.0
+# Many connections hide a far server's delay. With a near one they only overflow its backlog,
+# which is 5 in Python's http.server.
+_NEAR_LANES, _FAR_LANES, _NEAR_SECONDS = 5, 48, 0.008
 _PAUSES = (0.25, 1.0)
 _MOST_REDIRECTS = 5
 # A server that sends less than this in the stall time only keeps the connection alive.
@@ -47,6 +51,7 @@ class WebOrigin:
         self._stall = _stall_seconds()
         self._pools: dict[tuple[str, str], urllib3.PoolManager] = {}
         self._closed = threading.Event()
+        self.lanes = _FAR_LANES
 
     def where(self, name: str) -> str:
         return self._base + name
@@ -75,7 +80,8 @@ class WebOrigin:
     def _follow(self, name: str, most: int) -> bytes:
         url = self.where(name) + self._query
         for _ in range(_MOST_REDIRECTS + 1):
-            response = self._pool(url).urlopen(
+            pool, start = self._pool(url), time.monotonic()
+            response = pool.urlopen(
                 "GET",
                 url,
                 headers={
@@ -86,6 +92,8 @@ class WebOrigin:
                 retries=False,
                 preload_content=False,
             )
+            if time.monotonic() - start < _NEAR_SECONDS:
+                self.lanes = _NEAR_LANES
             try:
                 if response.status == 200:
                     return self._read(response, most)
@@ -134,12 +142,12 @@ class WebOrigin:
 
 
 def _connect(scheme: str, host: str, stall: float) -> urllib3.PoolManager:
-    # Without these, OpenSSL itself heeds SSL_CERT_FILE and SSL_CERT_DIR.
-    authorities = next(filter(None, map(os.environ.get, _CA_FILES)), None)
-    options = {"maxsize": PARALLEL, "timeout": stall, "ca_certs": authorities}
+    options: dict[str, Any] = {"maxsize": _FAR_LANES, "timeout": stall}
+    if scheme == "https":
+        options["ssl_context"] = _trust()
     proxies = {} if urllib.request.proxy_bypass(host) else urllib.request.getproxies()
     if not (proxy := proxies.get(scheme) or proxies.get("all")):
-        return urllib3.PoolManager(1, None, **options)
+        return urllib3.PoolManager(**options)
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     if not proxy.lower().startswith(("http://", "https://")):
         raise InputError(
@@ -147,7 +155,18 @@ def _connect(scheme: str, host: str, stall: float) -> urllib3.PoolManager:
             f"name one in {scheme}_proxy, or put {host} in no_proxy",
         )
     login = urllib3.make_headers(proxy_basic_auth=_credentials(proxy))
-    return urllib3.ProxyManager(proxy, 1, None, login, None, False, None, None, **options)
+    return urllib3.ProxyManager(proxy, proxy_headers=login, **options)
+
+
+def _trust() -> ssl.SSLContext:
+    """One for all connections, as loading the authorities is slow. OpenSSL heeds SSL_CERT_FILE."""
+    variable = next(filter(os.environ.get, _CA_FILES), None)
+    try:
+        return ssl.create_default_context(cafile=os.environ[variable] if variable else None)
+    except OSError as error:
+        raise InputError(
+            f"{variable} names no file of certificates: {error.strerror}", "mend or unset it"
+        ) from error
 
 
 def _credentials(url: str) -> str | None:

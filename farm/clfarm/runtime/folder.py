@@ -63,7 +63,7 @@ class Folder(NamedTuple):
         return [*(cls.at(path) for path in named if path), cls.default()]
 
     def path(self, fingerprint_id: str, program_id: str) -> Path:
-        return self.root / fingerprint_id / f"{program_id}.bin"
+        return self.root.joinpath(fingerprint_id, f"{program_id}.bin")
 
     def write(
         self,

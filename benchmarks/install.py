@@ -1,0 +1,165 @@
+"""`clfarm install` of many programs over loopback, beside `curl --parallel` on the same files.
+
+    python -m benchmarks.install [--programs N] [--runs N] [--server python|nginx] [--delay MS]
+
+Installing never loads a binary, so the release holds one real binary of this machine's first
+device many times over, each with an ending of its own. Times are of the whole command.
+"""
+
+import argparse
+import contextlib
+import os
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from clfarm.drivers.plain import Binary
+from clfarm.programs.outline import Outline
+from clfarm.programs.program import sha256
+from clfarm.releases.destination import open_destination
+from clfarm.releases.key import SigningKey
+from clfarm.releases.lock import Lock
+from clfarm.releases.writer import Writer
+from clfarm.runtime.devices import local_devices
+from clfarm.runtime.folder import Label
+from clfarm.units import format_bytes
+
+MOST_RATIO, MOST_BYTES = 2.0, 200e6
+_COMPILE = """
+import sys, pyopencl as cl
+source = "kernel void k(global float *x) { x[get_global_id(0)] = exp(x[0]) * sin(x[1]); }"
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+open(sys.argv[1], "wb").write(cl.Program(context, source).build().binaries[0])
+"""
+# The standard library's server, with the keep-alive and the backlog that any real one has.
+_SERVE = """
+import http.server as h, sys, time
+answer, delay = h.SimpleHTTPRequestHandler.do_GET, float(sys.argv[2]) / 1000
+if delay:
+    h.SimpleHTTPRequestHandler.do_GET = lambda self: time.sleep(delay) or answer(self)
+h.ThreadingHTTPServer.request_queue_size = 512
+h.SimpleHTTPRequestHandler.disable_nagle_algorithm = True
+h.test(h.SimpleHTTPRequestHandler, protocol="HTTP/1.1", port=int(sys.argv[1]), bind="127.0.0.1")
+"""
+_NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+http {{
+  access_log requests.log; sendfile on; client_body_temp_path t; proxy_temp_path t;
+  fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+  server {{ listen 127.0.0.1:{port}; root site; }}
+}}
+"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    """Of the largest process: the command, or its child that loads the drivers."""
+
+
+def write_release(scratch: Path, url: str, programs: int) -> tuple[str, list[str], int]:
+    """The device, the names that an install fetches, and the size of a binary."""
+    fingerprint = local_devices(os.environ).fingerprints[0]
+    subprocess.run([sys.executable, "-c", _COMPILE, scratch / "binary"], check=True)
+    code = (scratch / "binary").read_bytes()
+    key = SigningKey(f"clfarm-key-1:{os.urandom(32).hex()}", "the benchmark")
+    names = {sha256(b"%d" % number): f"k{number}" for number in range(programs)}
+    lock = Lock(os.urandom(16).hex(), url, key.public, names)
+    writer, entries = Writer(open_destination(str(scratch / "site")), lock, key), []
+    for program_id, name in names.items():
+        binary = Binary(code + name.encode())
+        label = Label(name, Outline(name, [], [program_id[:10]]), 1.0, sha256(binary.code))
+        entries.append(writer.put_binary(program_id, label, binary))
+    writer.put_index(fingerprint, entries, {})
+    writer.put_listing()
+    lock.write(scratch / "clfarm.lock")
+    files = [entry.file.name for entry in entries if entry.file]
+    return fingerprint.id, [f"{lock.release}/{fingerprint.id}.json", *files], len(code)
+
+
+@contextlib.contextmanager
+def serving(scratch: Path, port: int, server: str, delay: float) -> Iterator[None]:
+    (scratch / "nginx.conf").write_text(_NGINX.format(port=port))
+    command = [sys.executable, "-c", _SERVE, str(port), str(delay)]
+    if server == "nginx":
+        command = ["nginx", "-e", "stderr", "-p", str(scratch), "-c", str(scratch / "nginx.conf")]
+    with (
+        open(scratch / "requests.log", "ab") as log,
+        subprocess.Popen(command, cwd=scratch / "site", stdout=log, stderr=log) as process,
+    ):
+        try:
+            while process.poll() is None:
+                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield
+        finally:
+            process.terminate()
+
+
+def timed(command: Sequence[str | Path], environ: dict[str, str]) -> Run:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, env=environ, stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        sys.exit(f"{command[0]} failed")
+    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--programs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--server", default="python", choices=["python", "nginx"])
+    parser.add_argument("--delay", type=float, default=0, help="ms before each of python's answers")
+    arguments = parser.parse_args()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory(prefix="clfarm-") as folder:
+        scratch, url = Path(folder), f"http://127.0.0.1:{port}"
+        device, names, size = write_release(scratch, url, arguments.programs)
+        out, log = scratch / "out", scratch / "requests.log"
+        environ = os.environ | {"CLFARM_HOME": str(out), "no_proxy": "127.0.0.1"}
+        (scratch / "urls").write_text("".join(f"url = {url}/{name}\n" for name in names))
+        curl = ["curl", "--parallel", "--fail", "--no-progress-meter", "--remote-name-all"]
+        curl += ["--create-dirs", "--output-dir", str(out), "--config", str(scratch / "urls")]
+        install = [sys.executable, "-m", "clfarm_cli", "install", "--require", "--device", device]
+        install += ["--lock", str(scratch / "clfarm.lock")]
+        # This matches no device, so it starts, lists the devices, and fetches nothing.
+        idle = [*install[:4], "--device", "no such device", *install[-2:]]
+        ours, theirs, again, floor, index_requests = [], [], [], [], []
+        with serving(scratch, port, arguments.server, arguments.delay):
+            # In turns, so that both see the same load on the machine.
+            for _ in range(max(arguments.runs, 1)):
+                theirs.append(timed(curl, environ).seconds)
+                shutil.rmtree(out)
+                before = log.read_text().count(".json ")
+                ours.append(timed(install, environ))
+                index_requests.append(log.read_text().count(".json ") - before)
+                again.append(timed(install, environ).seconds)
+                floor.append(timed(idle, environ).seconds)
+                shutil.rmtree(out)
+    ratios = [run.seconds / seconds for run, seconds in zip(ours, theirs, strict=True)]
+    ratio, peak = statistics.median(ratios), max(run.peak_bytes for run in ours)
+    print(f"{arguments.programs:,} binaries of {format_bytes(size)}, served by {arguments.server}")
+    print(f"curl --parallel  {statistics.median(theirs):.2f} s")
+    print(f"clfarm install   {statistics.median(run.seconds for run in ours):.2f} s")
+    print(f"its start alone  {statistics.median(floor):.2f} s")
+    print(f"a second install {statistics.median(again):.2f} s")
+    print(
+        f"ratio            {ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f}), goal {MOST_RATIO}"
+    )
+    print(f"index requests   {max(index_requests)}")
+    print(f"peak memory      {peak / 1e6:.0f} MB, goal {MOST_BYTES / 1e6:.0f}")
+    sys.exit(ratio > MOST_RATIO or peak > MOST_BYTES or max(index_requests) != 1)
+
+
+if __name__ == "__main__":
+    main()

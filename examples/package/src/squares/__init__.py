@@ -1,0 +1,1 @@
+"""An application that ships with prebuilt OpenCL binaries."""

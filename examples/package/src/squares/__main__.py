@@ -1,0 +1,3 @@
+from squares.app import main
+
+main()
