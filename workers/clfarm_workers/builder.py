@@ -108,9 +108,7 @@ class _Work:
             return replace(build, status="failed", phase="compile")
         can_fall_back = not fallback and not station.compiler
         if not report.done and report.phase != "trial":
-            by_trial = bool(wanted) and compiled.ending.cause == "exit"
-            crashed = endings.status_of(compiled) == "crashed" or by_trial
-            if report.phase == "finish" and crashed and can_fall_back:
+            if report.phase == "finish" and compiled.ending.cause == "exit" and can_fall_back:
                 return self.cold_build(trials=trials, fallback=endings.explain(compiled))
             return self._died(build, compiled)
         code, extras = (

@@ -19,6 +19,8 @@ class Limits(msgspec.Struct, frozen=True):
     """The OpenCL C versions that `-cl-std` may name, such as `1.2`."""
     registers: int | None = None
     """Per work-group, where the driver says."""
+    local_bytes_bind: bool = True
+    """Whether a kernel that needs more than `local_bytes` is sure not to launch."""
 
 
 class Device(Record, frozen=True):

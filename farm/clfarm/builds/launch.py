@@ -24,7 +24,7 @@ def obstacle(kernel: Kernel, size: LocalSize, limits: Limits | None) -> str | No
     for axis, extent, longest in zip("xyz", size, limits.max_extents, strict=True):
         if extent > longest:
             return f"{format_size(size)} does not fit the device along {axis}; at most {longest}"
-    if kernel.local_bytes and kernel.local_bytes > limits.local_bytes:
+    if limits.local_bytes_bind and kernel.local_bytes and kernel.local_bytes > limits.local_bytes:
         return (
             f"{kernel.local_bytes:,} bytes of local memory do not fit;"
             f" at most {limits.local_bytes:,}"

@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 _CACHE = "mesa_shader_cache"
 _ENTRY = r"[0-9a-f]{2}/[0-9a-f]{38,62}"
-_DUMMY_BYTES = 32 * 2**20
+_DUMMY_BYTES = 2**20
 _LARGEST_ARGUMENT = 4096
-_ENTRY_WAIT = 5.0
-_QUIET = 0.05
+_STUCK_SECONDS = 30
+_POLL_SECONDS = 0.005
 
 
 class Mesa(Driver):
@@ -64,19 +64,13 @@ class Mesa(Driver):
         cache = compiled.caches / "MESA_SHADER_CACHE_DIR" / _CACHE
         before = _entries(cache)
         unlaunched = []
-        held: list[object] = []
         for name, kernel in compiled.kernels.items():
-            known = _entries(cache)
-            if trials := compiled.trials.get(name):
-                for run in trials:
-                    run()
-                _await_entries(cache, known, None)
-            elif event := _throw_away_launch(compiled, name, kernel, held):
-                _await_entries(cache, known, event)
-            else:
+            trials = compiled.trials.get(name, ())
+            for run in trials:
+                run()
+            if not trials and not _throw_away_launch(compiled, kernel):
                 unlaunched.append(name)
-        # Releasing a queue waits for its launch, which may never end.
-        _ABANDONED.extend(held)
+            _await_rest()
         entries = _entries(cache) - before
         reason = None
         if unlaunched:
@@ -102,12 +96,11 @@ class Mesa(Driver):
         return {"max_local_size": limits.max_local_size} if kernel.max_local_size == 32 else {}
 
 
-_ABANDONED: list[object] = []
+# Releasing a queue would wait for its launch, which may never end. The child exits instead.
+_held: list[object] = []
 
 
-def _throw_away_launch(
-    compiled: Compiled, name: str, kernel: cl.Kernel, held: list[object]
-) -> cl.Event | None:
+def _throw_away_launch(compiled: Compiled, kernel: cl.Kernel) -> bool:
     """Launch on zeros, if that is safe: on llvmpipe, where a fault can only hurt this child."""
     import ctypes
     import signal
@@ -115,28 +108,30 @@ def _throw_away_launch(
     import pyopencl as cl
 
     if not compiled.device.name.startswith("llvmpipe"):
-        return None
-    if not held:
-        # A thread that faults is parked instead, so that the cache entry still gets written.
-        libc = ctypes.CDLL(None)
-        for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
-            libc.signal(number, libc.pause)
-        zeros = bytes(_DUMMY_BYTES)
+        return False
+    # A thread that faults is parked instead, so that the cache entry still gets written.
+    libc = ctypes.CDLL(None)
+    for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
+        libc.signal(number, libc.pause)
+    # None of these calls waits, unless a parked thread holds a lock that it needs.
+    signal.alarm(_STUCK_SECONDS)
+    try:
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        whole = cl.Buffer(compiled.context, flags, hostbuf=zeros)
+        whole = cl.Buffer(compiled.context, flags, hostbuf=bytes(_DUMMY_BYTES))
         # The middle of a buffer, since kernels also index below their pointers.
-        held += [whole.get_sub_region(_DUMMY_BYTES // 2, _DUMMY_BYTES // 2), whole]
-    if not all(_set_dummy(kernel, index, held[0]) for index in range(kernel.num_args)):
-        return None
-    required = kernel.get_work_group_info(
-        cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, compiled.device
-    )
-    size = tuple(max(extent, 1) for extent in required)
-    queue = cl.CommandQueue(compiled.context)
-    event = cl.enqueue_nd_range_kernel(queue, kernel, size, size)
-    queue.flush()
-    held += [queue, event]
-    return event
+        buffer = whole.get_sub_region(_DUMMY_BYTES // 2, _DUMMY_BYTES // 2)
+        if not all(_set_dummy(kernel, index, buffer) for index in range(kernel.num_args)):
+            return False
+        required = kernel.get_work_group_info(
+            cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, compiled.device
+        )
+        size = tuple(max(extent, 1) for extent in required)
+        queue = cl.CommandQueue(compiled.context)
+        _held.extend([whole, buffer, queue, cl.enqueue_nd_range_kernel(queue, kernel, size, size)])
+        queue.flush()
+    finally:
+        signal.alarm(0)
+    return True
 
 
 def _set_dummy(kernel: cl.Kernel, index: int, buffer: object) -> bool:
@@ -161,37 +156,28 @@ def _set_dummy(kernel: cl.Kernel, index: int, buffer: object) -> bool:
     return False
 
 
-def _await_entries(cache: Path, known: set[str], launch: cl.Event | None) -> None:
-    """Wait for a launch to be compiled, and for Mesa's own thread to write the entries.
+def _await_rest() -> None:
+    """Wait until Mesa's threads have compiled, launched or faulted, and written the entries.
 
-    A launch that has spent no CPU time for a while has faulted. One that loops is ended by
-    llvmpipe's own limit on iterations, or by the build's time limit.
+    The launch's event is no use: it says nothing of the writer, and after a fault even asking
+    for its status blocks (Mesa 22.3). llvmpipe itself ends a kernel that loops for ever.
     """
-    while launch is not None and launch.command_execution_status > 0:
-        spent = time.process_time()
-        for _ in range(40):
-            time.sleep(0.005)
-            if launch.command_execution_status <= 0:
-                break
-        else:
-            if time.process_time() - spent < 0.01 and _all_asleep():
-                break
-    # Kernels with the same code share their entries, so there may be no new one.
-    deadline = time.monotonic() + _ENTRY_WAIT
-    while time.monotonic() < deadline:
-        seen = _entries(cache)
-        time.sleep(0.005 if seen != known else _QUIET)
-        if _all_asleep() and _entries(cache) == seen and not any(cache.glob("*/*.tmp")):
-            return
+    before = None
+    while (now := _sleeping_threads()) is None or now != before:
+        before = now
+        time.sleep(_POLL_SECONDS)
 
 
-def _all_asleep() -> bool:
-    """Whether every thread but this one is waiting."""
-    states = []
-    for status in Path("/proc/self/task").glob("*/stat"):
+def _sleeping_threads() -> list[str] | None:
+    """How often each other thread has been switched out; None if one of them is awake."""
+    switches = []
+    for thread in set(os.listdir("/proc/self/task")) - {str(os.getpid())}:
         with contextlib.suppress(OSError):
-            states.append(status.read_text().rpartition(") ")[2][0])
-    return sum(state != "S" for state in states) <= 1
+            status = Path(f"/proc/self/task/{thread}/status").read_text()
+            if "State:\tS" not in status:
+                return None
+            switches += re.findall(r"ctxt_switches:.*", status)
+    return sorted(switches)
 
 
 def _entries(cache: Path) -> set[str]:

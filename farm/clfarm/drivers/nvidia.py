@@ -30,6 +30,8 @@ class Nvidia(Driver):
     readable = ("/proc/driver/nvidia*", "/proc/devices", "/proc/modules", "/proc/sys/vm")
     device_files = ("/dev/nvidia*",)
     extra_options = ("-cl-nv-verbose",)
+    # Driver 580 reports 48 KiB on an H100 and launches 78; the assembler refuses what is too much.
+    local_bytes_bind = False
     keeps_cache = True
 
     def finish(self, compiled: Compiled) -> Binary:

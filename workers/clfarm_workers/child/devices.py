@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyopencl as cl
 
+from clfarm import drivers
 from clfarm.builds.device import Device, Limits
 from clfarm.builds.sizes import padded
 from clfarm.fingerprint import Fingerprint, Identity
@@ -67,6 +68,7 @@ def limits(device: cl.Device) -> Limits:
         extensions,
         _c_versions(device),
         device.registers_per_block_nv if nvidia else None,
+        drivers.recognise(device.platform.name).local_bytes_bind,
     )
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import pkgutil
 import resource
 import signal
 from pathlib import Path
 from typing import NoReturn
 
+from clfarm import drivers
 from clfarm_workers.child import building, devices, landlock, offline
 from clfarm_workers.child.order import (
     MOST_BINARY_BYTES,
@@ -27,6 +29,7 @@ from clfarm_workers.child.progress import Progress
 for _name in (
     *("encodings.ascii", "encodings.cp437", "encodings.latin_1", "numpy.random", "platform"),
     *("elftools.elf.elffile", "pyopencl.characterize", "pyopencl.invoker", "yaml"),
+    *(found.name for found in pkgutil.iter_modules(drivers.__path__, "clfarm.drivers.")),
 ):
     importlib.import_module(_name)
 
