@@ -11,6 +11,8 @@ from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 _SPLICE = r"(?:\\|\?\?/)[ \t]*\n"
+# The same without the trigraph. A pattern that begins with one character is found far faster.
+_PLAIN_SPLICE = r"\\[ \t]*\n"
 _COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)"
 _GAP = rf"(?:[ \t\f\v]|(?>{_COMMENT}))*+"
 _OPERAND = r"""(?P<operand>"[^"\n]*"|<[^>\n]*>)?"""
@@ -41,10 +43,14 @@ class Directives(NamedTuple):
 
 def find(text: str) -> Directives:
     spliced, cuts, removed = _splice(text)
-    if "include" not in spliced and "import" not in spliced:
+    # Includes mostly stand at the top, and what follows the last one need not be read.
+    last = max(spliced.rfind("include"), spliced.rfind("import"))
+    if last < 0:
         return Directives([], False)
     includes, by_macro = [], False
     for match in re.finditer(_TOKEN, spliced):
+        if match.start() > last:
+            break
         if match.lastgroup is None:
             continue
         group = "keyword" if match["keyword"] else "probe"
@@ -82,13 +88,21 @@ def code(text: str) -> str:
     return re.sub(_TOKEN, kept, _splice(text)[0])
 
 
+def directive_lines(text: str) -> str:
+    """The `code` of the directives alone, since no other token can become an include's name."""
+    spliced = _splice(text)[0]
+    start = r"(?:#|%:|\?\?=)" if "%:" in spliced or "??=" in spliced else "#"
+    return code("\n".join(re.findall(rf"{start}(?:[^\n/]++|{_COMMENT}|/)*+", spliced)))
+
+
 def _splice(text: str) -> tuple[str, list[int], list[int]]:
     """Join continued lines; also where each join lies, and how much was cut before it."""
     cuts: list[int] = []
     removed = [0]
     if "\\" not in text and "??/" not in text:
         return text, cuts, removed
-    for match in re.finditer(_SPLICE, text):
+    splice = _SPLICE if "??/" in text else _PLAIN_SPLICE
+    for match in re.finditer(splice, text):
         cuts.append(match.start() - removed[-1])
         removed.append(removed[-1] + len(match[0]))
-    return re.sub(_SPLICE, "", text), cuts, removed
+    return re.sub(splice, "", text), cuts, removed

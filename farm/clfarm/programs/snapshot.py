@@ -19,11 +19,11 @@ from clfarm.programs.program import Program
 # How deep `..` may climb in a name that a macro makes.
 MOST_CLIMBS = 8
 _PADDING = "/_" * MOST_CLIMBS
-_FILE = r"""(?:[A-Za-z]:)?[^\s'"<(:]*clfarm-file-(\d+)\.h"""
-_FOLDER = r"""(?:[A-Za-z]:)?[^\s'"<(:]*clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)/"""
+_FILE = r"""(?:[A-Za-z]:)?[^\s'"<(:=]*clfarm-file-(\d+)\.h"""
+_FOLDER = r"""(?:[A-Za-z]:)?[^\s'"<(:=]*clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)/"""
 # What drivers call the text that they were handed.
 _UNNAMED = (
-    r"""(?:[^\s'"<(:]*/tempfile[_-][\w-]+\.cl|(?<![\w/.-])(?:input|program)\.cl"""
+    r"""(?:[^\s'"<(:=]*/tempfile[_-][\w-]+\.cl|(?<![\w/.-])(?:input|program)\.cl"""
     r"|<kernel>|<source>|<stdin>|/tmp/comgr-\w+/input/CompileSource|(?m:^)\d(?=:\d+:\d+: ))"
 )
 
@@ -99,7 +99,7 @@ def with_user_paths(log: str, paths: Sequence[str]) -> str:
         return paths[number] if number < len(paths) else match[0]
 
     if "clfarm-file-" in log:
-        log = re.sub(rf"In file included from {_UNNAMED}:\d+:\n", "", log)
+        log = re.sub(rf"In file included from (?:{_UNNAMED}|\d):\d+:\n", "", log)
     return re.sub(f"{_FILE}|{_UNNAMED}", path, re.sub(_FOLDER, "", log))
 
 

@@ -66,7 +66,7 @@ class Spellings:
             self.add(f"#define {define.name}{define.parameters} {define.value}\n")
 
     def add(self, text: str) -> None:
-        code = directives.code(text)
+        code = directives.directive_lines(text)
         for name, value in re.findall(r"""define[ \t]+(\w+)[ \t]+(\S[^\n]*)""", code):
             value = value.strip()
             if value[0] + value[-1] in ('""', "<>"):

@@ -78,7 +78,8 @@ def _flavour(table: Table, folder: Path) -> Flavour:
             )
         words += ["-I", name]
     with table.reading("options"):
-        words += options.split(table.items("options", str))
+        given = table.items("options", str)
+        words += options.split(given[0] if type(table.values.get("options")) is str else given)
         options.check(options.parse(words).arguments)
     defines = table.table("defines")
     expected = table.items("expect_failure", str, bool)
