@@ -27,7 +27,7 @@ def library(name):
         if icd.endswith(".icd") and _LIBRARIES[name] in (text := Path(icd).read_text().strip()):
             return text
     if name == "pocl":
-        return Path(icd_files(_downloaded_pocl())[0]).read_text().strip()
+        return Path(icd_files(pocl_environment())[0]).read_text().strip()
     return None
 
 
@@ -46,12 +46,14 @@ def variables(folder, *names):
     vendors = folder / f"vendors-{'-'.join(names)}"
     vendors.mkdir(parents=True, exist_ok=True)
     for name in filter(library, names):
-        (vendors / f"{name}.icd").write_text(library(name) + "\n")
+        # Writing it again would look like a new driver to a running worker.
+        if not (icd := vendors / f"{name}.icd").exists():
+            icd.write_text(library(name) + "\n")
     return {"OCL_ICD_VENDORS": str(vendors), "RUSTICL_ENABLE": "llvmpipe"}
 
 
 @cache
-def _downloaded_pocl():
+def pocl_environment():
     return pocl_environment()
 
 

@@ -22,8 +22,9 @@ def eventually(condition, seconds=120):
 
 
 def clean_environment():
-    """This process's environment, less whatever could name another farm, home or account."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("CLFARM_", "AWS_"))}
+    """This process's environment, less whatever could name another farm, home or driver."""
+    dropped = ("CLFARM_", "AWS_", "OCL_ICD_FILENAMES")
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
     return kept | {
         "CLFARM_TOOLS": str(settings.tools()),
         "CLFARM_CONFIG": os.devnull,
