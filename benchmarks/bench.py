@@ -13,6 +13,9 @@ from tests.support import drivers
 from tests.support.farm import Cluster
 from tests.support.user import User
 
+CLFARM = (sys.executable, "-m", "clfarm_cli")
+BARE_BUILD = Path(__file__).resolve().parent / "processes" / "bare_build.py"
+
 
 def parser(description: str | None, runs: int) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)

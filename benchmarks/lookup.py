@@ -1,0 +1,57 @@
+"""One lookup with 10,000 programs installed, beside one with 10.
+
+python -m benchmarks.lookup
+"""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import bench
+from clfarm.drivers.plain import Binary
+from clfarm.fingerprint import Fingerprint
+from clfarm.programs.outline import Outline
+from clfarm.programs.program import sha256
+from clfarm.programs.scan import scan
+from clfarm.runtime.folder import Folder, Label
+from clfarm.runtime.lookup import look_up
+
+FINGERPRINT = Fingerprint({"platform": "any", "device": "any"})
+RUNS, LOOKUPS = 15, 200
+
+
+def source(number: int) -> str:
+    return f"kernel void k{number}(global int *o) {{ o[0] = V; }}"
+
+
+def fill(root: Path, count: int) -> Folder:
+    """A lookup never hands its bytes to a driver, so they need not be code."""
+    folder, code = Folder(root), os.urandom(16_384)
+    folder.describe(FINGERPRINT)
+    for number in range(count):
+        snapshot = scan(source(number), "-DV=1")
+        label = Label("k", Outline.of(snapshot), 1.0, sha256(code))
+        folder.write(FINGERPRINT, snapshot.id, label, Binary(code))
+    return folder
+
+
+def seconds(folder: Folder, options: str, hit: bool) -> float:
+    start = time.perf_counter()
+    for number in range(LOOKUPS):
+        lookup = look_up("k", scan(source(number % 10), options), FINGERPRINT, [folder]).lookup
+        assert lookup.hit == hit
+    return (time.perf_counter() - start) / LOOKUPS
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [fill(Path(scratch, str(count)), count) for count in (10_000, 10)]
+        for what, options, hit in (("hit", "-DV=1", True), ("miss with reason", "-DV=2", False)):
+            turns = [[seconds(folder, options, hit) for folder in folders] for _ in range(RUNS)]
+            many, few = zip(*turns, strict=True)
+            bench.print_ratio(f"{what}, 10,000 installed / 10", many, few, "at most 1.2")
+
+
+if __name__ == "__main__":
+    main()
