@@ -70,6 +70,7 @@ class Night:
         return self._conclude(result, history)
 
     def fail(self, reason: str) -> Outcome:
+        self._run = replace(self._run, comparison=None)
         self._obstruct(reason)
         return self._conclude(None, None)
 
@@ -133,7 +134,7 @@ class Night:
             for change, devices in report.findings
         ]
         summary = document.summary(report)
-        summary |= {"changes": summary["changes"][:_MOST_TOLD], "change_count": len(report.changes)}
+        summary |= {name: summary[name][:_MOST_TOLD] for name in ("changes", "notes")}
         webhook.post(
             url, lines[:_MOST_TOLD], summary | {"event": "run"} | describe(self._farm, run)
         )

@@ -20,8 +20,8 @@ from clfarm.units import format_seconds
 
 _PROTOCOLS = ("https", "http", "ssh", "git", "file")
 _FORMS = (
-    rf"(?:{'|'.join(_PROTOCOLS)})://(?:\S*@)?(?!-)\S+",
-    r"(?:\w[\w.-]*@)?\w[\w.-]*:(?![:-]|//)\S+",
+    rf"(?:{'|'.join(_PROTOCOLS)})://(?:[^/\s]*@)?(?!-)(?:[\w.-]*|\[[\w:]+\])(?::\d+)?(?:/.*)?",
+    r"(?:\w[\w.-]*@)?\w[\w.-]*:(?![:-]|//)[^@\s]+",
     r"/.*",
 )
 _SECONDS = 900
@@ -59,7 +59,7 @@ class Repository(msgspec.Struct, frozen=True):
 
     @property
     def shown(self) -> str:
-        return re.sub(r"(?<=://).*@|\?.*", "", self.url)
+        return re.sub(r"(?<=://).*@|^[^/:]*:(?!//).*@|\?.*", "", self.url)
 
     def fetch(self, tree: Path) -> Commit:
         """Check the ref out into an empty folder. Git's own files go beside it, never inside."""
@@ -82,7 +82,7 @@ class Repository(msgspec.Struct, frozen=True):
 
     def _remote(self) -> tuple[dict[str, str], dict[str, str]]:
         """Settings and variables that name the remote, with no credentials in any command line."""
-        match = re.fullmatch(r"(https?://)(.*)@([^/]*)(.*)", self.url)
+        match = re.fullmatch(r"(https?://)([^/]*)@([^/]*)(.*)", self.url)
         if not match:
             return {"remote.origin.url": self.url}, {}
         scheme, credentials, host, path = match.groups()
@@ -133,7 +133,7 @@ class Repository(msgspec.Struct, frozen=True):
 
     def _without_secrets(self, text: str) -> str:
         """A server's own message may repeat them anywhere."""
-        match = re.search(r"://(?:[^:@]*:)?(.+)@|\?(.+)", self.url)
+        match = re.search(r"https?://(?:[^:@/]*:)?([^/]+)@|\?(.+)", self.url)
         if secret := match and (match[1] or match[2]):
             text = text.replace(secret, "***").replace(unquote(secret), "***")
         return text

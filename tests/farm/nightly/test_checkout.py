@@ -67,6 +67,13 @@ def test_what_git_could_take_for_an_option_or_a_command_is_refused(url, ref):
         Repository(url, ref)
 
 
+@pytest.mark.parametrize("url", ["me:s3cret@host.invalid/r", "https://me:s3c/ret@host.invalid/r"])
+def test_a_mistyped_url_is_refused_without_showing_its_password(url):
+    with pytest.raises(InputError, match=r"host\.invalid") as raised:
+        Repository(url)
+    assert "s3c" not in str(raised.value)
+
+
 def test_no_hook_filter_or_submodule_is_run(repository, tmp_path, monkeypatch):
     mark, hooks = tmp_path / "ran", tmp_path / "hooks"
     hooks.mkdir()
