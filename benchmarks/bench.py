@@ -1,6 +1,7 @@
 """What the benchmarks share: a private farm, timed commands, and ratios with their spread."""
 
 import argparse
+import compileall
 import contextlib
 import statistics
 import sys
@@ -9,6 +10,9 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import clfarm
+import clfarm_cli
+import clfarm_workers
 from tests.support import drivers
 from tests.support.farm import Cluster
 from tests.support.user import User
@@ -29,6 +33,9 @@ def farm(device: str) -> Iterator[tuple[Cluster, User]]:
     """Real servers and one worker for this driver, and a user of them."""
     if drivers.library(device) is None:
         sys.exit(f"this machine has no {device} driver")
+    # An installed package has its bytecode, and a checkout may not.
+    for package in (clfarm, clfarm_cli, clfarm_workers):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as name, Cluster(Path(name, "farm")) as cluster:
         cluster.start_worker(device)
         fingerprint = cluster.client.fleet.select()[0].fingerprint

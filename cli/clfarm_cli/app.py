@@ -1,5 +1,7 @@
 """The entry point: assembles the commands, and turns errors into one line and an exit status."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -51,6 +53,10 @@ def assemble(command: str = "") -> "typer.Typer":
 
 
 def main() -> None:
+    # Most of a short command is imports, which make many objects and no garbage. Collecting
+    # among them, and once more on the way out, would add a quarter to its time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         if sys.argv[1:2] == ["run"]:
             from clfarm_cli.running import run_if_plain
