@@ -26,7 +26,7 @@ source = """#warning careful
 kernel void k(global int *out) { out[get_global_id(0)] += get_local_size(0); }
 kernel void rare(global int *out) { out[0] = 99; }"""
 program = cl.Program(context, source).build()
-print("careful" in program.get_build_info(queue.device, cl.program_build_info.LOG))
+print(len(program.binaries), "careful" in program.get_build_info(queue.device, cl.program_build_info.LOG))
 out = np.zeros(64, np.int32)
 buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=out)
 kernel = program.k
@@ -76,6 +76,18 @@ def test_a_kernel_that_was_never_launched_is_left_out_and_still_works(user):
     assert "[99, " in ran.stdout
     made = user.caches.glob("POCL_CACHE_DIR/*/*/rare/*/*.so")
     assert [path.parent.name for path in made] == ["1-1-1-goffs0-smallgrid"]
+
+
+def test_a_release_carries_an_expected_failure(user):
+    command = ["--", sys.executable, "-c", SMALL]
+    user.clfarm("run", "--record", "kernels", *command)
+    user.submit("--recording", "kernels")
+    site = user.root / "site"
+    where = ["--to", site, "--url", site.as_uri()]
+    user.clfarm("publish", "--recording", "kernels", "--device", "pocl", *where)
+    user.clfarm("install", "--lock", "clfarm.lock")
+    ran = user.clfarm("run", "--stats", *command, env={"CLFARM_REQUIRE_PREBUILT": "1"})
+    assert "1 hit, 0 misses, 1 expected failure" in ran.stderr
 
 
 def test_a_program_that_fails_only_on_another_device_is_a_warning(user):

@@ -4,7 +4,8 @@
 
 #include "opencl.h"
 
-#define SLOT(name) _Static_assert(offsetof(Calls, name) == offsetof(cl_icd_dispatch, cl##name), #name);
+#define SLOT(name) \
+    _Static_assert(offsetof(Calls, name) == offsetof(cl_icd_dispatch, cl##name), #name);
 #define NUMBER(name) _Static_assert(name == CL_##name, #name);
 
 /* The test lists every call and every constant of opencl.h in here. */

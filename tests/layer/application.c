@@ -36,7 +36,8 @@ static void launch_kernel(cl_kernel kernel, cl_device_id device, size_t offset, 
     cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
     cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof out, NULL, NULL);
     clSetKernelArg(kernel, 0, sizeof buffer, &buffer);
-    clEnqueueNDRangeKernel(queue, kernel, 1, &offset, &global, local ? &local : NULL, 0, NULL, NULL);
+    clEnqueueNDRangeKernel(queue, kernel, 1, &offset, &global, local ? &local : NULL, 0, NULL,
+                           NULL);
     clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof out, out, 0, NULL, NULL);
     printf("value %d\nfrom %s\n", out[0], out[1] ? "binary" : "source");
     clReleaseMemObject(buffer);
@@ -149,6 +150,18 @@ static void clone(void) {
     clReleaseKernel(copy);
 }
 
+static void pause_briefly(void) { nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL); }
+
+/* A driver's own thread may hold the last kernel for a moment after its launch has ended. */
+static cl_int build_when_free(cl_program program, const char *options) {
+    cl_int status = build(program, options);
+    for (int tries = 0; status == CL_INVALID_OPERATION && tries < 5000; tries++) {
+        pause_briefly();
+        status = build(program, options);
+    }
+    return status;
+}
+
 /* Only V=1 and V=2 are ever installed. */
 static void rebuilds(void) {
     cl_program program = create();
@@ -159,7 +172,7 @@ static void rebuilds(void) {
     clReleaseKernel(kernel);
     const char *options[] = {"-D V=2", "-D V=3", "-D V=1"};
     for (int i = 0; i < 3; i++) {
-        SHOW(build(program, options[i]));
+        SHOW(build_when_free(program, options[i]));
         launch(program, devices[0]);
     }
     clReleaseProgram(program);
@@ -247,7 +260,7 @@ static void orphan(void) {
     pid_t parent = getppid();
     all_devices();
     if (!getenv("CLFARM_RUN_SOCKET") || kill(parent, SIGKILL)) return;
-    while (getppid() == parent) nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    while (getppid() == parent) pause_briefly();
     all_devices();
 }
 

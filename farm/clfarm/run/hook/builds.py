@@ -121,6 +121,7 @@ class Hook:
         served = self._served(program._context, devices, binaries)
         served._build(options=_ARGUMENT_INFO if _ARGUMENT_INFO in flags else b"", devices=devices)
         served.source_text, served.flags = describe.text(program._source), flags
+        served.codes = list(binaries)
         served.built_for = dict(zip(devices, logs))  # noqa: B905
         return served
 
@@ -135,12 +136,18 @@ def _served_type(cl: Any) -> Any:
 
         source_text: bytes
         flags: bytes
+        codes: list[bytes]
         built_for: dict[Any, bytes]
         """Each device, with its log."""
 
         def get_info(self, param: int) -> Any:
             if param == cl.program_info.SOURCE:
                 return self.source_text.decode(errors="replace")
+            # PoCL would first compile every kernel that its binary leaves out.
+            if param == cl.program_info.BINARIES:
+                return list(self.codes)
+            if param == cl.program_info.BINARY_SIZES:
+                return [len(code) for code in self.codes]
             return super().get_info(param)
 
         def get_build_info(self, device: Any, param: int) -> Any:

@@ -69,22 +69,23 @@ static const char *load_options(const char *given) {
     return !given ? NULL : strstr(given, flag) ? flag : "";
 }
 
-/* `pairs` holds a log and a binary for each device. */
-static Status load(const Build *build, const Field *pairs) {
-    size_t sizes[MOST_DEVICES];
-    const unsigned char *binaries[MOST_DEVICES];
-    for (uint32_t i = 0; i < build->count; i++) {
-        sizes[i] = pairs[2 * i + 1].size;
-        binaries[i] = (const unsigned char *)pairs[2 * i + 1].data;
-    }
+/* `pairs` holds a log and a binary for each device. The binaries are taken from it. */
+static Status load(const Build *build, Field *pairs) {
     Served *served = new_served(build, pairs, 2);
     if (!served) return OUT_OF_HOST_MEMORY;
+    for (uint32_t i = 0; i < build->count; i++) {
+        Field *binary = &pairs[2 * i + 1];
+        served->sizes[i] = binary->size;
+        served->binaries[i] = (unsigned char *)binary->data;
+        *binary = (Field){0};
+    }
+    const unsigned char **binaries = (const unsigned char **)served->binaries;
     Context context;
     Status status = next.GetProgramInfo(build->program->handle, PROGRAM_CONTEXT, sizeof context,
                                         &context, NULL);
     if (status == SUCCESS)
         served->stand_in = next.CreateProgramWithBinary(context, build->count, build->devices,
-                                                        sizes, binaries, NULL, &status);
+                                                        served->sizes, binaries, NULL, &status);
     if (status == SUCCESS)
         status = next.BuildProgram(served->stand_in, build->count, build->devices,
                                    load_options(build->options), NULL, NULL);

@@ -35,7 +35,7 @@ Tracked *hold_by_kernel(Kernel kernel) {
 
 void free_served(Served *served) {
     if (served->stand_in) next.ReleaseProgram(served->stand_in);
-    for (uint32_t i = 0; i < served->count; i++) free(served->logs[i]);
+    for (uint32_t i = 0; i < served->count; i++) free(served->logs[i]), free(served->binaries[i]);
     free(served->options);
     free(served);
 }

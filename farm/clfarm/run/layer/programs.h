@@ -13,6 +13,8 @@ typedef struct Served {
     uint32_t count;
     Device devices[MOST_DEVICES];
     char *logs[MOST_DEVICES];
+    unsigned char *binaries[MOST_DEVICES];
+    size_t sizes[MOST_DEVICES];
     struct Served *older;
 } Served;
 

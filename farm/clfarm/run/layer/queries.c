@@ -17,31 +17,23 @@ static Status reference_count(Tracked *program, size_t room, void *out, size_t *
     return answer(&total, sizeof total, room, out, size_out);
 }
 
-/* Binaries and their sizes are listed by the program's devices, of which the stand-in may have
- * only some, and in another order. */
-static Status binaries(Program handle, Program stand_in, Name name, size_t room, void *out,
+/* The binaries as they came, by the program's devices. The stand-in is not asked, since PoCL would
+ * first compile every kernel that its binary leaves out. */
+static Status binaries(Program handle, const Served *served, Name name, size_t room, void *out,
                        size_t *size_out) {
-    Device all[MOST_DEVICES], own[MOST_DEVICES];
-    uint32_t total = devices_of(handle, all), count = devices_of(stand_in, own);
+    Device all[MOST_DEVICES];
+    uint32_t total = devices_of(handle, all);
     size_t size = total * (name == PROGRAM_BINARIES ? sizeof(void *) : sizeof(size_t));
     if (out && room < size) return INVALID_VALUE;
     if (size_out) *size_out = size;
-    if (!out) return SUCCESS;
-    if (name == PROGRAM_BINARIES) {
-        void *places[MOST_DEVICES];
-        for (uint32_t i = 0; i < count; i++) {
-            int at = position(own[i], all, total);
-            places[i] = at < 0 ? NULL : ((void **)out)[at];
-        }
-        return next.GetProgramInfo(stand_in, name, count * sizeof *places, places, NULL);
+    for (uint32_t i = 0; out && i < total; i++) {
+        int at = position(all[i], served->devices, served->count);
+        if (name == PROGRAM_BINARY_SIZES)
+            ((size_t *)out)[i] = at < 0 ? 0 : served->sizes[at];
+        else if (at >= 0 && ((void **)out)[i])
+            memcpy(((void **)out)[i], served->binaries[at], served->sizes[at]);
     }
-    size_t sizes[MOST_DEVICES];
-    Status status = next.GetProgramInfo(stand_in, name, count * sizeof *sizes, sizes, NULL);
-    for (uint32_t i = 0; status == SUCCESS && i < total; i++) {
-        int at = position(all[i], own, count);
-        ((size_t *)out)[i] = at < 0 ? 0 : sizes[at];
-    }
-    return status;
+    return SUCCESS;
 }
 
 static bool is_of_source(Name name) {
@@ -51,14 +43,15 @@ static bool is_of_source(Name name) {
 
 static Status program_info(Program handle, Name name, size_t room, void *out, size_t *size_out) {
     Tracked *program = is_of_source(name) ? NULL : hold(handle);
-    Program built = built_one(program, handle);
+    Served *served = program ? program->served : NULL;
+    bool of_binaries = name == PROGRAM_BINARIES || name == PROGRAM_BINARY_SIZES;
     Status status;
     if (program && name == PROGRAM_REFERENCE_COUNT)
         status = reference_count(program, room, out, size_out);
-    else if (built != handle && (name == PROGRAM_BINARIES || name == PROGRAM_BINARY_SIZES))
-        status = binaries(handle, built, name, room, out, size_out);
+    else if (served && served->stand_in && of_binaries)
+        status = binaries(handle, served, name, room, out, size_out);
     else
-        status = next.GetProgramInfo(built, name, room, out, size_out);
+        status = next.GetProgramInfo(built_one(program, handle), name, room, out, size_out);
     let_go(program);
     return status;
 }
