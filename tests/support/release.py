@@ -1,0 +1,95 @@
+"""A release written without a farm, and a web server on loopback that can be told to misbehave."""
+
+import contextlib
+import functools
+import http.server
+import os
+import threading
+
+from clfarm.drivers.plain import Binary
+from clfarm.fingerprint import Fingerprint
+from clfarm.programs.outline import Outline
+from clfarm.programs.program import sha256
+from clfarm.releases.destination import open_destination
+from clfarm.releases.key import SigningKey
+from clfarm.releases.lock import Lock
+from clfarm.releases.writer import Writer
+from clfarm.runtime.folder import Label
+
+CARD = Fingerprint({"platform": "Vendor", "device": "Card", "driver": "1.0"})
+
+
+def new_key():
+    return SigningKey(f"clfarm-key-1:{os.urandom(32).hex()}", "the test")
+
+
+class MadeRelease:
+    """Its binaries are random bytes, which will do, as installing never loads one."""
+
+    def __init__(self, folder, url, programs=3, size=2000, fingerprint=CARD):
+        self.site, self.lock_file, self.key = folder / "site", folder / "clfarm.lock", new_key()
+        self.fingerprint = fingerprint
+        names = {sha256(b"%d" % number): f"p{number}" for number in range(programs)}
+        self.lock = Lock(os.urandom(16).hex(), url, self.key.public, names)
+        self.lock.write(self.lock_file)
+        self.writer = Writer(open_destination(str(self.site)), self.lock, self.key)
+        self.index = self.site / self.lock.release / f"{fingerprint.id}.json"
+        self.entries = [self.put(program_id, os.urandom(size)) for program_id in names]
+        self.sign(self.entries)
+
+    def put(self, program_id, code):
+        label = Label(self.lock.programs[program_id], Outline("k", [], []), 2.0, sha256(code))
+        return self.writer.put_binary(program_id, label, Binary(code, b"extras"))
+
+    def sign(self, entries):
+        self.writer.put_index(self.fingerprint, entries, {})
+        self.writer.put_listing()
+
+
+class _Handler(http.server.SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        if not self.server.intercept(self):
+            super().do_GET()
+
+    def refuse(self, status, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": "0", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        return True
+
+    def stall(self):
+        self.server.stopping.wait()
+        self.close_connection = True
+        return True
+
+    def log_message(self, *arguments):
+        pass
+
+
+class _Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 512
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on purpose here."""
+
+
+@contextlib.contextmanager
+def serve(folder, tls=None):
+    """`intercept` sees each request first, and returns true if it has answered."""
+    with _Server(("127.0.0.1", 0), functools.partial(_Handler, directory=folder)) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
+        server.requests, server.stopping = [], threading.Event()
+        server.intercept = lambda request: False
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.stopping.set()
+            server.shutdown()
