@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from clfarm.builds.build import Build
 from clfarm.builds.request import Requests
-from clfarm.errors import FarmError, InputError
+from clfarm.errors import DownloadError, FarmError, InputError
 from clfarm.fingerprint import Fingerprint
 from clfarm.projects.file import FILE_NAME, load_project
 from clfarm.projects.project import Project
@@ -85,15 +86,18 @@ def from_release(
 
     with contextlib.closing(Release(lock_file, mirror)) as release:
         here, done = _awaited(looking), []
-        for fingerprint in choices.chosen(
-            here, release.fingerprints if choices.all_devices else ()
-        ):
-            with bar(fingerprint.device, program_count(release, fingerprint)) as update:
-                done.append(
-                    install_from_release(
-                        release, fingerprint, choices.folder, lambda: update(1, "")
-                    )
-                )
+        try:
+            offered = release.fingerprints if choices.all_devices else ()
+            for fingerprint in choices.chosen(here, offered):
+                with bar(fingerprint.device, program_count(release, fingerprint)) as update:
+                    advance = functools.partial(update, 1, "")
+                    done.append(install_from_release(release, fingerprint, choices.folder, advance))
+        except DownloadError as error:
+            can_build = choices.build_missing and not choices.all_devices
+            if not can_build or not (project := project or _own_project(lock_file)):
+                raise
+            note(f"warning: {one_line(error.cause)}")
+            return [_build_all(one, choices.folder, project) for one in choices.chosen(here, ())]
         if lacking := _buildable(done, here, choices):
             _complete(lacking, release, lock_file, project)
     return done
@@ -132,8 +136,7 @@ def _complete(
     requests = None if project else release.sources()
     whole = requests is not None
     if requests is None:
-        files = [p for p in (lock_file.with_name(FILE_NAME), Path(FILE_NAME)) if p.is_file()]
-        if not (project := project or (load_project(files[0]) if files else None)):
+        if not (project := project or _own_project(lock_file)):
             note(
                 f"Nothing can be built: the release has no sources, and there is no {FILE_NAME}"
                 " beside the lock or here. Ship one, or publish with --with-sources."
@@ -147,6 +150,19 @@ def _complete(
             wanted = {request.name for request in requests(one.fingerprint)}
             one.missing = {name: why for name, why in one.missing.items() if name in wanted}
         _build(one, requests)
+
+
+def _own_project(lock_file: Path) -> Project | None:
+    files = filter(Path.is_file, (lock_file.with_name(FILE_NAME), Path(FILE_NAME)))
+    return next(map(load_project, files), None)
+
+
+def _build_all(fingerprint: Fingerprint, folder: Folder, project: Project) -> Installation:
+    done = Installation(fingerprint, folder)
+    for request in project.requests(fingerprint):
+        done.lack(request.name, request.snapshot.id, "the release cannot be reached")
+    _build(done, project.requests)
+    return done
 
 
 def _build(done: Installation, requests: Requests) -> None:

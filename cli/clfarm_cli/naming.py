@@ -50,6 +50,10 @@ Devices = Annotated[
         " fingerprint begins with it. Repeatable.",
     ),
 ]
+Patience = Annotated[
+    float,
+    typer.Option(metavar="SECONDS", min=0, help="How long to wait for a device that is away."),
+]
 
 
 def name_programs(

@@ -148,3 +148,13 @@ def test_installing_a_release_loads_neither_a_driver_nor_a_farm_client(user, dev
     modules = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "clfarm.releases.release" in modules
     assert not {"pyopencl", "redis", "boto3", "celery"} & modules
+
+
+def test_build_missing_needs_no_network_where_the_application_has_its_sources(user, device):
+    MadeRelease(user.folder, "nowhere", fingerprint=device)
+    assert "the release is not there" in user.clfarm(*INSTALL, "--build-missing", status=3).stderr
+    source = "kernel void k(global int *o) { o[0] = 61; }"
+    user.write({"k.cl": source, "clfarm.toml": '[[program]]\nsource = "k.cl"\n'})
+    ran = user.clfarm(*INSTALL, "--build-missing", "--require")
+    assert "installed 1 binary, 1 built here" in ran.stdout
+    assert "warning: the release is not there" in ran.stderr

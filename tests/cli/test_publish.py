@@ -14,6 +14,7 @@ from clfarm.farm import submitting, waiting
 from clfarm.farm.bucket import Bucket
 from clfarm.releases import publishing
 from clfarm.releases.key import SigningKey
+from clfarm_workers.local.state import FarmFolder
 from tests.support import drivers
 from tests.support.farm import Cluster
 from tests.support.release import serve
@@ -211,3 +212,18 @@ def test_the_example_package_installs_at_its_first_start_or_from_its_postinst(us
     for other in (first, second):
         ran = other.run(*squares)
         assert (ran.stdout, ran.stderr) == ("0 1 4 9 16 25 36 49\n", "")
+
+
+def test_a_local_farm_that_publish_starts_does_not_inherit_the_key(tmp_path, monkeypatch):
+    user = User(tmp_path, {"CLFARM_SIGNING_KEY": "clfarm-key-1:" + "3" * 64}).use("oclgrind")
+    user.write({"k.cl": kernel(62)})
+    monkeypatch.setenv("CLFARM_HOME", str(user.home))
+    try:
+        publish(user, "k.cl")
+        processes = FarmFolder().read().processes
+        pids = {process.pid for process in processes.values()} - {0}
+        assert processes["worker"].pid in pids
+        for pid in pids:
+            assert b"clfarm-key" not in Path(f"/proc/{pid}/environ").read_bytes()
+    finally:
+        user.clfarm("down")

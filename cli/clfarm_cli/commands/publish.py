@@ -64,10 +64,7 @@ def publish(
     no_build: Annotated[
         bool, typer.Option("--no-build", help="Do not submit what the farm has yet to build.")
     ] = False,
-    patience: Annotated[
-        float,
-        typer.Option(metavar="SECONDS", min=0, help="How long to wait for a device that is away."),
-    ] = PATIENCE_SECONDS,
+    patience: naming.Patience = PATIENCE_SECONDS,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a signed release as static files, and the lock that an application ships."""

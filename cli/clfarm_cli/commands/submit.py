@@ -53,10 +53,7 @@ def submit(
     no_wait: Annotated[
         bool, typer.Option("--no-wait", help="Queue the builds and return at once.")
     ] = False,
-    patience: Annotated[
-        float,
-        typer.Option(metavar="SECONDS", min=0, help="How long to wait for a device that is away."),
-    ] = PATIENCE_SECONDS,
+    patience: naming.Patience = PATIENCE_SECONDS,
     as_json: JsonFlag = False,
 ) -> None:
     """Build programs on every matching device, and show what each compiler made of them."""
