@@ -41,7 +41,7 @@ class Hold:
 
 
 class Turn:
-    """The right to collect garbage, which one process has at a time."""
+    """The right to collect garbage or to reindex, which one process has at a time."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._token = database, os.urandom(8).hex()
@@ -49,7 +49,10 @@ class Turn:
 
     def __enter__(self) -> Self:
         if not self._step("begin"):
-            raise FarmError("another gc is running", "try again when it has ended")
+            raise FarmError(
+                "another gc or reindex is running",
+                "try again when it has ended, or a minute after it was killed",
+            )
         threading.Thread(target=self._renew, daemon=True).start()
         return self
 

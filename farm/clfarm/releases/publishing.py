@@ -14,6 +14,7 @@ from clfarm.builds.device import Device
 from clfarm.builds.request import Request, Requests
 from clfarm.errors import ClfarmError, DamagedError, InputError
 from clfarm.farm.connection import Farm
+from clfarm.farm.holds import Hold
 from clfarm.farm.install import label_of, shortfall
 from clfarm.farm.store import in_parallel
 from clfarm.fingerprint import Fingerprint
@@ -84,14 +85,16 @@ def publish(
         recipe.release_id, project.name, time.time(), (place,), recipe, tuple(sorted(snapshots))
     )
     writer = Writer(destination, record.lock(place), key)
-    plans = _plans(farm, writer, requests, fingerprints, allow_incomplete)
-    if not with_sources and not any(plan.fresh or plan.kept for plan in plans):
-        raise IncompleteError("nothing is built for these devices", "run clfarm submit first")
-    built = {build.program_id for plan in plans for _, build in plan.fresh}
-    farm.store.put_programs(snapshots[program_id] for program_id in snapshots.keys() - built)
-    if with_sources:
-        writer.put_sources(Sources.of(recipe, snapshots))
-    return _write(farm, writer, record, place, plans, advance)
+    with Hold(farm.redis) as hold:
+        hold.add([*snapshots, *(f.sha256 for s in snapshots.values() for f in s.program.files)])
+        plans = _plans(farm, writer, requests, fingerprints, allow_incomplete)
+        if not with_sources and not any(plan.fresh or plan.kept for plan in plans):
+            raise IncompleteError("nothing is built for these devices", "run clfarm submit first")
+        built = {build.program_id for plan in plans for _, build in plan.fresh}
+        farm.store.put_programs(snapshots[program_id] for program_id in snapshots.keys() - built)
+        if with_sources:
+            writer.put_sources(Sources.of(recipe, snapshots))
+        return _write(farm, writer, record, place, plans, advance)
 
 
 def unbuilt(farm: Farm, requests: Requests, devices: Sequence[Device]) -> list[Device]:

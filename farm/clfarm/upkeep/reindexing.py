@@ -1,4 +1,4 @@
-"""`reindex`: giving Redis back what S3 knows. It may run at any time, beside builds."""
+"""`reindex`: giving Redis back what S3 knows. It may run beside builds."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from clfarm.farm import outbox, results, submitting
 from clfarm.farm.connection import Farm
 from clfarm.farm.database import key
 from clfarm.farm.fleet import EXPECTED_SECONDS
-from clfarm.farm.holds import Hold
+from clfarm.farm.holds import Turn
 from clfarm.farm.jobs import Job
 from clfarm.farm.store import in_parallel
 from clfarm.records import R, Record, decode
@@ -37,17 +37,19 @@ class Reindexed:
 
 
 def reindex(farm: Farm) -> Reindexed:
-    outbox.flush(farm)
     work = _Reindexing(farm)
-    work.restore_devices()
-    work.restore_schedules()
-    work.restore_index()
-    work.restore_jobs()
+    # Beside gc, it would bring back builds that are half deleted.
+    with Turn(farm.redis):
+        outbox.flush(farm)
+        work.restore_devices()
+        work.restore_schedules()
+        work.restore_index()
+        work.restore_jobs()
     work.done.skipped.sort()
     return work.done
 
 
-def best(builds: Iterable[Build]) -> Build | None:
+def _best(builds: Iterable[Build]) -> Build | None:
     """The one that the index would hold, had it seen these builds of a program end."""
     chosen = None
     # A copy was never indexed; it serves only if its original is gone.
@@ -81,16 +83,14 @@ class _Reindexing:
 
     def restore_index(self) -> None:
         farm, builds = self._farm, self._builds()
-        with Hold(farm.redis) as hold:
-            hold.add(build.program_id for build in builds)
-            sizes = {stored.name: stored.size for stored in list_kind(self._store, "blobs")}
-            places = defaultdict(list)
-            for build in builds:
-                if all(sizes.get(blob.sha256) == blob.size for blob in build.blobs):
-                    places[build.fingerprint, build.program_id].append(build)
-                else:
-                    self.done.skipped.append(f"builds/{build.id}.json")
-            self.done.restored = sum(in_parallel(self._index, places.values()))
+        sizes = {stored.name: stored.size for stored in list_kind(self._store, "blobs")}
+        places = defaultdict(list)
+        for build in builds:
+            if all(sizes.get(blob.sha256) == blob.size for blob in build.blobs):
+                places[build.fingerprint, build.program_id].append(build)
+            else:
+                self.done.skipped.append(f"builds/{build.id}.json")
+        self.done.restored = sum(in_parallel(self._index, places.values()))
         self.done.builds = sum(map(farm.index.count, farm.index.fingerprints()))
 
     def restore_jobs(self) -> None:
@@ -146,7 +146,7 @@ class _Reindexing:
         """A worker that commits meanwhile wins, as its build is newer than these."""
         index = self._farm.index
         (indexed,) = index.find(builds[0].fingerprint, [builds[0].program_id])
-        chosen = best([*builds, indexed] if indexed else builds)
+        chosen = _best([*builds, indexed] if indexed else builds)
         if chosen is None or (indexed and chosen.id == indexed.id):
             return False
         return index.put(chosen, indexed)
