@@ -29,6 +29,7 @@ with tempfile.TemporaryDirectory() as caches:
         kernels=kernels,
         sizes={name: [(int(local_size), 1, 1)] * (local_size != "0") for name in kernels},
         offset=(),
+        unused=(),
         trials={},
         binary=lambda: bytes(program.binaries[0]),
     )

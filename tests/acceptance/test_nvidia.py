@@ -45,6 +45,14 @@ def test_the_installed_binary_is_a_cubin_and_compiles_nothing(user):
     assert (seen["hit"], seen["value"], seen["compiled"]) == (True, 42, 0)
 
 
+def test_builds_that_end_together_each_get_their_own_check(user):
+    names = [f"k{number}" for number in range(12)]
+    user.write({f"{name}.cl": writes(1).replace("void k", f"void {name}") for name in names})
+    builds = user.submit(*(f"{name}.cl" for name in names))
+    assert [(b["kernels"][0]["name"], b["finished"]) for b in builds] == [(n, True) for n in names]
+    assert all(build["seconds"]["load"] > 0 for build in builds)
+
+
 def test_ten_rebuilds_each_carry_the_register_report(user):
     user.write({"k.cl": live_values(20)})
     builds = [user.submit("k.cl", "--rebuild")[0] for _ in range(10)]

@@ -95,6 +95,13 @@ def test_a_launch_that_faults_on_made_up_arguments_still_finishes_on_mesa(user):
     assert user.application()["compiled"] == 0
 
 
+@pytest.mark.parametrize("driver", ["pocl", "mesa", "oclgrind"])
+def test_a_source_with_no_kernel_builds_as_it_would_anywhere(user, driver):
+    user.use(driver).write({"k.cl": ""})
+    (build,) = user.submit("k.cl")
+    assert (build["status"], build["kernels"]) == ("ok", [])
+
+
 def test_a_size_that_the_device_cannot_run_fails_with_what_would_fit(user):
     user.use("mesa").write({"k.cl": writes(1)})
     (build,) = user.submit("k.cl", "--local-size", "64x32", status=1)

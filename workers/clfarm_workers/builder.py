@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import shutil
 import statistics
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,12 +25,14 @@ from clfarm.programs.snapshot import Input, Snapshot, lay_out
 from clfarm.records import Blob
 from clfarm.units import format_bytes, format_seconds
 from clfarm_workers import endings
+from clfarm_workers.carpool import Carpool
 from clfarm_workers.child import order
 from clfarm_workers.child.nursery import Nursery, Outcome, WorkerFault
 from clfarm_workers.station import Station
 
 # Loading takes moments, so it gets this long even from a build that has used up its time.
 _LEAST_LOAD_SECONDS = 60.0
+_LEAST_FREE_BYTES = 2**30
 Quiet = Callable[[], contextlib.AbstractContextManager[object]]
 
 
@@ -56,6 +59,7 @@ class Builder:
     """For scratch files and the device's lock."""
     memory: int
     """The most that a build may use, whatever it asks for."""
+    loads: Carpool[Path, order.Loaded] = field(default_factory=Carpool)
 
     def build(
         self,
@@ -72,7 +76,7 @@ class Builder:
             runs = [work.cold_build(trials=True)]
             while len(runs) < job.terms.repeat and runs[-1].status == "ok":
                 runs.append(work.cold_build(trials=False))
-        build = _with_medians(runs) if len(runs) > 1 and runs[-1].status == "ok" else runs[0]
+        build = _with_medians(runs) if len(runs) > 1 and runs[-1].status == "ok" else runs[-1]
         log = work.blobs[build.log].decode(errors="replace") if build.log else ""
         build = replace(build, diagnostics=diagnostics.parse(log, snapshot.texts))
         return Product(build, {blob: work.blobs[blob] for blob in build.blobs})
@@ -97,7 +101,7 @@ class _Work:
         task: order.Task = order.Compile(job.fingerprint, self.input, sizes, wanted, not fallback)
         if station.compiler:
             task = order.CompileOffline(driver.name, station.compiler, job.target or "", self.input)
-        compiled = self._run(task, job.terms.timeout, self.scratch / "sources")
+        compiled = self._run(task, job.terms.timeout, [self.scratch / "sources"])
         report = compiled.report
         build = Build(
             *(job.id, job.program_id, job.fingerprint, "ok", job.name, job.paths),
@@ -141,17 +145,20 @@ class _Work:
         self, build: Build, compiled: Outcome, trials: tuple[Trial, ...]
     ) -> tuple[Build | None, str | None]:
         """Load the binary in a clean child and time the trials; also any doubt about it."""
+        names = [kernel.name for kernel in build.kernels]
+        fingerprint = self.builder.station.device.fingerprint
+        if fingerprint.driver.slow_contexts and build.finished and not trials:
+            shared = self.builder.loads.ride(compiled.folder, self._load_together)
+            if shared and shared.kernels == names:
+                return replace(build, timings=build.timings | {"load": shared.timing}), None
         reference = _results(compiled, trials)
         runnable = tuple(result.trial for result in reference if not result.problem)
-        task = order.Load(build.fingerprint, str(compiled.folder), runnable)
-        on_cpu = self.builder.station.device.fingerprint.fields["type"] != "gpu"
+        on_cpu = fingerprint.fields["type"] != "gpu"
         with self.quiet() if runnable and on_cpu else contextlib.nullcontext():
-            loaded = self._run(
-                task, max(self.job.terms.timeout, _LEAST_LOAD_SECONDS), compiled.folder
-            )
-        if "load" not in loaded.report.timings:
+            loaded = self._load([compiled.folder], runnable)
+        if not loaded.report.loads:
             return None, f"a clean process cannot load the binary: {endings.explain(loaded)}"
-        if [k.name for k in loaded.report.kernels] != [k.name for k in build.kernels]:
+        if loaded.report.loads[0].kernels != names:
             return None, "the binary has other kernels than the source"
         timed = {result.trial: result for result in _results(loaded, runnable)}
         results, doubt = [], None
@@ -164,6 +171,15 @@ class _Work:
         timings = {name: timing for name, timing in build.timings.items() if name != "trial"}
         timings |= {name: t for name, t in loaded.report.timings.items() if name != "startup"}
         return replace(build, timings=timings, trials=tuple(results)), doubt
+
+    def _load(self, origins: Sequence[Path], trials: tuple[Trial, ...] = ()) -> Outcome:
+        task = order.Load(self.job.fingerprint, tuple(map(str, origins)), trials)
+        return self._run(task, max(self.job.terms.timeout, _LEAST_LOAD_SECONDS), origins)
+
+    def _load_together(self, origins: Sequence[Path]) -> dict[Path, order.Loaded]:
+        """If anything goes wrong, none counts, and each binary is loaded again by itself."""
+        report = self._load(origins).report
+        return dict(zip(origins, report.loads, strict=True)) if report.done else {}
 
     def _compare(
         self, result: TrialResult, loaded: Outcome, expected: TrialResult, compiled: Outcome
@@ -178,7 +194,7 @@ class _Work:
         tolerance = result.trial.tolerance
         return disagreement(result.outputs, expected.outputs, tolerance, self.blobs.__getitem__)
 
-    def _run(self, task: order.Task, timeout: float, inputs: Path) -> Outcome:
+    def _run(self, task: order.Task, timeout: float, inputs: Sequence[Path]) -> Outcome:
         builder = self.builder
         lock = builder.folder / f"{builder.station.device.queue}.lock"
         lock.touch()
@@ -187,7 +203,7 @@ class _Work:
             self.scratch,
             timeout=timeout,
             memory=self._memory,
-            inputs=[inputs],
+            inputs=inputs,
             device_lock=lock,
         )
         outcome = builder.nursery.run(made, self.stop)
@@ -196,7 +212,8 @@ class _Work:
             raise DriverChanged("the driver is not the one that the worker started with")
         said = f"{report.error} {outcome.read(order.LOG, order.MOST_LOG_BYTES)[-2000:]!r}"
         broken = not report.done and report.phase == "startup" and outcome.ending.cause == "exit"
-        if broken or "No space left on device" in said:
+        full = "No space left" in said and shutil.disk_usage(self.scratch).free < _LEAST_FREE_BYTES
+        if broken or full:
             raise WorkerFault(f"the worker cannot build: {endings.explain(outcome)}")
         return outcome
 

@@ -32,6 +32,8 @@ class Nvidia(Driver):
     extra_options = ("-cl-nv-verbose",)
     # Driver 580 reports 48 KiB on an H100 and launches 78; the assembler refuses what is too much.
     local_bytes_bind = False
+    # Driver 580 makes four contexts a second, however many processes ask at once.
+    slow_contexts = True
     keeps_cache = True
 
     def finish(self, compiled: Compiled) -> Binary:

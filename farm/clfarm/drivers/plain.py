@@ -74,6 +74,8 @@ class Driver:
     """Passed by a worker. They must not change the code, as they are no part of the id."""
     local_bytes_bind = True
     """Whether the local memory that the device reports is all that a kernel can have."""
+    slow_contexts = False
+    """Whether making a context costs so much that builds should share the child that checks."""
     keeps_cache = False
     """Whether the driver itself saves an application its second compile."""
     finishes_by_launch = False

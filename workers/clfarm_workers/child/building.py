@@ -18,7 +18,7 @@ from clfarm.drivers import Driver
 from clfarm.drivers.plain import Binary
 from clfarm.runtime.loader import load
 from clfarm_workers.child import devices
-from clfarm_workers.child.order import CODE, EXTRAS, Compile, Load
+from clfarm_workers.child.order import CODE, EXTRAS, Compile, Load, Loaded
 from clfarm_workers.child.progress import Progress
 from clfarm_workers.child.trials import Bench
 
@@ -99,10 +99,11 @@ def load_program(task: Load, device_lock: str | None, progress: Progress) -> Non
     with progress.phase("startup"):
         device, fingerprint = devices.find(task.fingerprint)
         context = cl.Context([device])
-    binary = Binary(Path(task.origin, CODE).read_bytes(), Path(task.origin, EXTRAS).read_bytes())
-    with progress.phase("load"):
-        kernels = _kernels(load(context, [device], [binary], fingerprint))
-    progress.report.kernels = [Kernel(name) for name in kernels]
+    for origin in task.origins:
+        binary = Binary(Path(origin, CODE).read_bytes(), Path(origin, EXTRAS).read_bytes())
+        with progress.phase("load"):
+            kernels = _kernels(load(context, [device], [binary], fingerprint))
+        progress.report.loads.append(Loaded(progress.report.timings["load"], list(kernels)))
     Bench(context, kernels, device_lock, progress).run(task.trials, timed=True)
 
 

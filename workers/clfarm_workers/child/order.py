@@ -48,10 +48,10 @@ class Compile(_Task, frozen=True):
 
 
 class Load(_Task, frozen=True):
-    """Load the binary that another child left in `origin`, then time each trial."""
+    """Load the binaries that other children left in `origins`, then time the last one's trials."""
 
     fingerprint: str
-    origin: str
+    origins: tuple[str, ...]
     trials: tuple[Trial, ...] = ()
 
 
@@ -82,6 +82,11 @@ class Order(msgspec.Struct, frozen=True):
     memory: int
 
 
+class Loaded(msgspec.Struct, frozen=True):
+    timing: Timing
+    kernels: list[str]
+
+
 class Report(msgspec.Struct):
     """Saved as each phase begins, so that it also tells where a child died."""
 
@@ -95,6 +100,7 @@ class Report(msgspec.Struct):
     kernels: list[Kernel] = msgspec.field(default_factory=list)
     unfinished: str | None = None
     trials: list[TrialResult] = msgspec.field(default_factory=list)
+    loads: list[Loaded] = msgspec.field(default_factory=list)
     devices: list[Device] = msgspec.field(default_factory=list)
     libraries: list[str] = msgspec.field(default_factory=list)
 
