@@ -22,6 +22,8 @@ _log = logging.getLogger("clfarm")
 
 _STOP_SECONDS = 10.0
 _STEADY_SECONDS = 7.0
+# Counted in ticks, so that a machine that was frozen as a whole is not taken for stuck.
+_MOST_SILENT_TICKS = 30
 
 
 class _Hand:
@@ -30,6 +32,7 @@ class _Hand:
     def __init__(self, farm: Farm, post: Post, worker: Worker) -> None:
         self._farm, self.post, self.worker = farm, post, worker
         self._last_death = -math.inf
+        self._silent_ticks = 0
         self.process = self._start()
         _log.info("serving %s (%s)", post.station.device.title, worker.queue[:8])
 
@@ -44,11 +47,23 @@ class _Hand:
         return steady and self.process.poll() is None and not self.post.resting.exists()
 
     def revive(self) -> None:
+        self._kill_if_stuck()
         if (status := self.process.poll()) not in (None, DRIVER_CHANGED):
             title = self.post.station.device.title
             _log.warning("the process for %s ended (%s); restarting it", title, status)
             self.process = self._start()
             self._last_death = time.monotonic()
+
+    def _kill_if_stuck(self) -> None:
+        try:
+            self.post.pulse.unlink()
+            self._silent_ticks = 0
+        except FileNotFoundError:
+            self._silent_ticks += 1
+        if self._silent_ticks > _MOST_SILENT_TICKS:
+            _log.warning("the process for %s is stuck", self.post.station.device.title)
+            self._silent_ticks = 0
+            self.process.kill()
 
     def _start(self) -> subprocess.Popen[bytes]:
         path = Path(self.post.folder, f"{self.worker.queue}.json")

@@ -44,6 +44,11 @@ class Post(msgspec.Struct, frozen=True):
         return Path(self.folder, f"{self.station.device.queue}.resting")
 
     @property
+    def pulse(self) -> Path:
+        """A file that the station's process keeps making, and the supervisor keeps removing."""
+        return Path(self.folder, f"{self.station.device.queue}.pulse")
+
+    @property
     def threads(self) -> int:
         """More than the slots, so that one build compiles while another uploads."""
         return self.slots + 1 + self.slots // 4

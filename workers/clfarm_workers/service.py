@@ -28,7 +28,7 @@ class Service:
         self._farm, self._post = farm, post
         self._queue = post.station.device.queue
         self._builder = Builder(nursery, post.station, Path(post.folder), post.memory)
-        self._round_seconds = post.lease_seconds / 7.5
+        self._round_seconds = min(post.lease_seconds / 7.5, 2.0)
         self._claimers: set[threading.Event] = set()
         # One thread of each device waits for a slot, so the devices take turns.
         self._in_line = threading.Lock()
@@ -61,8 +61,9 @@ class Service:
             stop.set()
 
     def keep_up(self) -> None:
-        """Until stopped. S3 has a thread of its own, so that its hanging delays no restart."""
-        threading.Thread(target=self._repeat, args=(self._tend_bucket,), daemon=True).start()
+        """Until stopped. Each chore has a thread, so that a server that hangs delays no other."""
+        for chore in (self._tend_bucket, self._post.pulse.touch):
+            threading.Thread(target=self._repeat, args=(chore,), daemon=True).start()
         self._repeat(self._tend_queue)
 
     def _serve_one(self) -> bool:

@@ -19,11 +19,13 @@ from clfarm.programs.program import Program
 # How deep `..` may climb in a name that a macro makes.
 MOST_CLIMBS = 8
 _PADDING = "/_" * MOST_CLIMBS
-_FILE = r"""(?:[A-Za-z]:)?[^\s'"<(:=]*clfarm-file-(\d+)\.h"""
-_FOLDER = r"""(?:[A-Za-z]:)?[^\s'"<(:=]*clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)/"""
+# Only from the start of a word: tried at every letter, a log of long words would take minutes.
+_PATH = r"""(?<![^\s'"<(:=])[^\s'"<(:=]*"""
+_FILE = rf"(?:[A-Za-z]:)?{_PATH}clfarm-file-(\d+)\.h"
+_FOLDER = rf"(?:[A-Za-z]:)?{_PATH}clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)/"
 # What drivers call the text that they were handed.
 _UNNAMED = (
-    r"""(?:[^\s'"<(:=]*/tempfile[_-][\w-]+\.cl|(?<![\w/.-])(?:input|program)\.cl"""
+    rf"(?:{_PATH}/tempfile[_-][\w-]+\.cl|(?<![\w/.-])(?:input|program)\.cl"
     r"|<kernel>|<source>|<stdin>|/tmp/comgr-\w+/input/CompileSource|(?m:^)\d(?=:\d+:\d+: ))"
 )
 
