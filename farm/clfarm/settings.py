@@ -33,9 +33,10 @@ class Setting(NamedTuple):
 def config_file() -> Path:
     if named := os.environ.get("CLFARM_CONFIG"):
         return Path(named)
-    import platformdirs
-
-    return platformdirs.user_config_path("clfarm", appauthor=False) / "config.toml"
+    try:
+        return _user_folder("config", "CLFARM_CONFIG") / "config.toml"
+    except InputError:
+        return Path(os.devnull)
 
 
 def find(key: str) -> Setting | None:
@@ -62,25 +63,34 @@ def value(key: str) -> str | None:
 
 
 def enabled(key: str) -> bool:
-    return (value(key) or "0").lower() not in ("0", "false", "no", "off")
+    """These are read inside applications, which a broken config file must not stop."""
+    try:
+        return (value(key) or "0").lower() not in ("0", "false", "no", "off")
+    except InputError:
+        return False
 
 
 def home() -> Path:
     """The folder of the local farm's data and of installed binaries."""
     if named := value("home"):
         return _absolute(named)
-    import platformdirs
-
-    return platformdirs.user_data_path("clfarm", appauthor=False)
+    return _user_folder("data", "CLFARM_HOME")
 
 
 def tools() -> Path:
     """The folder of the downloaded servers and driver."""
     if named := value("tools"):
         return _absolute(named)
+    return _user_folder("cache", "CLFARM_TOOLS") / "tools"
+
+
+def _user_folder(kind: str, variable: str) -> Path:
     import platformdirs
 
-    return platformdirs.user_cache_path("clfarm", appauthor=False) / "tools"
+    try:
+        return Path(getattr(platformdirs, f"user_{kind}_dir")("clfarm", appauthor=False))
+    except RuntimeError as error:
+        raise InputError("this user has no home folder", f"set HOME or {variable}") from error
 
 
 def _absolute(path: str) -> Path:

@@ -178,7 +178,7 @@ def test_repeat_times_cold_builds_with_nothing_beside_them(user):
 
 
 def test_ten_thousand_lines_build_within_five_minutes_and_two_gibibytes(user):
-    user.use("oclgrind").write({"k.cl": shader(10_000)})
+    user.write({"k.cl": shader(10_000)})
     assert user.submit("k.cl", "--timeout", "300", "--memory", "2G")[0]["status"] == "ok"
 
 

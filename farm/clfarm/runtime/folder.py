@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from clfarm import settings
 from clfarm.drivers.plain import Binary
-from clfarm.errors import ClfarmError, DamagedError, NewerFormatError
+from clfarm.errors import ClfarmError, DamagedError, InputError, NewerFormatError
 from clfarm.files import write_atomically
 from clfarm.fingerprint import Fingerprint
 from clfarm.programs.outline import Outline

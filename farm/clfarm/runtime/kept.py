@@ -25,8 +25,8 @@ def applies(snapshot: Snapshot, fingerprint: Fingerprint) -> bool:
 
 
 def recall(missed: Answer, snapshot: Snapshot, fingerprint: Fingerprint) -> Answer:
-    folder = _folder()
     with contextlib.suppress(ClfarmError):
+        folder = _folder()
         if found := folder.read(fingerprint.id, snapshot.id):
             with contextlib.suppress(OSError):
                 os.utime(folder.path(fingerprint.id, snapshot.id))
@@ -40,8 +40,8 @@ def keep(
     name: str, snapshot: Snapshot, fingerprint: Fingerprint, code: bytes, seconds: float
 ) -> None:
     """Store a binary if there is room and a home, dropping those unused for longest."""
-    folder = _folder()
     with contextlib.suppress(OSError, ClfarmError):
+        folder = _folder()
         size = settings.value("kept_size") or DEFAULT_SIZE
         room = 0 if size == "0" else parse_bytes(size)
         if len(code) > room:

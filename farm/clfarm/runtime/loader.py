@@ -110,13 +110,16 @@ def _obtain(
     report(lookups)
     if program is not None and len(binaries) == len(devices):
         return program
-    folders = [os.path.abspath(folder) for folder in build_options.parse(words).folders]
-    more = [include_flag(folder) for folder in (*folders, _folder_of(source))]
+    given = (*build_options.parse(words).folders, _folder_of(source))
+    more = [include_flag(os.path.abspath(folder)) for folder in given]
     return _compile_misses(context, devices, name, snapshot, fingerprints, answers, more)
 
 
 def _answer(name: str, snapshot: Snapshot, fingerprint: Fingerprint, forced: bool) -> Answer:
-    answer = look_up(name, snapshot, fingerprint, Folder.searched())
+    try:
+        answer = look_up(name, snapshot, fingerprint, Folder.searched())
+    except InputError as error:
+        return Answer(Lookup(name, False, str(error), fingerprint.device, snapshot.id))
     if answer.binary:
         return answer
     if forced:

@@ -13,6 +13,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from clfarm import settings
+from clfarm.errors import InputError
 from clfarm.programs.snapshot import Input, Snapshot, lay_out, with_user_paths
 
 _UNUSED_SECONDS = 7 * 86400
@@ -41,15 +42,16 @@ def compile_snapshot(
 @contextlib.contextmanager
 def _laid_out(snapshot: Snapshot) -> Iterator[Input]:
     """The same folder every time if possible, since a driver's cache key holds its name."""
-    folder = settings.home() / "sources" / snapshot.id
     laid = None
     if not snapshot.needs_folder:
-        laid = lay_out(snapshot, folder)
-    elif not set('"\n') & set(str(folder)):
-        with contextlib.suppress(OSError):
-            laid = lay_out(snapshot, folder)
-            os.utime(folder)
-            _drop_unused(folder.parent)
+        laid = lay_out(snapshot, Path())
+    else:
+        with contextlib.suppress(OSError, InputError):
+            folder = settings.home() / "sources" / snapshot.id
+            if not set('"\n') & set(str(folder)):
+                laid = lay_out(snapshot, folder)
+                os.utime(folder)
+                _drop_unused(folder.parent)
     if laid:
         yield laid
         return

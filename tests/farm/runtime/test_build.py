@@ -141,6 +141,27 @@ def test_without_a_home_it_builds_from_source(user):
     assert (seen["value"], seen["hit"]) == (8, False)
 
 
+def test_a_user_whom_the_system_does_not_know_is_served_from_clfarm_path(installed):
+    installed.write({"v.h": "kernel void other() {}"})
+    code = """
+import os, pwd
+for name in ("HOME", "CLFARM_HOME", "CLFARM_CONFIG", "XDG_DATA_HOME", "XDG_CONFIG_HOME"):
+    os.environ.pop(name, None)
+pwd.getpwuid = {}.__getitem__
+for source in (pathlib.Path("k.cl"), '#include "v.h"'):
+    print(clfarm.build(context, source, "-DV=1").kernel_names, clfarm.lookups()[-1].hit)
+"""
+    env = {"CLFARM_PATH": str(installed.home / "binaries")}
+    assert installed.python(PRELUDE + code, env=env).stdout == "k True\nother False\n"
+
+
+def test_a_broken_config_file_is_a_miss_and_no_crash(user):
+    user.use("mesa").write({"k.cl": writes(3), "config.toml": "home = ["})
+    seen = user.application(env={"CLFARM_CONFIG": "config.toml"})
+    assert (seen["value"], seen["hit"]) == (3, False)
+    assert "config.toml is not valid TOML" in seen["reason"]
+
+
 def test_a_compile_error_is_pyopencls_with_the_users_paths(user):
     user.use("mesa").write({"k.cl": '#include "inc/v.h"\n', "inc/v.h": "\n#error no\n"})
     said = user.application(status=1).stderr
