@@ -38,6 +38,11 @@ def decode(data: bytes | str) -> str:
     return text if text.endswith("\n") else text + "\n"
 
 
+def storable(name: str) -> str:
+    """A file's name that JSON can hold: any byte of it that is not UTF-8 is escaped."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def printable(text: str) -> str:
     """Text with its control characters escaped, except tabs and line feeds."""
     return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)

@@ -15,6 +15,7 @@ from clfarm.programs import directives, limits, options
 from clfarm.programs.program import File, Program, sha256
 from clfarm.programs.reading import checked_text, read_source
 from clfarm.programs.snapshot import Snapshot
+from clfarm.text import storable
 
 Source = str | bytes | os.PathLike[str]
 
@@ -217,7 +218,7 @@ class _Scan:
         ]
 
     def _label(self, path: str) -> str:
-        return os.path.normpath(path).removeprefix(self._base + os.sep)
+        return storable(os.path.normpath(path).removeprefix(self._base + os.sep))
 
 
 @cache

@@ -19,6 +19,7 @@ from clfarm.programs import limits
 from clfarm.programs.scan import scan
 from clfarm.programs.snapshot import Snapshot
 from clfarm.projects.nightly import NightlyRules
+from clfarm.text import storable
 
 Value = str | bool
 """A define's value. True is a bare `-DNAME`, and False leaves it undefined."""
@@ -117,7 +118,7 @@ class Project:
             for suffix, options in () if flavour.skip else flavour.variants():
                 snapshots = [self._scan(source, options) for source in group.sources]
                 for source, snapshot in zip(group.sources, snapshots, strict=True):
-                    name = (group.name or names[source]) + suffix
+                    name = storable(group.name or names[source]) + suffix
                     seen[name] += 1
                     name += f"#{seen[name]}" if seen[name] > 1 else ""
                     requests.append(_request(name, snapshot, snapshots, group, flavour))
