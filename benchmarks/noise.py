@@ -47,7 +47,7 @@ def busy(loops: int) -> Iterator[None]:
 def main() -> None:
     parser = bench.parser(__doc__, runs=10)
     parser.add_argument("--lines", type=int, default=80)
-    parser.add_argument("--grown-lines", type=int, default=280)
+    parser.add_argument("--grown-lines", type=int, default=160)
     options = parser.parse_args()
     cores = len(os.sched_getaffinity(0))
     with bench.farm(options.device) as (cluster, user):

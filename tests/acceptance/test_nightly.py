@@ -13,6 +13,7 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.inputs import shader
+from clfarm.farm.results import find_submission
 from clfarm.nightly.runs import Runs
 from clfarm.nightly.schedules import Schedules
 from clfarm.releases.publishing import kept_releases
@@ -95,6 +96,7 @@ def test_each_change_is_put_down_to_its_cause(own_farm, owner, repository, hook)
     assert (first["verdict"], first["commit"], first["against"]) == ("green", commit, None)
     assert [build["status"] for build in first["builds"]] == ["ok"] * 3
     assert hook.messages == []
+    assert find_submission(own_farm.client, first["submission"]).terms.nightly
 
     on_mesa = "#if !defined(POCL_DEVICE_ADDRESS_BITS) && !defined(__AMDGCN__)\n"
     repository.commit({"k.cl": f"{plain}{on_mesa}int broken = nowhere;\n#endif\n"})
@@ -140,13 +142,13 @@ def test_a_slower_compile_is_caught_and_an_unchanged_or_reworded_one_is_not(
 ):
     drivers.need("mesa")
     own_farm.start_worker("mesa")
-    repository.commit({"clfarm.toml": PROJECT, "k.cl": shader(100)})
+    repository.commit({"clfarm.toml": PROJECT, "k.cl": shader(80)})
     add(owner, repository, "--keep", 2)
     for comment in ("", "", "// reworded\n"):
-        repository.commit({"k.cl": shader(100) + comment})
+        repository.commit({"k.cl": shader(80) + comment})
         before = owner.json("nightly", "run", "demo")
 
-    repository.commit({"k.cl": shader(400)})
+    repository.commit({"k.cl": shader(200)})
     slower = owner.json("nightly", "run", "demo", status=1)
     assert set(found(slower, "slower")) == {("slower", "k", "rusticl", "source")}
     runs = list(Runs(own_farm.client, "demo").newest_first())
@@ -266,6 +268,13 @@ def test_the_scheduler_publishes_a_green_night_and_covers_a_new_driver_of_an_all
     customer.clfarm("install", "--lock", public / "demo.lock")
     ran = customer.application()
     assert (ran["hit"], ran["value"]) == (True, 7)
+
+
+def test_a_file_whose_name_is_not_utf_8_is_built_and_reported(user):
+    name = os.fsdecode(b"caf\xe9.cl")
+    user.use("oclgrind").write({name: writes(1)})
+    submitted = user.json("submit", name, "--device", "oclgrind")
+    assert user.json("report", submitted["submission"])["builds"][0]["program"] == "caf\\udce9"
 
 
 def test_any_submission_has_a_report(user):

@@ -87,7 +87,7 @@ class Attendant:
         except Exception as error:
             # Unrecorded, the night would be rebuilt every minute, and nobody told.
             _log.exception("%s: the night went wrong", schedule.name)
-            run, _ = night.fail(f"the scheduler failed: {one_line(repr(error))}")
+            run, _ = night.fail(f"the scheduler failed: {error!r}")
         for line in (run.headline, *run.obstacles, *run.notes):
             _log.info("%s: %s", schedule.name, one_line(line))
 

@@ -26,6 +26,7 @@ from clfarm.reports.formats import RENDERERS
 from clfarm.reports.history import History
 from clfarm.reports.readings import has_run, read_result
 from clfarm.reports.report import Report
+from clfarm.text import one_line
 
 _MOST_TOLD = 20
 
@@ -105,7 +106,7 @@ class Night:
         return list(devices.values())
 
     def _obstruct(self, *reasons: str) -> None:
-        obstacles = (*self._run.obstacles, *map(without_secrets, reasons))
+        obstacles = (*self._run.obstacles, *(one_line(without_secrets(text)) for text in reasons))
         self._run = replace(self._run, obstacles=obstacles)
 
     def _conclude(self, result: Result | None, history: History | None) -> Outcome:

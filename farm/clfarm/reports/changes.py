@@ -47,6 +47,10 @@ class Change(msgspec.Struct, frozen=True):
     def title(self) -> str:
         return "slower, unconfirmed" if self.kind == "unconfirmed" else self.kind.replace("-", " ")
 
+    @property
+    def sentence(self) -> str:
+        return f"{self.title} (cause: {self.cause}): {self.detail}"
+
 
 class DeviceChange(msgspec.Struct, frozen=True):
     kind: Literal["driver", "joined", "gone"]

@@ -33,7 +33,7 @@ def _add_case(suite: Element, row: Row, report: Report) -> None:
     case = SubElement(suite, "testcase", classname=suite.attrib["name"])
     case.attrib |= {"name": one_line(row.entry.name), "time": f"{build.seconds_to_build:.3f}"}
     changes = report.changes_of(row)
-    said = [f"{change.title} (cause: {change.cause}): {change.detail}" for change in changes]
+    said = [change.sentence for change in changes]
     if not has_run(row):
         SubElement(case, "error", type=build.status, message=f"it did not run: {build.status}")
     elif not row.acceptable or any(change.regression for change in changes):

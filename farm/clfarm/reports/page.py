@@ -25,7 +25,7 @@ from clfarm.text import count, one_line, printable
 from clfarm.units import format_bytes, format_seconds
 
 _TEMPLATES = files("clfarm.reports") / "templates"
-_MOST_LISTED = 200
+_MOST_LISTED = 100
 
 
 class _Cell(NamedTuple):
@@ -106,7 +106,7 @@ def _details(row: Row, report: Report) -> dict[str, Any]:
         for result in row.trials()
         if result.seconds is not None
     ]
-    changes = [f"{c.title} (cause: {c.cause}): {c.detail}" for c in report.changes_of(row)]
+    changes = [change.sentence for change in report.changes_of(row)]
     notes = [*changes, *filter(None, [build.message]), *row.problems(), *row.warnings()]
     kernels = [
         [

@@ -65,6 +65,6 @@ def timing_changes(
             if not all(one.passed_by(again, threshold) for one in baselines):
                 continue
             kind, timed = "slower", again
-        what = f"kernel time of {timed.kernel}" if timed.kernel else f"{timed.phase} time"
+        what = f"kernel time of {timed.kernel}" if timed.kernel else f"CPU time to {timed.phase}"
         times = f"{format_seconds(baseline.seconds)} to {format_seconds(timed.seconds)}"
         yield Change(kind, *new.place, cause, f"{what}: {times}", baseline.seconds, timed.seconds)

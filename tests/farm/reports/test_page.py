@@ -145,6 +145,9 @@ def test_one_failure_among_ten_thousand_builds_is_at_the_top(show):
     before = [row(f"p{n:03}", on) for n in range(1000) for on in devices]
     find = show(nights(before, [*before[:-1], row("p999", devices[-1], errors=["e"])]))
     assert find("#matrix tbody tr:first-child th")[0].text == "p999"
+    assert find("#shown")[0].text == "100 of 1000 programs"
+    find("#all")[0].click()
+    assert find("#matrix tr[hidden]") == []
     Select(find("#show")[0]).select_by_visible_text("Failing or not run")
     assert programs(find) == ["p999"]
     assert find("#shown")[0].text == "1 of 1000 programs"

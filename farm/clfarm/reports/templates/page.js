@@ -92,25 +92,30 @@ function showBuild(number) {
   byId("details").showModal();
 }
 
+// A browser takes seconds to lay out 10,000 cells, so the rest wait until they are asked for.
+let mostRows = +byId("all")?.value;
+
 function filter() {
   const [text, show, device] = ["search", "show", "device"].map((id) => byId(id).value);
   const named = (name) => name.toLowerCase().includes(text.trim().toLowerCase());
   const [head, ...rows] = byId("matrix").rows;
   const chosen = devices.map(() => []);
-  let shown = 0;
+  let matching = 0;
   for (const row of [head, ...rows]) {
     const [, ...cells] = row.cells;
     cells.forEach((cell, column) => cell.toggleAttribute("hidden", device !== "" && column !== +device));
     if (row === head) continue;
     const buttons = cells.filter((cell) => !cell.hidden && cell.firstChild).map((cell) => cell.firstChild);
-    row.hidden = !buttons.some((button) => {
+    const matches = buttons.some((button) => {
       const { program, kernels = [] } = builds[button.value];
       return (!show || button.matches(show)) && (named(program) || kernels.some(([name]) => named(name)));
     });
-    if (row.hidden) continue;
-    shown += 1;
+    row.hidden = !matches || ++matching > mostRows;
+    if (!matches) continue;
     for (const button of buttons) chosen[builds[button.value].device].push(+button.value);
   }
+  const shown = Math.min(matching, mostRows);
+  byId("all").hidden = shown === matching;
   byId("shown").textContent = shown < rows.length ? `${shown} of ${rows.length} programs` : "";
   if (trends) byId("trends").replaceChildren(...chosen.flatMap((numbers, column) => charts(column, numbers)));
 }
@@ -120,6 +125,10 @@ if (builds.length) {
   byId("matrix").addEventListener("click", ({ target }) => {
     const button = target.closest("button");
     if (button) showBuild(+button.value);
+  });
+  byId("all").addEventListener("click", () => {
+    mostRows = Infinity;
+    filter();
   });
   filter();
 }
