@@ -12,7 +12,9 @@ app = typer.Typer()
 
 @app.command(context_settings={"allow_interspersed_args": False})
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND [ARGUMENT]...")],
+    command: Annotated[
+        list[str], typer.Argument(help="The application and its arguments, after --.")
+    ],
     record: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Add every program that is built to this recording."),
