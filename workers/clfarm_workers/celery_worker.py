@@ -55,18 +55,32 @@ def make_app(redis_url: str) -> celery.Celery:
     return app
 
 
+def consume(app: celery.Celery, name: str, queue: str, threads: int) -> None:
+    """Run the app's tasks from one queue, until Celery is told to stop."""
+    # The warning is about pickle, which this app does not accept.
+    warnings.simplefilter("ignore", SecurityWarning)
+    # Connecting to this signal keeps Celery from replacing our logging.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    app.Worker(
+        hostname=name,
+        queues=[broker.celery_queue(queue)],
+        pool_cls="threads",
+        concurrency=threads,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        quiet=True,
+    ).start()
+
+
 def serve(farm: Farm, post: Post, nursery: Nursery) -> None:
     service = Service(farm, post, nursery)
     app = make_app(farm.address.redis_url)
-    # The warning is about pickle, which this app does not accept.
-    warnings.simplefilter("ignore", SecurityWarning)
 
     @app.task(name=broker.TASK)
     def claim() -> None:
         service.drain()
 
-    # Connecting to this signal keeps Celery from replacing our logging.
-    signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_shutting_down.connect(lambda **_: service.stop(), weak=False)
 
     def leave() -> None:
@@ -85,16 +99,7 @@ def serve(farm: Farm, post: Post, nursery: Nursery) -> None:
         threading.Thread(target=work, daemon=True).start()
     queue = post.station.device.queue
     try:
-        app.Worker(
-            hostname=f"{queue[:8]}@{post.worker}",
-            queues=[broker.celery_queue(queue)],
-            pool_cls="threads",
-            concurrency=post.threads,
-            without_gossip=True,
-            without_mingle=True,
-            without_heartbeat=True,
-            quiet=True,
-        ).start()
+        consume(app, f"{queue[:8]}@{post.worker}", queue, post.threads)
     finally:
         nursery.close()
     leave()

@@ -11,18 +11,16 @@ import os
 import socket
 import threading
 import time
-import warnings
 from typing import NoReturn
 
 from celery import Celery, beat, signals
-from celery.exceptions import SecurityWarning
 
 from clfarm.farm import broker
 from clfarm.farm.connection import Farm
 from clfarm.nightly.schedules import Schedules
 from clfarm.text import count
 from clfarm_workers.attendant import Attendant
-from clfarm_workers.celery_worker import make_app
+from clfarm_workers.celery_worker import consume, make_app
 
 _log = logging.getLogger("clfarm")
 
@@ -50,19 +48,7 @@ def run_scheduler(farm: Farm) -> NoReturn:
     app.conf.task_acks_late = False
     threading.Thread(target=_beat, args=(app,), daemon=True).start()
     _log.info("watching %s", count(len(names), "schedule"))
-    # Our logging stays, and Celery's warning about root concerns pickle, which is not accepted.
-    signals.setup_logging.connect(lambda **_: None, weak=False)
-    warnings.simplefilter("ignore", SecurityWarning)
-    app.Worker(
-        hostname=f"scheduler-{os.getpid()}@{socket.gethostname()}",
-        queues=[options["queue"]],
-        pool_cls="threads",
-        concurrency=_THREADS,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-        quiet=True,
-    ).start()
+    consume(app, f"scheduler-{os.getpid()}@{socket.gethostname()}", _QUEUE, _THREADS)
     os._exit(0)
 
 
