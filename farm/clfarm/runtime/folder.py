@@ -60,7 +60,14 @@ class Folder(NamedTuple):
     def searched(cls) -> list[Folder]:
         """Where a lookup reads: the folders of `CLFARM_PATH`, then the default."""
         named = (settings.value("path") or "").split(os.pathsep)
-        return [*(cls.at(path) for path in named if path), cls.default()]
+        folders = [cls.at(path) for path in named if path]
+        try:
+            return [*folders, cls.default()]
+        except InputError:
+            # A service often has no home, and its binaries in a folder of the system's.
+            if folders:
+                return folders
+            raise
 
     def path(self, fingerprint_id: str, program_id: str) -> Path:
         return self.root.joinpath(fingerprint_id, f"{program_id}.bin")
