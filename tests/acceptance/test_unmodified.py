@@ -26,7 +26,8 @@ source = """#warning careful
 kernel void k(global int *out) { out[get_global_id(0)] += get_local_size(0); }
 kernel void rare(global int *out) { out[0] = 99; }"""
 program = cl.Program(context, source).build()
-print(len(program.binaries), "careful" in program.get_build_info(queue.device, cl.program_build_info.LOG))
+log = program.get_build_info(queue.device, cl.program_build_info.LOG)
+print(len(program.binaries), "careful" in log)
 out = np.zeros(64, np.int32)
 buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=out)
 kernel = program.k
