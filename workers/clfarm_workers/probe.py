@@ -131,7 +131,9 @@ class _Probe:
         for device in outcome.report.devices:
             driver = device.fingerprint.driver
             readable = self._readable(libraries, driver.readable)
-            own = replace(setup, readable=readable, device_files=driver.device_files)
+            own = replace(
+                setup, readable=readable, device_files=driver.device_files, imports=driver.imports
+            )
             stations.append(Station(device, own, (icd, *libraries)))
         return stations
 
@@ -151,7 +153,7 @@ class _Probe:
             readable.append(str(prefix / "lib"))
         environment = {n: v for n, v in self._environment.items() if n in INHERITED}
         device = Device(Fingerprint(fields), targets=compiler.targets)
-        setup = Setup(None, environment, tuple(readable))
+        setup = Setup(None, environment, tuple(readable), imports=driver.imports)
         return [Station(device, setup, (compiler.executable,), compiler)]
 
     def works(self, station: Station) -> bool:

@@ -22,6 +22,7 @@ class Setup(msgspec.Struct, frozen=True):
     environment: dict[str, str]
     readable: tuple[str, ...] | None = None
     device_files: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
 
     def order(
         self,
@@ -53,6 +54,7 @@ class Setup(msgspec.Struct, frozen=True):
             self.environment | {name: str(place) for name, place in places.items()},
             None if self.readable is None else (*self.readable, *map(str, inputs)),
             tuple(path for pattern in self.device_files for path in glob.glob(pattern)),
+            (*self.imports, "numpy.random") if trials else self.imports,
             str(device_lock) if device_lock and trials else None,
             timeout,
             # Each launch has a limit of its own; this one is for a child that escapes it.

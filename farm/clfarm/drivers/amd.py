@@ -36,6 +36,7 @@ class Amd(Driver):
     setup_variables = ("ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCM_PATH")
     cache_variables = ("AMD_COMGR_CACHE_DIR",)
     readable = ("/opt/rocm*/lib", "/opt/rocm*/amdgcn", "/opt/amdgpu/share", "/usr/share/libdrm")
+    imports = ("elftools.elf.elffile",)
     device_files = ("/dev/kfd", "/dev/dri")
 
     def resources(self, log: str, code: bytes) -> dict[str, Resources]:

@@ -32,6 +32,7 @@ class Intel(Driver):
     )
     setup_variables = ("ZE_AFFINITY_MASK",)
     cache_variables = ("NEO_CACHE_DIR",)
+    imports = ("elftools.elf.elffile", "yaml")
     # The graphics compiler and its Clang are loaded only when a program is built.
     readable = ("/usr/lib/llvm-*/lib", "/usr/local/lib/*.so*")
 

@@ -69,6 +69,8 @@ class Driver:
     readable: tuple[str, ...] = ()
     """Globs of what the driver reads beside its libraries; relative ones start at its prefix."""
     device_files: tuple[str, ...] = ("/dev/dri", "/dev/mali*")
+    imports: tuple[str, ...] = ()
+    """Libraries that its methods import. A confined child cannot, so it does so beforehand."""
 
     extra_options: tuple[str, ...] = ()
     """Passed by a worker. They must not change the code, as they are no part of the id."""

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from clfarm.builds.build import Build
 from clfarm.builds.device import Device
 from clfarm.builds.request import Request, Requests, Terms
@@ -21,6 +23,8 @@ from clfarm.farm.database import key
 from clfarm.farm.holds import Hold
 from clfarm.farm.jobs import Job
 from clfarm.records import new_id
+
+_FIRST_WAVE = 32
 
 
 class Submitted(NamedTuple):
@@ -112,12 +116,9 @@ def _ask(farm: Farm, hold: Hold, device: Device, requests: Requests, terms: Term
 
 def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str, Job]:
     """The jobs as they were queued, by the id that each was first given."""
-    from msgspec.structs import replace
-
     new = [(one.answer, one.request) for one in asked if isinstance(one.answer, Job)]
     if not new:
         return {}
-    farm.store.put_programs(request.snapshot for _, request in new)
     known: dict[str, float | None] = {}
     for fingerprint in {job.fingerprint for job, _ in new}:
         own = [job for job, _ in new if job.fingerprint == fingerprint]
@@ -129,10 +130,16 @@ def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str,
         seconds = known[pair[0].id]
         return -math.inf if seconds is None else seconds, len(pair[1].snapshot.texts[0])
 
-    jobs = [job for job, _ in sorted(new, key=length, reverse=True)]
-    ids = farm.jobs.enqueue(submission_id, jobs)
-    wake(farm, jobs)
-    return {job.id: replace(job, id=shared) for job, shared in zip(jobs, ids, strict=True)}
+    new.sort(key=length, reverse=True)
+    queued = {}
+    # The workers start on the first few while the rest are uploaded.
+    for wave in filter(None, (new[:_FIRST_WAVE], new[_FIRST_WAVE:])):
+        farm.store.put_programs(request.snapshot for _, request in wave)
+        jobs = [job for job, _ in wave]
+        ids = farm.jobs.enqueue(submission_id, jobs)
+        wake(farm, jobs)
+        queued |= {job.id: replace(job, id=shared) for job, shared in zip(jobs, ids, strict=True)}
+    return queued
 
 
 def _entry(request: Request, build: Build) -> Entry:

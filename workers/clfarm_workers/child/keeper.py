@@ -18,6 +18,8 @@ from clfarm_workers.child import tasks
 from clfarm_workers.child.order import TRIALS_BEGAN, Ending, Order
 
 _POLL_SECONDS = 0.1
+_DONE = b"."
+_FINISHED = Ending("exit", 0)
 
 
 def keep(worker: socket.socket) -> None:
@@ -27,7 +29,7 @@ def keep(worker: socket.socket) -> None:
         return
     order = msgspec.json.decode(line, type=Order)
     lineage.adopt_orphans()
-    # The child holds the other end until it dies, which wakes us at once.
+    # The child holds the other end until it is done or dies, which wakes us at once.
     died, alive = os.pipe()
     keeper = os.getpid()
     if (child := os.fork()) == 0:
@@ -36,17 +38,25 @@ def keep(worker: socket.socket) -> None:
             os.setpgid(0, 0)
             lineage.end_with(keeper, signal.SIGKILL)
             tasks.run(order)
+            os.write(alive, _DONE)
         finally:
+            # Drivers can hang or crash as they unload, and there is nothing left to save.
             os._exit(1)
     os.close(alive)
     try:
         # Should we be killed, the worker ends the child's process group itself.
         worker.sendall(b"%d\n" % child)
         ending = _watch(order, child, died, worker)
+        if ending == _FINISHED:
+            # NVIDIA's driver takes long to let a process go, and the worker need not wait for it.
+            _kill(child)
+        else:
+            _kill_and_wait(child)
+        if ending:
+            worker.sendall(msgspec.json.encode(ending))
+            worker.close()
     finally:
-        _kill_all(child)
-    if ending:
-        worker.sendall(msgspec.json.encode(ending))
+        _kill_and_wait(child)
 
 
 def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending | None:
@@ -56,6 +66,8 @@ def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending
         ready = select.select([worker.fileno(), died], [], [], _POLL_SECONDS)[0]
         if worker.fileno() in ready:
             return None
+        if ready and os.read(died, 1) == _DONE:
+            return _FINISHED
         pid, status = os.waitpid(child, os.WNOHANG)
         if pid:
             code = os.waitstatus_to_exitcode(status)
@@ -91,12 +103,16 @@ def _kernel_kills() -> int | None:
     return None
 
 
-def _kill_all(child: int) -> None:
+def _kill(child: int) -> None:
     with contextlib.suppress(OSError):
         os.killpg(child, signal.SIGKILL)
+    for pid in lineage.descendants(os.getpid()):
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def _kill_and_wait(child: int) -> None:
     with contextlib.suppress(ChildProcessError):
         while True:
-            for pid in lineage.descendants(os.getpid()):
-                with contextlib.suppress(OSError):
-                    os.kill(pid, signal.SIGKILL)
+            _kill(child)
             os.wait()

@@ -74,6 +74,8 @@ class Order(msgspec.Struct, frozen=True):
     readable: tuple[str, ...] | None
     """None leaves the child unconfined, which is only for a task that compiles nothing."""
     device_files: tuple[str, ...]
+    imports: tuple[str, ...]
+    """Modules that only this task needs, to be imported before it is confined."""
     device_lock: str | None
     """A file to lock while a trial runs."""
     timeout: float

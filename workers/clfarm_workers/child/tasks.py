@@ -9,7 +9,6 @@ import pkgutil
 import resource
 import signal
 from pathlib import Path
-from typing import NoReturn
 
 from clfarm import drivers
 from clfarm_workers.child import building, devices, landlock, offline
@@ -27,8 +26,8 @@ from clfarm_workers.child.progress import Progress
 
 # A confined child cannot read Python's own files, so what is imported late is imported now.
 for _name in (
-    *("encodings.ascii", "encodings.cp437", "encodings.latin_1", "numpy.random", "platform"),
-    *("elftools.elf.elffile", "pyopencl.characterize", "pyopencl.invoker", "yaml"),
+    *("encodings.ascii", "encodings.cp437", "encodings.latin_1", "platform"),
+    *("pyopencl.characterize", "pyopencl.invoker"),
     *(found.name for found in pkgutil.iter_modules(drivers.__path__, "clfarm.drivers.")),
 ):
     importlib.import_module(_name)
@@ -41,7 +40,7 @@ _ALWAYS_READABLE = (
 _ALWAYS_USABLE = ("/dev/null", "/dev/zero", "/dev/urandom", "/proc/self")
 
 
-def run(order: Order) -> NoReturn:
+def run(order: Order) -> None:
     progress = Progress(Path(order.folder))
     try:
         _settle(order)
@@ -62,8 +61,6 @@ def run(order: Order) -> NoReturn:
     except Exception as error:
         progress.report.error = f"{type(error).__name__}: {error}"
     progress.save()
-    # Drivers can hang or crash as they unload, and there is nothing left to save.
-    os._exit(0)
 
 
 def _settle(order: Order) -> None:
@@ -82,6 +79,8 @@ def _settle(order: Order) -> None:
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     if order.readable is not None:
+        for name in order.imports:
+            importlib.import_module(name)
         locks = [order.device_lock] if order.device_lock else []
         landlock.confine(
             order.folder,
