@@ -12,6 +12,8 @@ import argparse
 import contextlib
 import itertools
 import os
+import signal
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -41,6 +43,7 @@ LEASE = 600.0
 
 class Sample(NamedTuple):
     wall: float
+    own_cpu: float
     redis_cpu: float
 
 
@@ -109,27 +112,31 @@ class Simulation:
 
     def sample(self, count: int) -> Sample:
         """Seconds per job, from its submission to its commit."""
-        wall, cpu = time.perf_counter(), self._cpu()
+        before = self._clocks()
         self._farm.jobs.enqueue(new_id("s"), new_jobs(count))
         for worker in itertools.islice(self._workers, count):
             worker.step()
-        return Sample((time.perf_counter() - wall) / count, (self._cpu() - cpu) / count)
+        return Sample(
+            *((now - then) / count for now, then in zip(self._clocks(), before, strict=True))
+        )
 
     def bytes_per_build(self) -> float:
         names = (key("index", QUEUE), key("seconds", QUEUE))
         used = sum(self._farm.redis.call("MEMORY", "USAGE", name, "SAMPLES", 0) for name in names)
         return float(used / self._farm.index.count(QUEUE))
 
-    def _cpu(self) -> float:
+    def _clocks(self) -> Sample:
         info = self._farm.redis.call("INFO", "cpu")
-        return float(info["used_cpu_sys"] + info["used_cpu_user"])
+        redis_cpu = info["used_cpu_sys"] + info["used_cpu_user"]
+        return Sample(time.perf_counter(), time.process_time(), redis_cpu)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--runs", type=int, default=9)
-    parser.add_argument("--sample", type=int, default=1000, help="jobs in each run")
+    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--sample", type=int, default=300, help="jobs in each run")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as servers:
         farms = []
         for jobs, workers in (SMALL, LARGE):
@@ -143,10 +150,9 @@ def main() -> None:
             print(f"  jobs a second, from one thread: {spread([1 / s.wall for s in samples])}")
             print(f"  Redis CPU per job, ms: {spread([1000 * s.redis_cpu for s in samples])}")
             print(f"  Redis bytes per indexed build: {farm.bytes_per_build():.0f}")
-    walls = [large.wall / small.wall for small, large in pairs]
-    cpus = [large.redis_cpu / small.redis_cpu for small, large in pairs]
-    print(f"cost per job, large over small: {spread(walls)}; target at most 1.5")
-    print(f"Redis CPU per job, large over small: {spread(cpus)}")
+    print("Cost per job, large over small; the target is at most 1.5:")
+    for number, title in enumerate(("wall time", "the workers' CPU", "Redis's CPU")):
+        print(f"  {title}: {spread([large[number] / small[number] for small, large in pairs])}")
 
 
 if __name__ == "__main__":
