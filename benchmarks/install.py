@@ -1,6 +1,6 @@
 """`clfarm install` of many programs over loopback, beside `curl --parallel` on the same files.
 
-    python -m benchmarks.install [--programs N] [--runs N] [--server python|nginx] [--delay MS]
+    python -m benchmarks.install [--programs N] [--runs N] [--delay MS]
 
 Installing never loads a binary, so the release holds one real binary of this machine's first
 device many times over, each with an ending of its own. Times are of the whole command.
@@ -48,14 +48,6 @@ h.ThreadingHTTPServer.request_queue_size = 512
 h.SimpleHTTPRequestHandler.disable_nagle_algorithm = True
 h.test(h.SimpleHTTPRequestHandler, protocol="HTTP/1.1", port=int(sys.argv[1]), bind="127.0.0.1")
 """
-_NGINX = """
-daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
-http {{
-  access_log requests.log; sendfile on; client_body_temp_path t; proxy_temp_path t;
-  fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-  server {{ listen 127.0.0.1:{port}; root site; }}
-}}
-"""
 
 
 class Run(NamedTuple):
@@ -85,11 +77,8 @@ def write_release(scratch: Path, url: str, programs: int) -> tuple[str, list[str
 
 
 @contextlib.contextmanager
-def serving(scratch: Path, port: int, server: str, delay: float) -> Iterator[None]:
-    (scratch / "nginx.conf").write_text(_NGINX.format(port=port))
+def serving(scratch: Path, port: int, delay: float) -> Iterator[None]:
     command = [sys.executable, "-c", _SERVE, str(port), str(delay)]
-    if server == "nginx":
-        command = ["nginx", "-e", "stderr", "-p", str(scratch), "-c", str(scratch / "nginx.conf")]
     with (
         open(scratch / "requests.log", "ab") as log,
         subprocess.Popen(command, cwd=scratch / "site", stdout=log, stderr=log) as process,
@@ -99,6 +88,8 @@ def serving(scratch: Path, port: int, server: str, delay: float) -> Iterator[Non
                 with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.05)
+            else:
+                sys.exit(f"the server did not start: {Path(log.name).read_text()}")
             yield
         finally:
             process.terminate()
@@ -117,8 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--programs", type=int, default=1000)
     parser.add_argument("--runs", type=int, default=7)
-    parser.add_argument("--server", default="python", choices=["python", "nginx"])
-    parser.add_argument("--delay", type=float, default=0, help="ms before each of python's answers")
+    parser.add_argument("--delay", type=float, default=0, help="ms before each answer")
     arguments = parser.parse_args()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -135,7 +125,7 @@ def main() -> None:
         # This matches no device, so it starts, lists the devices, and fetches nothing.
         idle = [*install[:4], "--device", "no such device", *install[-2:]]
         ours, theirs, again, floor, index_requests = [], [], [], [], []
-        with serving(scratch, port, arguments.server, arguments.delay):
+        with serving(scratch, port, arguments.delay):
             # In turns, so that both see the same load on the machine.
             for _ in range(max(arguments.runs, 1)):
                 theirs.append(timed(curl, environ).seconds)
@@ -148,7 +138,9 @@ def main() -> None:
                 shutil.rmtree(out)
     ratios = [run.seconds / seconds for run, seconds in zip(ours, theirs, strict=True)]
     ratio, peak = statistics.median(ratios), max(run.peak_bytes for run in ours)
-    print(f"{arguments.programs:,} binaries of {format_bytes(size)}, served by {arguments.server}")
+    print(
+        f"{arguments.programs:,} binaries of {format_bytes(size)}, {arguments.delay:g} ms of delay"
+    )
     print(f"curl --parallel  {statistics.median(theirs):.2f} s")
     print(f"clfarm install   {statistics.median(run.seconds for run in ours):.2f} s")
     print(f"its start alone  {statistics.median(floor):.2f} s")
