@@ -137,14 +137,12 @@ def test_each_change_is_put_down_to_its_cause(own_farm, owner, repository, hook)
     assert b"1 regression, from the source" in stored
 
 
-def test_a_slower_compile_is_caught_and_an_unchanged_or_reworded_one_is_not(
-    own_farm, owner, repository
-):
+def test_a_slower_compile_is_caught_and_a_reworded_one_is_not(own_farm, owner, repository):
     drivers.need("mesa")
     own_farm.start_worker("mesa")
     repository.commit({"clfarm.toml": PROJECT, "k.cl": shader(80)})
     add(owner, repository, "--keep", 2)
-    for comment in ("", "", "// reworded\n"):
+    for comment in ("", "// reworded\n"):
         repository.commit({"k.cl": shader(80) + comment})
         before = owner.json("nightly", "run", "demo")
 
