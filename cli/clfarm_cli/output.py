@@ -9,6 +9,8 @@ import typer
 
 from clfarm.text import one_line, printable
 
+_ID_LENGTH = 20
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 Cell = str | tuple[str, str]
@@ -37,8 +39,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
         from rich.text import Text
 
         table = Table(box=None, pad_edge=False, header_style="bold")
-        for title in header:
-            table.add_column(Text(one_line(title)), overflow="fold")
+        for number, title in enumerate(header):
+            # Ids and figures stay whole, so that they can be copied; long names give way.
+            short = all(len(row[number][0]) <= _ID_LENGTH for row in cells)
+            table.add_column(Text(one_line(title)), overflow="fold", no_wrap=short)
         for row in cells:
             table.add_row(*(Text(text, style) for text, style in row))
         Console().print(table)

@@ -94,6 +94,26 @@ CASES = {
         ["-DA=a b"],
         12,
     ),
+    "include_next goes on from the folder that had the file": (
+        {
+            "k.cl": "#include <v.h>\n" + BODY,
+            "a/v.h": "#ifndef A\n#define A\n#include_next <v.h>\n#endif",
+            "b/v.h": "#define V 14",
+        },
+        ["-I.", "-Ia", "-I./a", "-Ib"],
+        14,
+    ),
+    "a probe for a pasted name, and a file that clashes with a folder": (
+        {
+            "k.cl": QUOTE + "#define P(a) S(tune_##a.h)\n#define N(a) P(a)\n"
+            "#if __has_include(N(ARCH))\n#include N(ARCH)\n#else\n#define V 0\n#endif\n" + BODY,
+            "tune_big.h": "#define V 15",
+            "a/config": '#define SHELL "/bin/sh"',
+            "b/config/x.h": "",
+        },
+        ["-DARCH=big", "-DOP=/", "-Ia", "-Ib"],
+        15,
+    ),
     "PyOpenCL's own headers": (
         {
             "k.cl": "#include <pyopencl-complex.h>\n#define V cfloat_real(cfloat_new(13, 0))\n"

@@ -52,11 +52,6 @@ def variables(folder, *names):
     return {"OCL_ICD_VENDORS": str(vendors), "RUSTICL_ENABLE": "llvmpipe"}
 
 
-@cache
-def pocl_environment():
-    return pocl_environment()
-
-
 def _has_nvidia_card():
     smi = shutil.which("nvidia-smi")
     return bool(smi) and subprocess.run([smi, "-L"], capture_output=True).returncode == 0

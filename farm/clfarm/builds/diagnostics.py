@@ -19,6 +19,8 @@ _FORMS = (
     rf"{_PLACE}: {_SEVERITY}: (?P<message>.*)",
     # The EDG front end of older drivers.
     rf'"(?P<file>.+)", line (?P<line>\d{{1,9}}): {_SEVERITY}: (?P<message>.*)',
+    # Rusticl's linker.
+    r"(?P<severity>)(?P<message>Unresolved external reference.*)",
     # No place: the assembler, the linker, a bad option.
     rf"(?:ptxas[^:]*?|[\w.-]+: |\(\d+\): ?)?{_SEVERITY} *: +(?P<message>.*)",
 )

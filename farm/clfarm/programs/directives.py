@@ -20,7 +20,8 @@ _LITERAL = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
 _TOKEN = (
     rf"(?=[#%?_/\"'])(?:(?:(?:#|%:|\?\?=){_GAP}(?P<keyword>include_next|include|import)\b"
     rf"|(?P<probe>__has_include(?:_next)?){_GAP}\(){_GAP}{_OPERAND}"
-    rf"|{_COMMENT}|//[^\n]*|{_LITERAL})"
+    # Clang takes the rest of these lines as it is, so `/*` starts no comment there.
+    rf"|#[ \t]*(?:warning|error)\b[^\n]*|{_COMMENT}|//[^\n]*|{_LITERAL})"
 )
 
 
@@ -39,6 +40,8 @@ class Directives(NamedTuple):
     includes: list[Include]
     by_macro: bool
     """Whether a macro names any include."""
+    probes_by_macro: bool = False
+    """Whether one of those is a `__has_include`, for which a file that is left out is no error."""
 
 
 def find(text: str) -> Directives:
@@ -47,7 +50,7 @@ def find(text: str) -> Directives:
     last = max(spliced.rfind("include"), spliced.rfind("import"))
     if last < 0:
         return Directives([], False)
-    includes, by_macro = [], False
+    includes, by_macro = [], set()
     for match in re.finditer(_TOKEN, spliced):
         if match.start() > last:
             break
@@ -63,8 +66,8 @@ def find(text: str) -> Directives:
             end += removed[bisect_left(cuts, end)]
             includes.append(Include(operand[1:-1], operand[0] == '"', match[group], start, end))
         elif not before.endswith("define"):
-            by_macro = True
-    return Directives(includes, by_macro)
+            by_macro.add(group)
+    return Directives(includes, bool(by_macro), "probe" in by_macro)
 
 
 def redirect(text: str, includes: list[Include], paths: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from clfarm.errors import InputError
 from clfarm.programs import limits
 
+FORCED = "PYOPENCL_BUILD_OPTIONS"
 _DEFINE = r"(?s)-D([A-Za-z_$][\w$]*)(\([\w$,. ]*\))?(?:=(.*))?"
 # An allow-list, because compilers have many options that load code or read files.
 _FLAG = (
@@ -64,10 +66,11 @@ def split(options: str | Sequence[str] | None) -> list[str]:
     if isinstance(options, str):
         return list(_split_text(options))
     words: list[str] = []
-    for item in map(str, options or ()):
-        if words and words[-1] in ("-D", "-U", "-I"):
+    for given in options or ():
+        item = os.fsdecode(given) if isinstance(given, bytes) else str(given)
+        if words and words[-1] in ("-D", "-U", "-I") and not re.search(r"\s-(?:[DUI]\s|cl-)", item):
             words.append(item)
-        elif re.search(r"^\s|\s-(?:[DUIW]|cl-|w\b)", item):
+        elif re.search(r"^\s|\s-(?:[DUIW]|cl-|(?:[wg]|O\d)\b)", item):
             words.extend(_split_text(item))
         elif item:
             words.append(re.sub(r"^(-[DUI])\s+", r"\1", item.rstrip()))
@@ -84,6 +87,11 @@ def _split_text(text: str) -> Iterator[str]:
         if word[3]:
             raise InputError(f"the options {text!r} have an unclosed {word[3]}", "close it")
         yield re.sub(rf"""{quoted}|\\(["'])""", plain, word[0])
+
+
+def forced() -> list[str]:
+    """PyOpenCL appends these to every build, so in an application they are options too."""
+    return os.environ.get(FORCED, "").split()
 
 
 def unquote(word: str) -> str:

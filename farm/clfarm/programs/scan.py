@@ -20,7 +20,6 @@ from clfarm.text import storable
 Source = str | bytes | os.PathLike[str]
 
 TEXT_NAME = "<source>"
-_SOURCE_SUFFIXES = (".cl", ".h", ".clh", ".hpp", ".inc", ".c")
 
 
 def scan(
@@ -38,25 +37,38 @@ def scan(
     return _Scan(parsed, os.path.abspath(base) if base else os.getcwd(), within).run(source)
 
 
+def scan_to_compile_here(source: Source, arguments: Sequence[str]) -> Snapshot:
+    """Also takes what the farm refuses: any option, and includes by absolute path."""
+    return _Scan(options.parse(arguments), os.getcwd(), None, portable=False).run(source)
+
+
 class _Node:
     def __init__(self, label: str, folder: str, text: str, depth: int) -> None:
         # Interned, so that the variants of a program share their texts.
         self.label, self.folder, self.text, self.depth = label, folder, sys.intern(text), depth
         self.includes: tuple[int | None, ...] = ()
-        self.by_macro = False
+        self.by_macro = self.probes_by_macro = False
+        self.found_in: int | None = None
+        """Which of the folders had it, for `#include_next`."""
 
 
 class _Scan:
-    def __init__(self, parsed: options.Options, base: str, within: Path | None) -> None:
-        self._arguments = parsed.arguments
+    def __init__(
+        self, parsed: options.Options, base: str, within: Path | None, *, portable: bool = True
+    ) -> None:
+        self._arguments, self._portable = parsed.arguments, portable
         self._base, self._within = base, within
-        self._folders = [os.path.join(base, folder) for folder in parsed.folders]
         self._nodes: list[_Node] = []
-        self._numbers: dict[tuple[str, str], int | None] = {}
+        self._numbers: dict[tuple[str, str, int | None], int | None] = {}
         self._followed = 0
         self._bytes = 0
         self._real = cache(os.path.realpath)
         self._is_file = cache(os.path.isfile)
+        given = [os.path.join(base, folder) for folder in parsed.folders]
+        first = {self._real(folder): folder for folder in reversed(given)}
+        self._folders = [f for f in dict.fromkeys(given) if first[self._real(f)] == f]
+        self._searched = [*self._folders, *_pyopencl_headers()]
+        self._once: dict[str, int] = {}
 
     def run(self, source: Source) -> Snapshot:
         if isinstance(source, str | bytes):
@@ -90,53 +102,66 @@ class _Scan:
         while self._followed < len(self._nodes):
             node = self._nodes[self._followed]
             self._followed += 1
-            includes, node.by_macro = directives.find(node.text)
+            includes, node.by_macro, node.probes_by_macro = directives.find(node.text)
             node.includes = tuple(self._resolve(node, include) for include in includes)
 
     def _resolve(self, node: _Node, include: directives.Include) -> int | None:
         name = include.name.replace("\\", "/")
-        if name.startswith("/") or name[1:3] == ":/":
-            from clfarm.programs.widening import absolute_include
+        depth = max(node.depth, 0) + 1
+        if self._portable and (name.startswith("/") or name[1:3] == ":/"):
+            from clfarm.programs.widening import SOURCE_SUFFIXES, absolute_include
 
-            if node.depth < 0 and not node.label.endswith(_SOURCE_SUFFIXES):
+            if node.depth < 0 and not node.label.endswith(SOURCE_SUFFIXES):
                 return None
             line = node.text.count("\n", 0, include.start) + 1
             raise absolute_include(include.name, f"{node.label}:{line}")
-        folders = [*self._folders, *_pyopencl_headers()]
-        if include.keyword.endswith("_next"):
-            here = os.path.join(self._base, node.label)
-            own = (
-                n for n, f in enumerate(folders) if here.startswith(os.path.normpath(f) + os.sep)
-            )
-            folders = folders[next(own, -1) + 1 :]
-        elif include.quoted:
-            folders.insert(0, node.folder)
-        path = self._first(folders, name)
-        return None if path is None else self._number(path, max(node.depth, 0) + 1)
+        if include.keyword.endswith("_next") and node.found_in is not None:
+            return self._search(name, depth, node.found_in + 1)
+        if include.quoted and self._is_file(path := os.path.join(node.folder, name)):
+            return self._number(path, depth)
+        return self._search(name, depth)
 
-    def _first(self, folders: Sequence[str], name: str) -> str | None:
-        return next(filter(self._is_file, (os.path.join(f, name) for f in folders)), None)
+    def _search(self, name: str, depth: int, start: int = 0) -> int | None:
+        for place in range(start, len(self._searched)):
+            if self._is_file(path := os.path.join(self._searched[place], name)):
+                return self._number(path, depth, place)
+        return None
 
-    def _number(self, path: str, depth: int) -> int | None:
+    def _number(self, path: str, depth: int, found_in: int | None = None) -> int | None:
         """A negative depth marks a file that is only a candidate, and may not be source at all."""
         folder, name = os.path.split(path)
-        key = (self._real(folder), name)
-        if key not in self._numbers or (self._numbers[key] is None and depth >= 0):
-            label = self._label(path)
-            if depth > limits.INCLUDE_DEPTH:
-                raise InputError(
-                    f"{label} is nested past the limit of {limits.INCLUDE_DEPTH} includes",
-                    "include it from a file nearer the source",
-                )
-            try:
-                text = self._read(path, label)
-            except InputError:
-                if depth >= 0:
-                    raise
-                self._numbers[key] = None
-            else:
-                self._numbers[key] = self._add(_Node(label, key[0], text, depth))
-        return self._numbers[key]
+        anyhow, thus = (self._real(folder), name, -1), (self._real(folder), name, found_in)
+        for key in (anyhow, thus):
+            if key in self._numbers and (self._numbers[key] is not None or depth < 0):
+                return self._numbers[key]
+        label = self._label(path)
+        if depth > limits.INCLUDE_DEPTH:
+            raise InputError(
+                f"{label} is nested past the limit of {limits.INCLUDE_DEPTH} includes",
+                "include it from a file nearer the source",
+            )
+        try:
+            node = _Node(label, anyhow[0], self._read(path, label), depth)
+        except InputError:
+            if depth >= 0:
+                raise
+            self._numbers[anyhow] = None
+            return None
+        node.found_in = found_in
+        # How a file was found matters only to its `#include_next`.
+        key = thus if "include_next" in node.text else anyhow
+        self._numbers[key] = number = self._same_or_added(node, path)
+        return number
+
+    def _same_or_added(self, node: _Node, path: str) -> int:
+        """`#pragma once` needs one file to stay one, through links, and when it is the source."""
+        if "once" not in node.text or not re.search(r"pragma\s+once", node.text):
+            return self._add(node)
+        if node.text == self._nodes[0].text:
+            return 0
+        if self._real(path) not in self._once:
+            self._once[self._real(path)] = self._add(node)
+        return self._once[self._real(path)]
 
     def _read(self, path: str, label: str) -> str:
         if self._within:
@@ -163,13 +188,8 @@ class _Scan:
 
         self._arguments, mapped = widening.map_absolute_folders(self._arguments)
         spellings = widening.Spellings(self._arguments)
-        fixed = {
-            f"{alias}/{name}": os.path.join(folder, name)
-            for alias, folder in mapped.items()
-            for name in widening.files_under(folder)
-        }
         listed = {name for folder in self._folders for name in widening.files_under(folder)}
-        folders = [*self._folders, *_pyopencl_headers()]
+        listed |= {f"{a}/{name}" for a in mapped for name in widening.files_under(mapped[a])}
         search: dict[str, int] = {}
         beside: dict[str, dict[str, int]] = {}
         read = 0
@@ -177,24 +197,36 @@ class _Scan:
         while read < len(self._nodes):
             for node in self._nodes[read:]:
                 spellings.add(node.text)
+            read = len(self._nodes)
+            if self._portable and spellings.absolute:
+                macro, path = next(iter(spellings.absolute.items()))
+                raise widening.absolute_include(path, f"macro {macro}")
+            # Such a probe may be expanded in any file, and must never miss one in silence.
+            probing = any(node.probes_by_macro for node in self._nodes)
+            for node in self._nodes:
+                node.by_macro |= probing
                 if node.by_macro and node.folder not in beside:
                     beside[node.folder] = {}
                     listed |= self._in_defined_folders(spellings.defined, node.folder)
-            read = len(self._nodes)
-            for name in sorted(listed | fixed.keys() | spellings.names()):
+            listed.update(name for folder in beside if probing for name in spellings.pieced(folder))
+            for name in sorted(listed | spellings.names()):
                 alias, _, inside = name.partition("/")
-                path = fixed.get(name) or self._first(folders, name)
-                if alias in mapped and not path:
-                    path = self._first([mapped[alias]], inside)
-                if path and (number := self._number(path, -1)) is not None:
+                number = (
+                    self._candidate(os.path.join(mapped[alias], inside))
+                    if alias in mapped
+                    else self._search(name, -1)
+                )
+                if number is not None:
                     search[name] = number
                 for folder, scope in beside.items():
-                    path = self._first([folder], name)
-                    number = self._number(path, -1) if path else None
+                    number = self._candidate(os.path.join(folder, name))
                     if number is not None and number != search.get(name):
                         scope[name] = number
             self._follow()
         return search, beside
+
+    def _candidate(self, path: str) -> int | None:
+        return self._number(path, -1) if self._is_file(path) else None
 
     def _in_defined_folders(self, values: list[str], folder: str) -> set[str]:
         from clfarm.programs import widening

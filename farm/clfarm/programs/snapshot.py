@@ -5,6 +5,7 @@ Every include is pointed at one file by its full path, so no driver's own search
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -80,6 +81,7 @@ def lay_out(snapshot: Snapshot, folder: Path) -> Input:
         for home, scope in zip(homes, program.scopes, strict=True):
             _forward(home, {**program.search, **scope}, places)
         arguments.append(include_flag(search))
+    prelude = prelude and f'#line 1 "<command line>"\n{prelude}'
     return Input(f'{prelude}#include "{places[0]}"\n', arguments)
 
 
@@ -101,7 +103,7 @@ def with_user_paths(log: str, paths: Sequence[str]) -> str:
         return paths[number] if number < len(paths) else match[0]
 
     if "clfarm-file-" in log:
-        log = re.sub(rf"In file included from (?:{_UNNAMED}|\d):\d+:\n", "", log)
+        log = re.sub(rf"In file included from (?:{_UNNAMED}|\d|<command line>):\d+:\n", "", log)
     return re.sub(f"{_FILE}|{_UNNAMED}", path, re.sub(_FOLDER, "", log))
 
 
@@ -112,8 +114,10 @@ def _missing(root: str, name: str) -> str:
 
 def _forward(folder: str, names: Mapping[str, int], places: list[str]) -> None:
     os.makedirs(folder, exist_ok=True)
-    for name, number in names.items():
-        _write(os.path.normpath(f"{folder}/{name}"), f'#include "{places[number]}"\n')
+    for name in sorted(names, reverse=True):
+        # One -I folder may have a file where another has a folder. The folder is written first.
+        with contextlib.suppress(IsADirectoryError, NotADirectoryError):
+            _write(os.path.normpath(f"{folder}/{name}"), f'#include "{places[names[name]]}"\n')
 
 
 def _write(path: str, text: str) -> None:

@@ -17,6 +17,7 @@ from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
 from clfarm.programs.snapshot import is_plain_name
 
+SOURCE_SUFFIXES = (".cl", ".h", ".clh", ".hpp", ".inc", ".c")
 _MOST_EXPANSIONS = 256
 # Publishing writes the lock, and must not change the ids that it has just written there.
 _NEVER = ("clfarm.lock", "__pycache__")
@@ -45,7 +46,7 @@ def map_absolute_folders(arguments: Sequence[str]) -> tuple[tuple[str, ...], dic
     for argument in arguments:
         define = options.as_define(argument)
         path = options.unquote(define.value) if define else ""
-        if define and os.path.isabs(path) and os.path.isdir(path):
+        if define and os.path.isabs(path) and path.strip("/") and os.path.isdir(path):
             name = f"clfarm_folder_{len(folders)}"
             folders[name] = path
             argument = f"-D{define.name}{define.parameters}={define.value.replace(path, name)}"
@@ -59,6 +60,9 @@ class Spellings:
     def __init__(self, arguments: Sequence[str]) -> None:
         self._words: set[str] = set()
         self._values: dict[str, set[str]] = defaultdict(set)
+        self._tokens: set[str] = set()
+        self.absolute: dict[str, str] = {}
+        """The macros whose value is the absolute path of a header."""
         self.defined: list[str] = []
         """The values of the defines in the options."""
         for define in filter(None, map(options.as_define, arguments)):
@@ -67,12 +71,13 @@ class Spellings:
 
     def add(self, text: str) -> None:
         code = directives.directive_lines(text)
+        self._tokens.update(re.findall(r"\w+", code))
         for name, value in re.findall(r"""define[ \t]+(\w+)[ \t]+(\S[^\n]*)""", code):
             value = value.strip()
             if value[0] + value[-1] in ('""', "<>"):
                 value = value[1:-1]
-            if os.path.isabs(value) and os.path.isfile(value):
-                raise absolute_include(value, f"macro {name}")
+            if os.path.isabs(value) and value.endswith(SOURCE_SUFFIXES):
+                self.absolute.setdefault(name, value)
             if len(value) < 256 and "(" not in value:
                 self._values[name].add(value)
                 self._words.add(value)
@@ -91,6 +96,23 @@ class Spellings:
                 spelled = itertools.islice(itertools.product(*choices), _MOST_EXPANSIONS)
                 names.update(map("".join, spelled))
         return set(filter(None, map(usable_name, names)))
+
+    def pieced(self, folder: str, inside: str = "") -> Iterator[str]:
+        """The files under a folder whose names could be pasted together from what was read."""
+        for entry in os.scandir(os.path.join(folder, inside)):
+            if _visible(entry.name) and all(map(self._pastes, re.findall(r"\w+", entry.name))):
+                if entry.is_dir(follow_symlinks=False):
+                    yield from self.pieced(folder, f"{inside}{entry.name}/")
+                else:
+                    yield inside + entry.name
+
+    def _pastes(self, word: str) -> bool:
+        """Any digits may be part of it, since the device's own macros give numbers."""
+        ends = {0}
+        for end in range(1, len(word) + 1):
+            if any(word[i:end] in self._tokens or word[i:end].isdigit() for i in ends):
+                ends.add(end)
+        return len(word) in ends
 
 
 def usable_name(spelled: str) -> str | None:

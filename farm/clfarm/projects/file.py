@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from clfarm.builds.request import Requests
 from clfarm.builds.sizes import LocalSize, parse_size
@@ -23,7 +24,7 @@ _PROGRAM_KEYS = ("source", "exclude", "name", *_FLAVOUR_KEYS, "device", "kernel"
 
 
 def load_project(path: Path) -> Project:
-    top = Table(read_toml(path), str(path)).allow(_PROJECT_KEYS)
+    top = Table(_with_numbers(read_toml(path, _Number)), str(path)).allow(_PROJECT_KEYS)
     folder = Path(os.path.abspath(path)).parent
     groups = tuple(_group(table, folder) for table in top.tables("program"))
     with top.reading("recording"):
@@ -33,6 +34,19 @@ def load_project(path: Path) -> Project:
     name = top.get("name", str) or folder.name
     offline = tuple(top.items("offline", str))
     return Project(name, folder, groups, offline, recordings, read_rules(top.table("nightly")))
+
+
+class _Number(NamedTuple):
+    written: str
+
+
+def _with_numbers(value: Any, as_written: bool = False) -> Any:
+    """A define keeps its spelling, since `1e-5` and `1e-05` would be two programs."""
+    if isinstance(value, _Number):
+        return value.written.replace("_", "") if as_written else float(value.written)
+    if isinstance(value, dict):
+        return {k: _with_numbers(v, as_written or k == "defines") for k, v in value.items()}
+    return [_with_numbers(v, as_written) for v in value] if isinstance(value, list) else value
 
 
 def recording(folder: Path) -> Requests:
@@ -93,7 +107,7 @@ def _flavour(table: Table, folder: Path) -> Flavour:
 
 
 def _values(defines: Table, name: str) -> tuple[Value, ...]:
-    given = defines.items(name, str, int, float, bool)
+    given = defines.items(name, str, int, bool)
     if not given:
         raise InputError(f"{defines.where}: {name} is an empty list", "give at least one value")
     values = tuple(dict.fromkeys(v if isinstance(v, bool) else str(v) for v in given))

@@ -19,12 +19,12 @@ _HEADER_SUFFIXES = (".cl", ".h", ".clh", ".hpp", ".inc")
 def starter(folder: Path) -> tuple[str, list[str]]:
     """The file's text and the sources that it names: those with kernels that none includes."""
     files = _files(folder)
-    texts = {name: read_source(str(folder / name), name) for name in files if name.endswith(".cl")}
+    texts = {name: _text(folder, name) for name in files if name.endswith(".cl")}
     included, folders = set(), defaultdict[str, list[str]](list)
     for source in texts:
         reached = [source]
         for name in reached:
-            text = texts.get(name) or read_source(str(folder / name), name)
+            text = texts.get(name) or _text(folder, name)
             for include in directives.find(text).includes:
                 header, search = _locate(include, name, files)
                 if search is not None and search not in folders[os.path.dirname(source)]:
@@ -32,7 +32,7 @@ def starter(folder: Path) -> tuple[str, list[str]]:
                 if header and header not in reached:
                     reached.append(header)
         included.update(reached[1:])
-    sources = [n for n, text in texts.items() if n not in included and "kernel" in text.lower()]
+    sources = [n for n, text in texts.items() if n not in included and _has_kernel(text)]
     if not sources:
         raise InputError(f"no .cl file under {folder} has a kernel", "run this in your project")
     lines = [f"name = {_quoted(folder.name)}"]
@@ -52,6 +52,19 @@ def starter(folder: Path) -> tuple[str, list[str]]:
             '# local_sizes = ["64", "16x16"]  # the sizes that your application launches with',
         ]
     return "\n".join(lines) + "\n", sources
+
+
+def _text(folder: Path, name: str) -> str:
+    """A file that is not source, or a link to nothing, has neither kernels nor includes."""
+    try:
+        return read_source(str(folder / name), name)
+    except InputError:
+        return ""
+
+
+def _has_kernel(text: str) -> bool:
+    # Macros such as KERNEL_FQ stand for the keyword in many projects.
+    return "kernel" in directives.code(text).lower()
 
 
 def _files(folder: Path) -> list[str]:

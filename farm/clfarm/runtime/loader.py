@@ -18,21 +18,17 @@ from clfarm.fingerprint import Fingerprint, Identity
 from clfarm.programs import options as build_options
 from clfarm.programs.outline import first_kernel
 from clfarm.programs.scan import TEXT_NAME, Source, scan
-from clfarm.programs.snapshot import Snapshot, include_flag
+from clfarm.programs.snapshot import Snapshot
 from clfarm.runtime import kept
 from clfarm.runtime.folder import Folder
 from clfarm.runtime.lookup import Answer, Lookup, look_up, report
-from clfarm.text import decode
 
 if TYPE_CHECKING:
     from clfarm.run.library import Witness
 
 Options = str | Sequence[str] | None
-# PyOpenCL appends these to every build, so they are options here too, and part of the id.
-FORCED_OPTIONS = "PYOPENCL_BUILD_OPTIONS"
 # As in clfarm.run.hook.wire, which is not imported outside `clfarm run`.
 _RUN_SOCKET = "CLFARM_RUN_SOCKET"
-_SPIRV = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 
 
 class _Rebuildable(cl.Program):
@@ -80,7 +76,7 @@ def _obtain(
     witness: Witness,
 ) -> cl._cl._Program:
     words = build_options.split(options)
-    forced = os.environ.get(FORCED_OPTIONS, "").split()
+    forced = build_options.forced()
     try:
         snapshot = scan(source, [*words, *forced])
     except (InputError, OSError) as error:
@@ -90,7 +86,9 @@ def _obtain(
         lookups = [Lookup(name, False, str(error), device.name) for device in devices]
         witness(None, lookups)
         report(lookups)
-        return _compile_as_given(context, devices, source, words)
+        from clfarm.runtime.source import compile_refused
+
+        return compile_refused(context, devices, source, words)
     if isinstance(source, str | bytes):
         name = first_kernel(snapshot.texts[0]) or TEXT_NAME
     else:
@@ -110,9 +108,12 @@ def _obtain(
     report(lookups)
     if program is not None and len(binaries) == len(devices):
         return program
-    given = (*build_options.parse(words).folders, _folder_of(source))
-    more = [include_flag(os.path.abspath(folder)) for folder in given]
-    return _compile_misses(context, devices, name, snapshot, fingerprints, answers, more)
+    from clfarm.runtime.source import compile_as_given, unless_a_header_is_lacking
+
+    return unless_a_header_is_lacking(
+        lambda: _compile_misses(context, devices, name, snapshot, fingerprints, answers),
+        lambda: compile_as_given(context, devices, source, words),
+    )
 
 
 def _answer(name: str, snapshot: Snapshot, fingerprint: Fingerprint, forced: bool) -> Answer:
@@ -123,7 +124,7 @@ def _answer(name: str, snapshot: Snapshot, fingerprint: Fingerprint, forced: boo
     if answer.binary:
         return answer
     if forced:
-        answer = answer.refused(f"{answer.lookup.reason} ({FORCED_OPTIONS} is set)")
+        answer = answer.refused(f"{answer.lookup.reason} ({build_options.FORCED} is set)")
     if kept.applies(snapshot, fingerprint) and not settings.enabled("require_prebuilt"):
         return kept.recall(answer, snapshot, fingerprint)
     return answer
@@ -154,7 +155,6 @@ def _compile_misses(
     snapshot: Snapshot,
     fingerprints: Sequence[Fingerprint],
     answers: Sequence[Answer],
-    more: Sequence[str],
 ) -> cl._cl._Program:
     """One program cannot mix source and binaries, so partial hits are joined as binaries."""
     from clfarm.runtime.source import compile_snapshot
@@ -164,7 +164,7 @@ def _compile_misses(
     partial = len(missed) < len(devices)
     lacking = [devices[index] for index in missed]
     start = time.perf_counter()
-    program = compile_snapshot(cl.Context(lacking) if partial else context, lacking, snapshot, more)
+    program = compile_snapshot(cl.Context(lacking) if partial else context, lacking, snapshot)
     seconds = time.perf_counter() - start
     keeping = kept.applies(snapshot, fingerprints[0])
     if not partial and not keeping:
@@ -181,27 +181,5 @@ def _compile_misses(
             return load(context, devices, joined, fingerprints[0], snapshot.program.options)
     except cl.Error:
         if partial:
-            return compile_snapshot(context, devices, snapshot, more)
+            return compile_snapshot(context, devices, snapshot)
     return program
-
-
-def _compile_as_given(
-    context: cl.Context, devices: Sequence[cl.Device], source: Source, words: list[str]
-) -> cl._cl._Program:
-    """For a program that has no id: what PyOpenCL would do, less its cache."""
-    data = source if isinstance(source, str | bytes) else Path(source).read_bytes()
-    if isinstance(data, bytes) and data.startswith(_SPIRV):
-        program = cl.Program(context, data)
-        program.build(words, devices)
-        return program._get_prg()
-    parsed = build_options.parse(words)
-    passed, prelude = build_options.for_driver(parsed.arguments)
-    flags = [include_flag(folder) for folder in (_folder_of(source), *parsed.folders)]
-    text = f"{prelude}#line 1\n{decode(data)}" if prelude else decode(data)
-    program = cl.Program(cl._cl._Program(context, text))
-    program.build([*passed, *flags], devices)
-    return program._get_prg()
-
-
-def _folder_of(source: Source) -> str:
-    return os.curdir if isinstance(source, str | bytes) else os.path.dirname(source) or os.curdir

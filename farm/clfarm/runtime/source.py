@@ -3,33 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pyopencl as cl
 
 from clfarm import settings
 from clfarm.errors import InputError
-from clfarm.programs.snapshot import Input, Snapshot, lay_out, with_user_paths
+from clfarm.programs import options
+from clfarm.programs.scan import Source, scan_to_compile_here
+from clfarm.programs.snapshot import Input, Snapshot, include_flag, lay_out, with_user_paths
+from clfarm.text import decode
 
 _UNUSED_SECONDS = 7 * 86400
+_SPIRV = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 
 
 def compile_snapshot(
-    context: cl.Context, devices: Sequence[cl.Device], snapshot: Snapshot, more: Sequence[str]
+    context: cl.Context, devices: Sequence[cl.Device], snapshot: Snapshot
 ) -> cl._cl._Program:
-    """Build below PyOpenCL's cache, which can miss a header's change.
-
-    `more` holds the application's own `-I` flags, for a name that widening did not foresee.
-    """
+    """Build below PyOpenCL's cache, which can miss a header's change."""
     with _laid_out(snapshot) as (source, arguments):
         program = cl._cl._Program(context, source)
-        if snapshot.program.widened:
-            arguments += more
         try:
             program.build(" ".join(arguments).encode(), list(devices))
         except cl.RuntimeError as error:
@@ -37,6 +37,51 @@ def compile_snapshot(
             record = cl._cl._ErrorRecord(msg=message, code=error.code, routine=error.routine)
             raise cl.RuntimeError(record) from None
     return program
+
+
+def compile_refused(
+    context: cl.Context, devices: Sequence[cl.Device], source: Source, words: list[str]
+) -> cl._cl._Program:
+    """For a program that the farm would refuse. Its includes still mean what they would there."""
+    as_given = functools.partial(compile_as_given, context, devices, source, words)
+    try:
+        snapshot = scan_to_compile_here(source, [*words, *options.forced()])
+    except (InputError, OSError):
+        return as_given()
+    return unless_a_header_is_lacking(
+        lambda: compile_snapshot(context, devices, snapshot), as_given
+    )
+
+
+def unless_a_header_is_lacking(
+    build: Callable[[], cl._cl._Program], as_given: Callable[[], cl._cl._Program]
+) -> cl._cl._Program:
+    """A driver may have a header that our search does not, such as its own `<stdbool.h>`."""
+    try:
+        return build()
+    except cl.RuntimeError as error:
+        if "file not found" in str(error):
+            with contextlib.suppress(cl.Error):
+                return as_given()
+        raise
+
+
+def compile_as_given(
+    context: cl.Context, devices: Sequence[cl.Device], source: Source, words: list[str]
+) -> cl._cl._Program:
+    """What PyOpenCL would do, less its cache."""
+    data = source if isinstance(source, str | bytes) else Path(source).read_bytes()
+    if isinstance(data, bytes) and data.startswith(_SPIRV):
+        program = cl.Program(context, data)
+        program.build(words, devices)
+        return program._get_prg()
+    parsed = options.parse(words)
+    passed, prelude = options.for_driver(parsed.arguments)
+    beside = [] if isinstance(source, str | bytes) else [os.path.dirname(os.path.abspath(source))]
+    text = f"{prelude}#line 1\n{decode(data)}" if prelude else decode(data)
+    program = cl.Program(cl._cl._Program(context, text))
+    program.build([*passed, *map(include_flag, (*parsed.folders, *beside))], devices)
+    return program._get_prg()
 
 
 @contextlib.contextmanager

@@ -94,6 +94,7 @@ def test_a_file_and_its_text_agree_wherever_the_header_is_found(tmp_path):
         ("-D X=1 -w", ["-DX", "-w"], True),
         (["-D A=1 -D B=2"], ["-DA=1", "-DB=2"], True),
         ('-D "T=unsigned int"', ["-DT=unsigned int"], True),
+        (["-D", "A=1 -D B=2"], [b"-DA=1", "-DB=2"], True),
         (["-DA", "-DB"], ["-DB", "-DA"], False),
         (["-w", "-Werror"], ["-Werror", "-w"], False),
         (["-DX=1"], ["-DX=2"], False),
@@ -116,6 +117,7 @@ def test_options_count_by_their_meaning_and_order(one, other, same):
         'char *s = "/*";\n#include "v.h"\n// */',
         '#if 0\nit\'s /*\n#endif\n#include "v.h"',
         '#if __has_include ( "v.h" )',
+        '#warning see kernels/*.cl\n#include "v.h"',
     ],
 )
 def test_every_spelling_of_an_include_is_followed(tmp_path, line):
@@ -131,6 +133,14 @@ def test_a_macro_include_widens_to_folders_and_spelled_names_only(tmp_path):
     snapshot = scan(Path("src/k.cl"), ["-Ia", "-DDIR=lib", "-DKIND=fast"], tmp_path)
     assert set(snapshot.paths[1:]) == {"src/spelled.h", "src/fast.h", "src/lib/l.h", "a/x/y.h"}
     assert "a macro names an include in src/k.cl" in snapshot.notes[0]
+
+
+def test_a_file_with_pragma_once_stays_one_file_through_links_and_loops(tmp_path):
+    main = '#pragma once\n#include "v.h"\n#include <v.h>\n'
+    write(tmp_path, {"src/k.cl": main, "src/v.h": '#pragma once\n#include "k.cl"\n', "a/x": ""})
+    (tmp_path / "a/v.h").symlink_to("../src/v.h")
+    files = scan(Path("src/k.cl"), ["-Ia"], tmp_path).program.files
+    assert [file.includes for file in files] == [(1, 1), (0,)]
 
 
 def test_an_absolute_folder_in_a_define_leaves_no_trace(tmp_path):
@@ -160,7 +170,7 @@ def test_the_recipe_of_an_id_is_stable(tmp_path):
         ("x" * (limits.FILE_BYTES + 1), [], "over the limit of 32 MiB"),
         ("#include </usr/include/stdio.h>", [], "by absolute path"),
         ('#include "C:\\inc\\v.h"', [], "by absolute path"),
-        ("#include H", [f'-DH="{__file__}"'], "macro H includes"),
+        ("#include H", ['-DH="/opt/v.h"'], "macro H includes"),
         ("x", ["-D"], "has no value"),
         ("x", ["-D", "1X"], "does not name a macro"),
         ("x", ["-DX=a\nb"], "line break"),

@@ -1,5 +1,6 @@
 """clfarm.toml, and the one that `clfarm init` writes."""
 
+import msgspec
 import pytest
 
 from clfarm.errors import InputError
@@ -33,6 +34,14 @@ def test_lists_of_defines_multiply_into_named_variants(load):
     assert len({request.snapshot.id for request in requests.values()}) == 8
     options = requests["sum[TILE=16,T=long long]"].snapshot.program.options
     assert options == ("-DTILE=16", "-DT=long long", "-DON=1")
+
+
+def test_a_number_is_defined_as_it_was_written(load):
+    trial = '[[program.trial]]\nkernel = "blur"\nglobal_size = 1\ntolerance = 0.5\n'
+    trial += "arguments = [{float = 2.5}]"
+    blur, _ = load(PROGRAM + "defines = {E = 1e-5, F = 0.10}\n" + trial).requests(POCL)
+    assert blur.snapshot.program.options == ("-DE=1e-5", "-DF=0.10")
+    assert b'"value":2.5}],"tolerance":0.5' in msgspec.json.encode(blur.trials)
 
 
 def test_a_device_gets_its_own_options_defines_and_expectations(load):
@@ -113,6 +122,8 @@ def test_init_finds_the_programs_and_their_header_folders(tmp_path):
         {
             "gpu code/k.cl": writes("V", '#include "v.h"\n#include "part.cl"\n'),
             "gpu code/part.cl": "kernel void part() {}\n",
+            "notes.cl": "// for the kernels\n",
+            "binary.cl": b"\0\1",
             "headers/v.h": "#define V 1\n",
             ".venv/lib/x.cl": writes(1),
         }

@@ -155,6 +155,20 @@ for source in (pathlib.Path("k.cl"), '#include "v.h"'):
     assert installed.python(PRELUDE + code, env=env).stdout == "k True\nother False\n"
 
 
+def test_a_program_that_the_farm_refuses_still_gets_the_same_header(user):
+    includes = '#if 0\n#include "/opt/x.h"\n#endif\n#include "v.h"\n'
+    files = {"s/k.cl": writes("V", includes), "s/v.h": "#define V 1", "v.h": "#define V 2"}
+    user.use("mesa").write(files)
+    assert user.application("s/k.cl")["value"] == 1
+
+
+def test_a_header_that_only_the_driver_has_is_found_when_building_from_source(user):
+    user.use("mesa").write(
+        {"k.cl": writes("__bool_true_false_are_defined", "#include <stdbool.h>\n")}
+    )
+    assert user.application()["value"] == 1
+
+
 def test_a_broken_config_file_is_a_miss_and_no_crash(user):
     user.use("mesa").write({"k.cl": writes(3), "config.toml": "home = ["})
     seen = user.application(env={"CLFARM_CONFIG": "config.toml"})

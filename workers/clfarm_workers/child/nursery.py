@@ -101,7 +101,7 @@ class Nursery:
 
 
 def _await_ending(keeper: socket.socket, stop: threading.Event) -> Ending:
-    """The keeper sends the child's id, then its ending, and hangs up once it has killed the tree."""
+    """The keeper sends the child's id, kills the tree, sends the ending, and hangs up."""
     said = b""
     keeper.settimeout(0.1)
     while not stop.is_set():
