@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import contextlib
+import signal
 import statistics
 import sys
 import tempfile
@@ -33,6 +34,8 @@ def farm(device: str) -> Iterator[tuple[Cluster, User]]:
     """Real servers and one worker for this driver, and a user of them."""
     if drivers.library(device) is None:
         sys.exit(f"this machine has no {device} driver")
+    # So that `timeout` and `kill` also stop the farm.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
     # An installed package has its bytecode, and a checkout may not.
     for package in (clfarm, clfarm_cli, clfarm_workers):
         compileall.compile_dir(package.__path__[0], quiet=1)

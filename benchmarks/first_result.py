@@ -5,6 +5,7 @@ python -m benchmarks.first_result [--device pocl|mesa|nvidia] [--runs N] [--silx
 
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from benchmarks import bench, inputs
@@ -19,7 +20,7 @@ CACHES = ("POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "CUDA_CACHE_PATH")
 def measure(user: User, source: str, kernel: str, runs: int, cold_runs: int, target: str) -> None:
     user.submit(source, "--local-size", "64")
     user.clfarm("install", source)
-    warm = {name: str(user.root / "warm" / name) for name in CACHES}
+    warm = {name: tempfile.mkdtemp(dir=user.root) for name in CACHES}
     hashes: dict[int, set[str]] = {}
 
     def start(route: str, items: int = 256, env: dict[str, str] | None = None) -> float:
@@ -42,6 +43,8 @@ def measure(user: User, source: str, kernel: str, runs: int, cold_runs: int, tar
             times.setdefault(route, []).append(seconds)
     if any(len(found) > 1 for found in hashes.values()):
         sys.exit(f"the routes gave different outputs: {hashes}")
+    if min(times["warm"]) > min(times["source"]) / 2:
+        sys.exit(f"the driver's cache was not warm: {times}")
     print(f"{source}: every route gave the same bytes")
     served = times["clfarm"][:cold_runs]
     bench.print_ratio("  from source / clfarm", times["source"], served, target)

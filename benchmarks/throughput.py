@@ -20,7 +20,10 @@ def measure(user: User, folder: str, local_size: int, options: list[str], runs: 
     xargs = ["xargs", "-a", "files", "-P", default_jobs(), "-I{}", *bare]
     submit = [*bench.CLFARM, "submit", *paths, "--rebuild", f"--options={shlex.join(options)}"]
     submit += ["--local-size", local_size] if local_size else []
-    turns = [(bench.timed(user, *xargs), bench.timed(user, *submit)) for _ in range(runs)]
+    turns = []
+    for _ in range(runs):
+        turns.append((bench.timed(user, *xargs), bench.timed(user, *submit)))
+        print("bare {:.1f} s, farm {:.1f} s".format(*turns[-1]), file=sys.stderr)
     what = f"{len(paths)} {folder} builds, {default_jobs()} at once: bare / farm"
     bench.print_ratio(what, *zip(*turns, strict=True), "at least 0.85")
 
