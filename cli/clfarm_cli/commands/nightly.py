@@ -19,7 +19,7 @@ from clfarm.nightly.schedules import Schedules
 from clfarm.projects.file import FILE_NAME
 from clfarm.reports import document
 from clfarm.text import count, one_line
-from clfarm_cli import reports
+from clfarm_cli import naming, reports
 from clfarm_cli.connect import connect
 from clfarm_cli.output import JsonFlag, note, print_json, print_table, say
 
@@ -135,10 +135,7 @@ def list_(
 @nightly.command()
 def run(
     name: Name,
-    patience: Annotated[
-        float,
-        typer.Option(metavar="SECONDS", min=0, help="How long to wait for a device that is away."),
-    ] = PATIENCE_SECONDS,
+    patience: naming.Patience = PATIENCE_SECONDS,
     html: reports.Html = None,
     junit: reports.Junit = None,
     markdown: reports.Markdown = None,
