@@ -131,7 +131,7 @@ def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str,
         return -math.inf if seconds is None else seconds, len(pair[1].snapshot.texts[0])
 
     new.sort(key=length, reverse=True)
-    queued = {}
+    queued: dict[str, Job] = {}
     # The workers start on the first few while the rest are uploaded.
     for wave in filter(None, (new[:_FIRST_WAVE], new[_FIRST_WAVE:])):
         farm.store.put_programs(request.snapshot for _, request in wave)
