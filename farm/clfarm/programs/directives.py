@@ -14,9 +14,10 @@ _SPLICE = r"(?:\\|\?\?/)[ \t]*\n"
 # The same without the trigraph. A pattern that begins with one character is found far faster.
 _PLAIN_SPLICE = r"\\[ \t]*\n"
 _COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)"
-_GAP = rf"(?:[ \t\f\v]|(?>{_COMMENT}))*+"
+# Groups are atomic, never possessive: before Python 3.11.5, `(...)*+` keeps part of a failed round.
+_GAP = rf"(?>(?:[ \t\f\v]|(?>{_COMMENT}))*)"
 _OPERAND = r"""(?P<operand>"[^"\n]*"|<[^>\n]*>)?"""
-_LITERAL = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?"""
+_LITERAL = r""""(?>(?:\\.|[^"\\\n]+)*)"?|'(?>(?:\\.|[^'\\\n]+)*)'?"""
 _TOKEN = (
     rf"(?=[#%?_/\"'])(?:(?:(?:#|%:|\?\?=){_GAP}(?P<keyword>include_next|include|import)\b"
     rf"|(?P<probe>__has_include(?:_next)?){_GAP}\(){_GAP}{_OPERAND}"
@@ -95,7 +96,7 @@ def directive_lines(text: str) -> str:
     """The `code` of the directives alone, since no other token can become an include's name."""
     spliced = _splice(text)[0]
     start = r"(?:#|%:|\?\?=)" if "%:" in spliced or "??=" in spliced else "#"
-    return code("\n".join(re.findall(rf"{start}(?:[^\n/]++|{_COMMENT}|/)*+", spliced)))
+    return code("\n".join(re.findall(rf"{start}(?>(?:[^\n/]+|{_COMMENT}|/)*)", spliced)))
 
 
 def _splice(text: str) -> tuple[str, list[int], list[int]]:

@@ -10,8 +10,8 @@ from clfarm.programs import options
 from clfarm.programs.snapshot import Snapshot
 
 # Generators hide the keyword and the attributes in macros: `KERNEL REQD_WG_SIZE(64, 1, 1) void f(`.
-_NESTED = r"\((?:[^()]|" * 4 + r"\([^()]*+\)" + r")*+\)" * 4
-_KERNEL = rf"(?:kernel|KERNEL(?<!_KERNEL))\s+(?:\w+\s*{_NESTED}\s*)*+void\s+(\w+)"
+_NESTED = r"\((?>(?:[^()]|" * 4 + r"\([^()]*\)" + r")*)\)" * 4
+_KERNEL = rf"(?:kernel|KERNEL(?<!_KERNEL))\s+(?>(?:\w+\s*{_NESTED}\s*)*)void\s+(\w+)"
 
 
 class Outline(NamedTuple):
