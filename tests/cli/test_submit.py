@@ -36,8 +36,8 @@ def test_a_build_is_made_once_shown_and_its_binary_saved(user):
 
 
 def test_two_submissions_share_one_compile(own_farm, owner):
-    own_farm.stop_worker(own_farm.start_worker("mesa"))
     owner.use("mesa").write({"k.cl": writes(1)})
+    own_farm.stop_worker(own_farm.start_worker("mesa"))
     first, second = (owner.json("submit", "k.cl", "--no-wait") for _ in range(2))
     assert first["builds"][0]["status"] == "queued"
     assert first["builds"][0]["id"] == second["builds"][0]["id"]
