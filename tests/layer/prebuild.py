@@ -28,7 +28,7 @@ for device in cl.get_platforms()[0].get_devices():
             continue
         marked = snapshot.program._replace(options=(*snapshot.program.options, "-DPREBUILT=1"))
         context = cl.Context([device])
-        program = compile_snapshot(context, [device], snapshot._replace(program=marked), [])
+        program = compile_snapshot(context, [device], snapshot._replace(program=marked))
         code = bytes(program.get_info(cl.program_info.BINARIES)[0])
         label = Label(request.name, outline, 1.5, sha256(code))
         folder.write(fingerprint, snapshot.id, label, Binary(code))
