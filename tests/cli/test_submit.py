@@ -46,6 +46,15 @@ def test_two_submissions_share_one_compile(own_farm, owner):
     assert len(list(own_farm.client.store.bucket.list("attempts/"))) == 1
 
 
+def test_a_misspelt_device_table_gets_a_warning(user):
+    tables = "".join(f"device.{text}.skip = false\n" for text in ("nvida", "nvidia", "portable"))
+    user.write({"k.cl": writes(1), "clfarm.toml": f'[[program]]\nsource = "k.cl"\n{tables}'})
+    said = user.clfarm("submit").stderr
+    assert [line.split()[1] for line in said.splitlines() if "matches no" in line] == [
+        "device.nvida"
+    ]
+
+
 def test_an_unchanged_header_is_uploaded_once(farm, tmp_path):
     (tmp_path / "v.h").write_text(writes(1))
     bucket, put = farm.client.store.bucket, []

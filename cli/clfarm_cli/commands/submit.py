@@ -9,11 +9,12 @@ from clfarm.builds.request import DEFAULT_TIMEOUT, Terms
 from clfarm.errors import InputError
 from clfarm.farm import submitting
 from clfarm.farm.waiting import PATIENCE_SECONDS
+from clfarm.text import one_line
 from clfarm.units import parse_bytes
 from clfarm_cli import naming
 from clfarm_cli.connect import connect
 from clfarm_cli.outcome import await_result, conclude
-from clfarm_cli.output import JsonFlag
+from clfarm_cli.output import JsonFlag, note
 
 app = typer.Typer()
 
@@ -56,7 +57,7 @@ def submit(
     patience: naming.Patience = PATIENCE_SECONDS,
     as_json: JsonFlag = False,
 ) -> None:
-    """Build programs on every matching device, and show what each compiler made of them."""
+    """Build programs on every device, and show the results."""
     if not 0 < timeout < math.inf:
         raise InputError(f"--timeout {timeout:g} is not a duration", "give seconds, above 0")
     terms = Terms(timeout, None if memory is None else parse_bytes(memory), rebuild, repeat)
@@ -65,6 +66,8 @@ def submit(
     # --device narrows the project's own targets too, but never those named beside it.
     declared = [t for t in project.offline if not device or any(d.lower() in t for d in device)]
     devices = farm.fleet.select(device or (), [*(offline or ()), *declared])
+    for text in () if device else project.idle_tables([one.fingerprint for one in devices]):
+        note(f"warning: device.{one_line(text)} matches no device; compare it with clfarm devices")
     result, jobs = submitting.submit(farm, project.name, project.requests, devices, terms)
     if not no_wait:
         result = await_result(farm, result, jobs, patience)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from clfarm import drivers
 from clfarm.builds.request import Request, Requests
 from clfarm.builds.sizes import LocalSize, Sizes
 from clfarm.builds.trial import Trial
@@ -100,6 +101,16 @@ class Project:
     def check(self) -> None:
         """Read every source now, so that a mistake shows before anything is started."""
         self._declared(None)
+
+    def idle_tables(self, fingerprints: Sequence[Fingerprint]) -> list[str]:
+        """The `device` tables that may be misspelt: they name no driver and match no device."""
+        texts = dict.fromkeys(text for group in self.groups for text in group.devices)
+        return [
+            text
+            for text in texts
+            if not any(text.lower() == driver.name for driver in drivers.ALL)
+            and not any(fingerprint.matches(text) for fingerprint in fingerprints)
+        ]
 
     def _declared(self, fingerprint: Fingerprint | None) -> list[Request]:
         flavours = [group.flavour_for(fingerprint) for group in self.groups]
