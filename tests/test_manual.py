@@ -33,6 +33,12 @@ def test_every_flag_has_help_and_is_in_the_manual(name, command, capsys):
     assert [o.opts for o in flags if not o.help or o.opts[0] not in MANUAL] == []
 
 
+def test_the_list_of_commands_cuts_no_summary_short(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        assemble()(["--help"], prog_name="clfarm", terminal_width=78)
+    assert "..." not in capsys.readouterr().out.split("Commands:")[1]
+
+
 def test_every_setting_driver_variable_and_public_name_is_in_the_manual():
     names = [f"CLFARM_{key.upper()}" for key in settings.KEYS] + clfarm.__all__
     names += [name for driver in drivers.ALL for name in driver.code_variables]

@@ -49,7 +49,7 @@ def install(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Fetch this machine's binaries, so that applications compile nothing."""
+    """Fetch this machine's binaries, from a release or the farm."""
     named = (files, include, define, options, local_size, recording)
     if mirror is not None and not lock:
         raise InputError("--from goes with --lock", "add --lock clfarm.lock")

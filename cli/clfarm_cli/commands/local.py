@@ -20,7 +20,7 @@ def up(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Start the local farm in the background, and keep it up until `clfarm down`."""
+    """Start the local farm, and keep it up until `clfarm down`."""
     folder = local_folder()
     from clfarm_workers.local.state import Wish
 
@@ -50,7 +50,7 @@ def down(as_json: JsonFlag = False) -> None:
 
 @app.command()
 def env(as_json: JsonFlag = False) -> None:
-    """Print `export` lines that reach the local farm, and its downloaded driver if it has one.
+    """Print `export` lines for the local farm and its driver.
 
     Use it as: eval "$(clfarm env)"
     """

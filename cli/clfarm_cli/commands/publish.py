@@ -67,7 +67,7 @@ def publish(
     patience: naming.Patience = PATIENCE_SECONDS,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a signed release as static files, and the lock that an application ships."""
+    """Write a signed release as static files, and its lock."""
     project = naming.name_programs(files, include, define, options, local_size, recording)
     lock = lock or project.folder / FILE_NAME
     earlier = Lock.read(lock) if os.path.lexists(lock) else None

@@ -26,7 +26,7 @@ def run(
         bool, typer.Option("--json", help="Print those as one line of JSON, the last of stderr.")
     ] = False,
 ) -> None:
-    """Run an unmodified application on installed binaries, or record what it builds.
+    """Serve an unmodified application, or record what it builds.
 
     It exits as the command did. With CLFARM_REQUIRE_PREBUILT=1 a miss is an error.
     """

@@ -35,7 +35,7 @@ def show(
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the submission to end.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show a submission or a build, with each kernel's resources and each phase's time."""
+    """Show a submission or a build, with resources and timings."""
     is_build = results.check_id(identifier).startswith("b")
     if (binary and not is_build) or (wait and is_build):
         flag, kind = ("--wait", "a submission") if is_build else ("--binary", "a build")
@@ -84,7 +84,7 @@ def logs(
 
 @app.command()
 def cancel(identifier: AnyId, as_json: JsonFlag = False) -> None:
-    """Stop a submission's builds, or one build, unless another submission wants them."""
+    """Stop a submission or a build, unless another wants it."""
     is_build = results.check_id(identifier).startswith("b")
     farm = connect()
     if is_build:

@@ -33,7 +33,7 @@ def status(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show the queues, the workers, the running builds, and the compile time that hits saved."""
+    """Show the queues, workers, running builds and time saved."""
     if prometheus and (as_json or watch):
         raise InputError("--prometheus goes with neither --json nor --watch", "give it alone")
     farm = connect()

@@ -19,7 +19,7 @@ app = typer.Typer()
 
 @app.command()
 def reindex(as_json: JsonFlag = False) -> None:
-    """Rebuild the index from S3, with the devices, schedules and unended jobs."""
+    """Rebuild the index, devices, schedules and jobs from S3."""
     # These load boto3, which the help page can do without.
     from clfarm.upkeep import reindexing
 
@@ -51,7 +51,7 @@ def gc(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Remove what no release, nightly run, recent submission or running build needs."""
+    """Remove what no release, night or recent submission needs."""
     from clfarm.upkeep.collecting import KINDS, collect
 
     keep_seconds, grace_seconds = parse_seconds(keep), parse_seconds(grace)
