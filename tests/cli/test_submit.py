@@ -1,13 +1,16 @@
 """`submit`, `show`, `logs` and `devices`, on a real farm."""
 
 import hashlib
+import io
 import socket
+import zipfile
 
 import pytest
 
 from benchmarks.inputs import shader
 from clfarm.farm.store import Store
 from clfarm.programs.scan import scan
+from clfarm.runtime.folder import Folder
 from tests.support import drivers
 from tests.support.kernels import live_values, writes
 
@@ -94,6 +97,19 @@ def test_a_required_size_overrides_the_programs(user):
     assert [hint[:34] for hint in build["hints"]] == ["2 is the only local size of other;"]
     user.clfarm("install", "k.cl")
     assert user.application(items=8, local=8)["compiled"] == 0
+
+
+def test_mesa_ships_just_the_cache_entries_that_a_start_would_make(user):
+    user.use("mesa").write({"k.cl": shader(40) + writes(3)})
+    (build,) = user.submit("k.cl")
+    user.clfarm("install", "k.cl")
+    _, binary = Folder(user.home / "binaries").read(build["fingerprint"], build["program_id"])
+    shipped = zipfile.ZipFile(io.BytesIO(binary.extras)).namelist()
+    assert user.application()["hit"]
+    found = [f"{path.parent.name}/{path.name}" for path in user.caches.glob("MESA*/*/??/*")]
+    assert sorted(found) == sorted(shipped)
+    # Each kernel has its translation and its machine code.
+    assert len(shipped) == 4
 
 
 def test_a_launch_that_faults_on_made_up_arguments_still_finishes_on_mesa(user):

@@ -1,6 +1,7 @@
 """Mesa's Rusticl: the binary is SPIR-V, and only a launch makes machine code.
 
-That code lands in the shader cache, so finishing launches each kernel and ships the new entries.
+That code lands in the shader cache, as does each kernel's translation to Mesa's own form. So
+finishing loads the binary, launches each kernel, and ships the entries that this made.
 """
 
 from __future__ import annotations
@@ -62,7 +63,7 @@ class Mesa(Driver):
         # Taken first, as a launch with made-up arguments may write anywhere.
         code = compiled.binary()
         cache = compiled.caches / "MESA_SHADER_CACHE_DIR" / _CACHE
-        before = _entries(cache)
+        loaded = _entries_of_a_load(compiled, code, cache)
         unlaunched = []
         for name, kernel in compiled.kernels.items():
             trials = compiled.trials.get(name, ())
@@ -71,14 +72,14 @@ class Mesa(Driver):
             if not trials and not _throw_away_launch(compiled, kernel):
                 unlaunched.append(name)
             _await_rest()
-        entries = _entries(cache) - before
+        entries = _entries(cache)
         reason = None
         if unlaunched:
             reason = (
                 f"Mesa compiles {unlaunched[0]} at its first launch, which needs real arguments"
                 " here; declare a trial for it in clfarm.toml"
             )
-        elif compiled.kernels and not entries:
+        elif compiled.kernels and entries == loaded:
             reason = "this Mesa left nothing in its shader cache"
         return Binary(code, _pack(cache, entries), reason)
 
@@ -94,6 +95,22 @@ class Mesa(Driver):
     def corrected(self, kernel: Kernel, limits: Limits) -> Resources:
         # Mesa 22.3 answers 32 for every kernel, though launches of the device's limit work.
         return {"max_local_size": limits.max_local_size} if kernel.max_local_size == 32 else {}
+
+
+def _entries_of_a_load(compiled: Compiled, code: bytes, cache: Path) -> set[str]:
+    """Leave in the cache just what an application's load would write, and nothing of the source."""
+    import pyopencl as cl
+
+    _await_rest()
+    for name in _entries(cache):
+        (cache / name).unlink()
+    if compiled.kernels:
+        program = cl._cl._Program(compiled.context, [compiled.device], [code])
+        program._build(options=b"", devices=None)
+        for name in compiled.kernels:
+            cl.Kernel(program, name)
+        _await_rest()
+    return _entries(cache)
 
 
 # Releasing a queue would wait for its launch, which may never end. The child exits instead.
