@@ -7,10 +7,11 @@ from clfarm.drivers.nvidia import Nvidia
 from clfarm.drivers.plain import Driver
 from clfarm.drivers.pocl import Pocl
 
-__all__ = ["ALL", "Driver", "named", "recognise"]
+__all__ = ["ALL", "NAMES", "Driver", "named", "recognise"]
 
 _PLAIN = Driver()
 ALL = (Nvidia(), Pocl(), Mesa(), Amd(), Intel(), _PLAIN)
+NAMES = frozenset(driver.name for driver in ALL)
 
 
 def recognise(platform: str) -> Driver:

@@ -63,7 +63,8 @@ class Mesa(Driver):
         # Taken first, as a launch with made-up arguments may write anywhere.
         code = compiled.binary()
         cache = compiled.caches / "MESA_SHADER_CACHE_DIR" / _CACHE
-        loaded = _entries_of_a_load(compiled, code, cache)
+        _refill_by_loading(compiled, code, cache)
+        loaded = _entries(cache)
         unlaunched = []
         for name, kernel in compiled.kernels.items():
             trials = compiled.trials.get(name, ())
@@ -97,10 +98,11 @@ class Mesa(Driver):
         return {"max_local_size": limits.max_local_size} if kernel.max_local_size == 32 else {}
 
 
-def _entries_of_a_load(compiled: Compiled, code: bytes, cache: Path) -> set[str]:
+def _refill_by_loading(compiled: Compiled, code: bytes, cache: Path) -> None:
     """Leave in the cache just what an application's load would write, and nothing of the source."""
     import pyopencl as cl
 
+    # Mesa writes in the background, and an entry that is still on its way would stay.
     _await_rest()
     for name in _entries(cache):
         (cache / name).unlink()
@@ -110,7 +112,6 @@ def _entries_of_a_load(compiled: Compiled, code: bytes, cache: Path) -> set[str]
         for name in compiled.kernels:
             cl.Kernel(program, name)
         _await_rest()
-    return _entries(cache)
 
 
 # Releasing a queue would wait for its launch, which may never end. The child exits instead.

@@ -13,6 +13,6 @@ def is_of_kind(fingerprint: Fingerprint, kind: str) -> bool:
     kind = kind.lower()
     if fingerprint.offline:
         return kind == fingerprint.device
-    if any(kind == driver.name for driver in drivers.ALL):
+    if kind in drivers.NAMES:
         return kind == fingerprint.driver.name
     return kind == EVERY or fingerprint.matches(kind)

@@ -108,7 +108,7 @@ class Project:
         return [
             text
             for text in texts
-            if not any(text.lower() == driver.name for driver in drivers.ALL)
+            if text.lower() not in drivers.NAMES
             and not any(fingerprint.matches(text) for fingerprint in fingerprints)
         ]
 
