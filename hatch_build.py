@@ -18,7 +18,7 @@ class LayerHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if sys.platform != "linux":
             return
-        layer = runpy.run_path(str(Path(self.root, "farm/clfarm/run/layer/compile.py")))
+        layer = runpy.run_path(str(Path(self.root, "runtime/clfarm/intercept/layer/compile.py")))
         library: Path = layer["LIBRARY"]
         if version != "editable":
             self._scratch = tempfile.mkdtemp()
@@ -29,7 +29,7 @@ class LayerHook(BuildHookInterface):
             self.app.display_warning(f"clfarm run will serve only PyOpenCL applications: {error}")
             return
         if version != "editable":
-            build_data["force_include"][str(library)] = f"clfarm/run/layer/{library.name}"
+            build_data["force_include"][str(library)] = f"clfarm/intercept/layer/{library.name}"
             # The layer does not use Python, so one wheel suits every version of it.
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
             build_data.update(pure_python=False, tag=f"py3-none-{platform}")

@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 
 from benchmarks import bench
-from clfarm import drivers
-from clfarm.run.environment import LAYER_VARIABLE
-from clfarm.run.layer.compile import compile_layer
+from clfarm.devices import drivers
+from clfarm.intercept.environment import LAYER_VARIABLE
+from clfarm.intercept.layer.compile import compile_layer
 from tests.support.user import User
 
 SOURCES = Path(__file__).resolve().with_name("unmodified")

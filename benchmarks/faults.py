@@ -27,14 +27,14 @@ from typing import Any
 
 from benchmarks.network import ISOLATED, Machine
 from clfarm import settings
-from clfarm.farm import outbox
-from clfarm.farm.connection import Farm
-from clfarm.farm.store import in_parallel
-from clfarm_workers.lineage import descendants
+from clfarm_farm.backend import outbox
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.store import in_parallel
+from clfarm_workers.builder.probe import icd_files
 from clfarm_workers.local.server import Server
 from clfarm_workers.local.servers import Servers
 from clfarm_workers.local.tools import server_program
-from clfarm_workers.probe import icd_files
+from clfarm_workers.sandbox.process_tree import descendants
 
 SUBMISSIONS = 5
 FAULTS = ("kill", "freeze", "cut", "redis", "s3")

@@ -20,16 +20,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from clfarm.drivers.plain import Binary
-from clfarm.programs.outline import Outline
+from clfarm.binaries.folder import Label
+from clfarm.binaries.release.lock_file import LockFile
+from clfarm.devices.discovery import discover
+from clfarm.devices.drivers.plain import Binary
 from clfarm.programs.program import sha256
-from clfarm.releases.destination import open_destination
-from clfarm.releases.key import SigningKey
-from clfarm.releases.lock import Lock
-from clfarm.releases.writer import Writer
-from clfarm.runtime.devices import local_devices
-from clfarm.runtime.folder import Label
+from clfarm.programs.summary import Summary
 from clfarm.units import format_bytes
+from clfarm_farm.releases.destination import open_destination
+from clfarm_farm.releases.signing_key import SigningKey
+from clfarm_farm.releases.writer import Writer
 
 MOST_RATIO, MOST_BYTES = 2.0, 200e6
 _COMPILE = """
@@ -58,16 +58,16 @@ class Run(NamedTuple):
 
 def write_release(scratch: Path, url: str, programs: int) -> tuple[str, list[str], int]:
     """The device, the names that an install fetches, and the size of a binary."""
-    fingerprint = local_devices(os.environ).fingerprints[0]
+    fingerprint = discover(os.environ).fingerprints[0]
     subprocess.run([sys.executable, "-c", _COMPILE, scratch / "binary"], check=True)
     code = (scratch / "binary").read_bytes()
     key = SigningKey(f"clfarm-key-1:{os.urandom(32).hex()}", "the benchmark")
     names = {sha256(b"%d" % number): f"k{number}" for number in range(programs)}
-    lock = Lock(os.urandom(16).hex(), url, key.public, names)
+    lock = LockFile(os.urandom(16).hex(), url, key.public, names)
     writer, entries = Writer(open_destination(str(scratch / "site")), lock, key), []
     for program_id, name in names.items():
         binary = Binary(code + name.encode())
-        label = Label(name, Outline(name, [], [program_id[:10]]), 1.0, sha256(binary.code))
+        label = Label(name, Summary(name, [], [program_id[:10]]), 1.0, sha256(binary.code))
         entries.append(writer.put_binary(program_id, label, binary))
     writer.put_index(fingerprint, entries, {})
     writer.put_listing()

@@ -9,13 +9,13 @@ import time
 from pathlib import Path
 
 from benchmarks import bench
-from clfarm.drivers.plain import Binary
-from clfarm.fingerprint import Fingerprint
-from clfarm.programs.outline import Outline
+from clfarm.binaries.folder import Folder, Label
+from clfarm.binaries.lookup import look_up
+from clfarm.devices.drivers.plain import Binary
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.program import sha256
 from clfarm.programs.scan import scan
-from clfarm.runtime.folder import Folder, Label
-from clfarm.runtime.lookup import look_up
+from clfarm.programs.summary import Summary
 
 FINGERPRINT = Fingerprint({"platform": "any", "device": "any"})
 RUNS, LOOKUPS = 15, 200
@@ -31,7 +31,7 @@ def fill(root: Path, count: int) -> Folder:
     folder.describe(FINGERPRINT)
     for number in range(count):
         snapshot = scan(source(number), "-DV=1")
-        label = Label("k", Outline.of(snapshot), 1.0, sha256(code))
+        label = Label("k", Summary.of(snapshot), 1.0, sha256(code))
         folder.write(FINGERPRINT, snapshot.id, label, Binary(code))
     return folder
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks import bench
 from benchmarks.inputs import shader
-from clfarm.nightly.runs import Runs
+from clfarm_farm.nightly.runs import Runs
 from tests.support.git import GitRepository
 
 PROJECT = """

@@ -22,16 +22,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchmarks.bench import spread
-from clfarm.builds.build import Build, Timing
-from clfarm.builds.kernel import Kernel
-from clfarm.farm import outbox
-from clfarm.farm.address import Address
-from clfarm.farm.connection import Farm
-from clfarm.farm.database import batches, key
-from clfarm.farm.fleet import Worker
-from clfarm.farm.holds import Hold
-from clfarm.farm.jobs import Job, Lease
 from clfarm.records import Blob, decode, new_id
+from clfarm_farm.backend import outbox
+from clfarm_farm.backend.address import Address
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.database import batches, key
+from clfarm_farm.backend.fleet import Worker
+from clfarm_farm.backend.gc_pins import GcPins
+from clfarm_farm.backend.jobs import Job, Lease
+from clfarm_farm.builds.build import Build, Timing
+from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers.local.servers import RedisServer
 from tests.support.jobs import CARD
 
@@ -78,8 +78,8 @@ class SimulatedWorker:
         (indexed,) = farm.index.find(job.fingerprint, [job.program_id])
         farm.jobs.renew(lease, LEASE)
         build = replace(build_of(job), attempt=lease.attempt, worker=self._worker.name)
-        with Hold(farm.redis) as hold:
-            hold.add([build.program_id, *(blob.sha256 for blob in build.blobs)])
+        with GcPins(farm.redis) as pins:
+            pins.add([build.program_id, *(blob.sha256 for blob in build.blobs)])
             if farm.jobs.commit(lease, build, indexed) != "committed":
                 raise RuntimeError(f"{job.id} was not committed")
         farm.redis.call("HDEL", outbox.UNMARKED, build.id)

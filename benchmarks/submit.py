@@ -11,9 +11,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks import bench, inputs
-from clfarm.projects.file import load_project
 from clfarm.records import new_id
-from clfarm_workers import lineage
+from clfarm_farm.projects.project_file import load_project
+from clfarm_workers.sandbox import process_tree
 from tests.support.farm import Cluster
 from tests.support.kernels import writes
 from tests.support.user import User
@@ -55,8 +55,8 @@ def existing(cluster: Cluster, user: User, runs: int) -> None:
 
 
 def idle(cluster: Cluster) -> None:
-    """The supervisor, the Celery process and the nursery of a worker that has built before."""
-    pids = [cluster.workers[0].pid, *lineage.descendants(cluster.workers[0].pid)]
+    """The supervisor, the Celery process and the forkserver of a worker that has built before."""
+    pids = [cluster.workers[0].pid, *process_tree.descendants(cluster.workers[0].pid)]
 
     def cpu_seconds() -> float:
         rows = (Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split() for pid in pids)

@@ -8,7 +8,7 @@ import shutil
 import sys
 
 from benchmarks import bench, inputs
-from clfarm_workers.machine import default_jobs
+from clfarm_workers.builder.capacity import default_jobs
 from tests.support.user import User
 
 

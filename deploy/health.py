@@ -7,8 +7,8 @@ import socket
 import sys
 
 from clfarm.errors import ClfarmError
-from clfarm.farm.address import Address
-from clfarm.farm.connection import Farm
+from clfarm_farm.backend.address import Address
+from clfarm_farm.backend.connection import Farm
 
 
 def main(role: str) -> None:

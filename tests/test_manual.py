@@ -7,9 +7,10 @@ import pytest
 import typer
 
 import clfarm
-from clfarm import drivers, settings
-from clfarm.projects.file import load_project
+from clfarm import settings
+from clfarm.devices import drivers
 from clfarm_cli.app import assemble
+from clfarm_farm.projects.project_file import load_project
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pyopencl as cl
 
-from clfarm import drivers
+from clfarm.devices import drivers
 
 source, local_size, *options = sys.argv[1:]
 with tempfile.TemporaryDirectory() as caches:

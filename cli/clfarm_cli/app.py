@@ -36,7 +36,7 @@ def assemble(command: str = "") -> "typer.Typer":
     """The application; given a known command, only its module is loaded, which starts faster."""
     import typer
 
-    from clfarm_cli.root import root
+    from clfarm_cli.commands.root import root
 
     app = typer.Typer(
         callback=root,
@@ -59,7 +59,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         if sys.argv[1:2] == ["run"]:
-            from clfarm_cli.running import run_if_plain
+            from clfarm_cli.views.run_summary import run_if_plain
 
             run_if_plain(sys.argv[2:])
         assemble(sys.argv[1] if sys.argv[1:] else "")(prog_name="clfarm")
@@ -75,7 +75,7 @@ def main() -> None:
 
 
 def _fail(error: ClfarmError) -> None:
-    from clfarm.farm.address import without_secrets
+    from clfarm.text import without_secrets
 
     print(f"clfarm: {one_line(without_secrets(str(error)))}", file=sys.stderr)
     sys.exit(error.exit_status)

@@ -11,21 +11,21 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from clfarm.builds.build import Build
-from clfarm.builds.request import Requests
+from clfarm.binaries.folder import Folder
+from clfarm.binaries.installation import Installation
+from clfarm.devices.discovery import Discovered, discover
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DownloadError, FarmError, InputError
-from clfarm.fingerprint import Fingerprint
-from clfarm.projects.file import FILE_NAME, load_project
-from clfarm.projects.project import Project
-from clfarm.runtime.devices import LocalDevices, local_devices
-from clfarm.runtime.folder import Folder
-from clfarm.runtime.installation import Installation
 from clfarm.text import count, one_line
-from clfarm_cli.output import note
-from clfarm_cli.progress import bar
+from clfarm_cli.views.output import note
+from clfarm_cli.views.progress import bar
+from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.request import Requests
+from clfarm_farm.projects.project import Project
+from clfarm_farm.projects.project_file import FILE_NAME, load_project
 
 if TYPE_CHECKING:
-    from clfarm.releases.release import Release
+    from clfarm.binaries.release.reader import Release
 
 
 class Choices(NamedTuple):
@@ -45,14 +45,14 @@ class Choices(NamedTuple):
 
 def driver_environment() -> dict[str, str]:
     """This process's environment, with the local farm's downloaded driver if it has one."""
-    from clfarm_cli.connect import driver_variables
+    from clfarm_workers.local.connect import driver_variables
 
     return os.environ | driver_variables()
 
 
 def from_farm(project: Project, choices: Choices) -> list[Installation]:
-    from clfarm.farm.install import farm_fingerprints, install_from_farm
-    from clfarm_cli.connect import connect
+    from clfarm_farm.releases.farm_source import farm_fingerprints, install_from_farm
+    from clfarm_workers.local.connect import connect
 
     # Connecting comes first, as starting the local farm may download a driver.
     farm = connect()
@@ -81,8 +81,8 @@ def from_release(
 ) -> list[Installation]:
     looking = _look(choices)
     # These load while the drivers do.
-    from clfarm.releases.installing import install_from_release, program_count
-    from clfarm.releases.release import Release
+    from clfarm.api.install import install_from_release, program_count
+    from clfarm.binaries.release.reader import Release
 
     with contextlib.closing(Release(lock_file, mirror)) as release:
         here, done = _awaited(looking), []
@@ -103,16 +103,16 @@ def from_release(
     return done
 
 
-def _look(choices: Choices) -> Future[LocalDevices] | None:
+def _look(choices: Choices) -> Future[Discovered] | None:
     """Start listing this machine's devices, if they matter."""
     if choices.build_missing and sys.platform != "linux":
         raise InputError("--build-missing needs Linux", "leave it out; the first run compiles")
     if choices.all_devices and not choices.build_missing:
         return None
-    return ThreadPoolExecutor(1).submit(lambda: local_devices(driver_environment()))
+    return ThreadPoolExecutor(1).submit(lambda: discover(driver_environment()))
 
 
-def _awaited(looking: Future[LocalDevices] | None) -> list[Fingerprint]:
+def _awaited(looking: Future[Discovered] | None) -> list[Fingerprint]:
     fingerprints, problems = looking.result() if looking else ([], [])
     for problem in problems:
         note(f"warning: {one_line(problem)}")
@@ -131,7 +131,7 @@ def _complete(
     lacking: Sequence[Installation], release: Release, lock_file: Path, project: Project | None
 ) -> None:
     """Build from the sources that were named, else the release's, else the application's."""
-    from clfarm.releases.recipe import Recipe
+    from clfarm_farm.releases.recipe import Recipe
 
     requests = None if project else release.sources()
     whole = requests is not None
@@ -166,7 +166,7 @@ def _build_all(fingerprint: Fingerprint, folder: Folder, project: Project) -> In
 
 
 def _build(done: Installation, requests: Requests) -> None:
-    from clfarm_workers.missing import build_missing, still_missing
+    from clfarm_workers.builder.local_builds import build_missing, still_missing
 
     device = done.fingerprint.device
     if not (wanted := still_missing(done, requests(done.fingerprint))):

@@ -13,10 +13,10 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.inputs import shader
-from clfarm.farm.results import find_submission
-from clfarm.nightly.runs import Runs
-from clfarm.nightly.schedules import Schedules
-from clfarm.releases.publishing import kept_releases
+from clfarm_farm.backend.results import find_submission
+from clfarm_farm.nightly.runs import Runs
+from clfarm_farm.nightly.schedules import Schedules
+from clfarm_farm.releases.publishing import kept_releases
 from clfarm_workers.local.tools import pocl_environment
 from tests.support import drivers
 from tests.support.farm import eventually

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from clfarm.builds.request import Terms
-from clfarm.farm import submitting, waiting
-from clfarm.farm.install import install_from_farm
-from clfarm.projects.project import Flavour, Group, Project
-from clfarm.runtime.folder import Folder
+from clfarm.binaries.folder import Folder
+from clfarm_farm.backend import submitting, waiting
+from clfarm_farm.builds.request import Terms
+from clfarm_farm.projects.project import BuildSettings, Group, Project
+from clfarm_farm.releases.farm_source import install_from_farm
 from tests.support.kernels import writes
 
 BODY = "kernel void k(global int *o) { o[0] = V; }\n"
@@ -150,7 +150,7 @@ def test_every_case_gives_its_value_from_source_and_then_served(farm, user, driv
         user.write({f"{number}/{path}": text for path, text in files.items()})
         options = tuple(option.replace("{here}", str(folder)) for option in options)
         cases[name] = [str(folder), options]
-        group = Group((folder / "k.cl",), Flavour(options, local_sizes=((1, 1, 1),)), name)
+        group = Group((folder / "k.cl",), BuildSettings(options, local_sizes=((1, 1, 1),)), name)
         requests += Project(name, folder, (group,)).requests(device.fingerprint)
     user.write({"cases.json": json.dumps(cases)})
     submitted = submitting.submit(farm.client, "cases", lambda _: requests, [device], Terms())

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from clfarm import drivers
-from clfarm.run.layer.compile import compile_layer
+from clfarm.devices import drivers
+from clfarm.intercept.layer.compile import compile_layer
 
 SOURCES = Path(__file__).parents[2] / "benchmarks" / "unmodified"
 # What PoCL logs under POCL_DEBUG=llvm when it makes machine code.

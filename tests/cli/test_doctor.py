@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from clfarm.builds.device import Device
-from clfarm.farm.address import Address
-from clfarm.farm.connection import Farm
-from clfarm.farm.fleet import Worker
-from clfarm.fingerprint import Fingerprint
-from clfarm_workers.doctor.farm import check_farm
-from clfarm_workers.doctor.origins import shown_settings
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm_farm.backend.address import Address
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.fleet import Worker
+from clfarm_farm.builds.device import Device
+from clfarm_workers.doctor.farm_checks import check_farm
+from clfarm_workers.doctor.shown_settings import shown_settings
 from tests.support import drivers
 
 SYSTEM_POCL = "/etc/OpenCL/vendors/pocl.icd"

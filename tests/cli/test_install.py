@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from clfarm.fingerprint import Fingerprint
-from clfarm.runtime.devices import local_devices
-from clfarm.runtime.folder import Folder
+from clfarm.binaries.folder import Folder
+from clfarm.devices.discovery import discover
+from clfarm.devices.fingerprint import Fingerprint
 from tests.support import drivers
 from tests.support.farm import eventually
 from tests.support.release import MadeRelease, serve
@@ -23,7 +23,7 @@ INSTALL = ("install", "--lock", "clfarm.lock")
 @pytest.fixture(scope="module")
 def device(tmp_path_factory):
     user = User(tmp_path_factory.mktemp("device")).use("oclgrind")
-    return local_devices(user.environment()).fingerprints[0]
+    return discover(user.environment()).fingerprints[0]
 
 
 @pytest.fixture
@@ -146,7 +146,7 @@ def test_installing_a_release_loads_neither_a_driver_nor_a_farm_client(user, dev
     MadeRelease(user.folder, "site", fingerprint=device)
     ran = user.run(sys.executable, "-X", "importtime", "-m", "clfarm_cli", *INSTALL, "--require")
     modules = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-    assert "clfarm.releases.release" in modules
+    assert "clfarm.binaries.release.reader" in modules
     assert not {"pyopencl", "redis", "boto3", "celery"} & modules
 
 

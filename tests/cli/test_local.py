@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from clfarm.farm.connection import Farm
-from clfarm.farm.database import key
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.database import key
 from clfarm_workers.local import tools
-from clfarm_workers.local.keeper import Backoff
 from clfarm_workers.local.state import FarmFolder
+from clfarm_workers.local.watchdog import Backoff
 from tests.support import drivers
 from tests.support.farm import clean_environment, eventually
 
@@ -104,7 +104,7 @@ def test_a_farm_that_was_killed_whole_starts_again_though_its_port_is_taken(fold
         assert NOTE in run("env").stderr
     after = folder.read()
     assert Farm(after.address).redis.exists("kept")
-    assert not after.wish.stays
+    assert not after.mode.stays
 
 
 def test_up_adds_a_worker_and_what_dies_is_restarted(folder):
@@ -127,13 +127,13 @@ def test_the_next_command_replaces_a_keeper_that_died(folder):
     eventually(lambda: not folder.read().whole())
     assert run("env").stderr == ""
     state = folder.read()
-    assert (state.whole(), state.wish.stays) == (True, True)
+    assert (state.whole(), state.mode.stays) == (True, True)
     assert pid_of(folder, "redis-server") == pids["redis-server"]
 
 
 def test_a_farm_stops_once_no_command_and_no_job_holds_it(folder, monkeypatch):
     monkeypatch.setenv("CLFARM_IDLE_SECONDS", "0.5")
-    hold = "from clfarm_cli.connect import connect; connect(); print(flush=True); input()"
+    hold = "from clfarm_workers.local.connect import connect; connect(); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", hold], stdin=subprocess.PIPE, **PIPES) as command:
         command.stdout.readline()
         time.sleep(1.5)
@@ -153,8 +153,10 @@ def test_a_farm_stops_once_no_command_and_no_job_holds_it(folder, monkeypatch):
 
 
 def test_a_schedule_holds_the_farm_and_brings_the_scheduler(folder):
-    hold = "from clfarm_cli.connect import *; from clfarm_workers.local.state import Wish; "
-    hold += "local_farm(Wish(worker=False)); print(flush=True); input()"
+    hold = (
+        "from clfarm_workers.local.connect import *; from clfarm_workers.local.state import Mode; "
+    )
+    hold += "local_farm(Mode(worker=False)); print(flush=True); input()"
     with subprocess.Popen(
         [sys.executable, "-c", hold],
         env=os.environ | {"CLFARM_IDLE_SECONDS": "0.5"},
@@ -216,7 +218,7 @@ def test_a_machine_without_a_device_gets_pocl_and_env_hands_it_on(icd, folder, m
 
 def test_connecting_to_a_running_farm_imports_nothing_slow(folder):
     run("up", "--no-worker")
-    script = "import sys; from clfarm_cli.connect import connect; connect(); print(*sys.modules)"
+    script = "import sys, clfarm_workers.local.connect as c; c.connect(); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], check=True, **PIPES).stdout.split()
     assert {"rattler", "boto3", "celery", "rich", "pyopencl"} & set(modules) == set()
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from clfarm.builds.request import Terms
-from clfarm.farm import submitting, waiting
-from clfarm.farm.bucket import Bucket
-from clfarm.releases import publishing
-from clfarm.releases.key import SigningKey
+from clfarm_farm.backend import submitting, waiting
+from clfarm_farm.backend.bucket import Bucket
+from clfarm_farm.builds.request import Terms
+from clfarm_farm.releases import publishing
+from clfarm_farm.releases.signing_key import SigningKey
 from clfarm_workers.local.state import FarmFolder
 from tests.support import drivers
 from tests.support.farm import Cluster

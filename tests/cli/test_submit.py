@@ -8,9 +8,9 @@ import zipfile
 import pytest
 
 from benchmarks.inputs import shader
-from clfarm.farm.store import Store
+from clfarm.binaries.folder import Folder
 from clfarm.programs.scan import scan
-from clfarm.runtime.folder import Folder
+from clfarm_farm.backend.store import Store
 from tests.support import drivers
 from tests.support.kernels import live_values, writes
 

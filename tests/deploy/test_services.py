@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from clfarm_workers.local.process import Process
+from clfarm_workers.local.background_process import Process
 from clfarm_workers.local.tools import server_program
 from tests.support import drivers
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from clfarm.farm.address import Address
-from clfarm.farm.connection import Farm
+from clfarm_farm.backend.address import Address
+from clfarm_farm.backend.connection import Farm
 from clfarm_workers.local.servers import Servers
 from tests.support.minio import minio
 

@@ -6,11 +6,11 @@ import signal
 import pytest
 from msgspec.structs import replace
 
-from clfarm.farm import results, waiting
-from clfarm.farm.jobs import Job
 from clfarm.records import new_id
-from clfarm_workers.child.order import MOST_LOG_BYTES
-from clfarm_workers.lineage import descendants
+from clfarm_farm.backend import results, waiting
+from clfarm_farm.backend.jobs import Job
+from clfarm_workers.sandbox.messages import MOST_LOG_BYTES
+from clfarm_workers.sandbox.process_tree import descendants
 from tests.support import drivers, faults
 from tests.support.farm import Cluster, eventually
 from tests.support.faults import about, alive, compilers, parent

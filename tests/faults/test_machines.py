@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from clfarm.farm import waiting
+from clfarm_farm.backend import waiting
+from clfarm_workers.builder.probe import icd_files
 from clfarm_workers.local.tools import pocl_environment
-from clfarm_workers.probe import icd_files
 from tests.support import drivers
 from tests.support.farm import eventually
 from tests.support.faults import alive, builds_of, pause_compiler, slow
@@ -60,14 +60,14 @@ def test_a_driver_swapped_behind_the_workers_back_builds_nothing_as_the_old_one(
     (tmp_path / "driver.icd").write_text(f"{link}\n")
     worker = hire(env={"OCL_ICD_VENDORS": str(tmp_path)})
     (old,) = farm.fleet.select()
-    station = eventually(lambda: Path(f"/proc/{worker.pid}/task/{worker.pid}/children").read_text())
+    process = eventually(lambda: Path(f"/proc/{worker.pid}/task/{worker.pid}/children").read_text())
 
     # With the supervisor stopped, only the build child can notice.
     os.kill(worker.pid, signal.SIGSTOP)
     link.unlink()
     link.symlink_to(os.devnull)
     result = submit(farm, {"k": writes(1)}, [old])
-    eventually(lambda: not alive(int(station)))
+    eventually(lambda: not alive(int(process)))
     assert (farm.jobs.queued(old.queue), farm.index.count(old.queue)) == (1, 0)
 
     link.unlink()

@@ -5,9 +5,9 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from clfarm.farm import outbox, waiting
-from clfarm.upkeep.collecting import collect
-from clfarm.upkeep.status import read_status
+from clfarm_farm.backend import outbox, waiting
+from clfarm_farm.backend.garbage_collection import collect
+from clfarm_farm.backend.status import read_status
 from tests.support.farm import eventually
 from tests.support.faults import alive, builds_of, pause_compiler, slow
 from tests.support.jobs import keys, submit

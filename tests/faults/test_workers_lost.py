@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from clfarm.farm import waiting
+from clfarm_farm.backend import waiting
 from tests.support.farm import eventually
 from tests.support.faults import alive, compilers, hanging, parent, pause_compiler, slow
 from tests.support.jobs import keys, submit
@@ -83,9 +83,9 @@ def test_a_job_that_kills_its_worker_stops_after_three_attempts(own_farm, hire):
     farm, worker = own_farm.client, hire()
     result = start(farm, hanging())
     # Each time another process dies: the one that serves the device, the supervisor, then all.
-    for victim in ("station", "supervisor", "all"):
+    for victim in ("device", "supervisor", "all"):
         (compiler,) = eventually(lambda: compilers(worker))  # noqa: B023
-        if victim == "station":
+        if victim == "device":
             os.kill(parent(parent(parent(compiler))), signal.SIGKILL)
         else:
             (os.kill if victim == "supervisor" else os.killpg)(worker.pid, signal.SIGKILL)

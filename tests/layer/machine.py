@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pytest
 
-from clfarm.recording.folder import Recording
+from clfarm.intercept.recording import Recording
 
 RUN = [sys.executable, "-m", "clfarm_cli", "run"]
 

@@ -9,26 +9,26 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clfarm.drivers.plain import Binary
-from clfarm.fingerprint import Fingerprint, Identity
-from clfarm.programs.outline import Outline
+from clfarm.binaries.folder import Folder, Label
+from clfarm.binaries.from_source import compile_snapshot
+from clfarm.devices.drivers.plain import Binary
+from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.programs.program import sha256
-from clfarm.recording.requests import recorded_requests
-from clfarm.runtime.folder import Folder, Label
-from clfarm.runtime.source import compile_snapshot
+from clfarm.programs.summary import Summary
+from clfarm_farm.projects.recorded_requests import recorded_requests
 
 folder = Folder.default()
 for device in cl.get_platforms()[0].get_devices():
     fingerprint = Fingerprint.of(Identity.of(device), os.environ)
     folder.describe(fingerprint)
     for request in recorded_requests(Path(sys.argv[1]))(fingerprint):
-        snapshot, outline = request.snapshot, Outline.of(request.snapshot)
+        snapshot, summary = request.snapshot, Summary.of(request.snapshot)
         if request.expect_failure:
-            folder.write_failure(fingerprint, snapshot.id, request.name, outline)
+            folder.write_failure(fingerprint, snapshot.id, request.name, summary)
             continue
         marked = snapshot.program._replace(options=(*snapshot.program.options, "-DPREBUILT=1"))
         context = cl.Context([device])
         program = compile_snapshot(context, [device], snapshot._replace(program=marked))
         code = bytes(program.get_info(cl.program_info.BINARIES)[0])
-        label = Label(request.name, outline, 1.5, sha256(code))
+        label = Label(request.name, summary, 1.5, sha256(code))
         folder.write(fingerprint, snapshot.id, label, Binary(code))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pyopencl
 import pytest
 
-from clfarm.builds.sizes import Sizes
-from clfarm.run.layer.compile import LIBRARY, compile_layer
+from clfarm.intercept.layer.compile import LIBRARY, compile_layer
+from clfarm.programs.sizes import Sizes
 from tests.layer.machine import Machine
 
 HERE = Path(__file__).parent

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LAYER = "clfarm/run/layer/libclfarm_layer.so"
+LAYER = "clfarm/intercept/layer/libclfarm_layer.so"
 
 pytestmark = pytest.mark.real_inputs
 
@@ -36,5 +36,5 @@ def test_a_wheel_has_the_layer_if_it_compiles_and_the_rest_in_any_case(
     [wheel] = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert (LAYER in archive.namelist()) == built
-        assert "clfarm/run/startup/sitecustomize.py" in archive.namelist()
+        assert "clfarm/intercept/startup/sitecustomize.py" in archive.namelist()
     assert wheel.name.endswith("-any.whl") != built

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from clfarm import drivers
+from clfarm.devices import drivers
+from clfarm_workers.builder.probe import icd_files
 from clfarm_workers.local.tools import pocl_environment
-from clfarm_workers.probe import icd_files
 
 _LIBRARIES = {"pocl": "libpocl", "mesa": "libRusticlOpenCL", "nvidia": "libnvidia-opencl"}
 

@@ -7,7 +7,7 @@ import sys
 import time
 
 from clfarm import settings
-from clfarm.farm.connection import Farm
+from clfarm_farm.backend.connection import Farm
 from clfarm_workers.local.servers import Servers
 from tests.support import drivers
 

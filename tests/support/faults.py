@@ -6,7 +6,7 @@ import os
 import signal
 from pathlib import Path
 
-from clfarm_workers.lineage import descendants
+from clfarm_workers.sandbox.process_tree import descendants
 from tests.support.farm import eventually
 from tests.support.kernels import writes
 

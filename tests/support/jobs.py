@@ -3,15 +3,15 @@
 import os
 import time
 
-from clfarm.builds.build import Build, Timing
-from clfarm.builds.device import Device
-from clfarm.builds.request import Request, Terms
-from clfarm.farm import outbox, submitting
-from clfarm.farm.fleet import Worker
-from clfarm.farm.jobs import Job
-from clfarm.fingerprint import Fingerprint
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.scan import scan
 from clfarm.records import Blob, decode
+from clfarm_farm.backend import outbox, submitting
+from clfarm_farm.backend.fleet import Worker
+from clfarm_farm.backend.jobs import Job
+from clfarm_farm.builds.build import Build, Timing
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.request import Request, Terms
 
 
 def card(driver="1.0", name="Card", **more):

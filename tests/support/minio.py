@@ -9,8 +9,8 @@ import boto3
 import pytest
 
 from clfarm.errors import FarmError
-from clfarm.farm.bucket import Bucket
-from clfarm_workers.local.process import Process
+from clfarm_farm.backend.bucket import Bucket
+from clfarm_workers.local.background_process import Process
 from tests.support.farm import eventually
 
 

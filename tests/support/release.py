@@ -6,15 +6,15 @@ import http.server
 import os
 import threading
 
-from clfarm.drivers.plain import Binary
-from clfarm.fingerprint import Fingerprint
-from clfarm.programs.outline import Outline
+from clfarm.binaries.folder import Label
+from clfarm.binaries.release.lock_file import LockFile
+from clfarm.devices.drivers.plain import Binary
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.program import sha256
-from clfarm.releases.destination import open_destination
-from clfarm.releases.key import SigningKey
-from clfarm.releases.lock import Lock
-from clfarm.releases.writer import Writer
-from clfarm.runtime.folder import Label
+from clfarm.programs.summary import Summary
+from clfarm_farm.releases.destination import open_destination
+from clfarm_farm.releases.signing_key import SigningKey
+from clfarm_farm.releases.writer import Writer
 
 CARD = Fingerprint({"platform": "Vendor", "device": "Card", "driver": "1.0"})
 
@@ -30,7 +30,7 @@ class MadeRelease:
         self.site, self.lock_file, self.key = folder / "site", folder / "clfarm.lock", new_key()
         self.fingerprint = fingerprint
         names = {sha256(b"%d" % number): f"p{number}" for number in range(programs)}
-        self.lock = Lock(os.urandom(16).hex(), url, self.key.public, names)
+        self.lock = LockFile(os.urandom(16).hex(), url, self.key.public, names)
         self.lock.write(self.lock_file)
         self.writer = Writer(open_destination(str(self.site)), self.lock, self.key)
         self.index = self.site / self.lock.release / f"{fingerprint.id}.json"
@@ -38,7 +38,7 @@ class MadeRelease:
         self.sign(self.entries)
 
     def put(self, program_id, code):
-        label = Label(self.lock.programs[program_id], Outline("k", [], []), 2.0, sha256(code))
+        label = Label(self.lock.programs[program_id], Summary("k", [], []), 2.0, sha256(code))
         return self.writer.put_binary(program_id, label, Binary(code, b"extras"))
 
     def sign(self, entries):

@@ -1,19 +1,19 @@
 """Results made up by hand, for what is pure: comparisons and reports."""
 
-from clfarm.builds.build import Build, Diagnostic, Timing
-from clfarm.builds.device import Device
-from clfarm.builds.kernel import Kernel
-from clfarm.builds.request import Terms
-from clfarm.builds.result import Result, Row
-from clfarm.builds.submission import Entry, Submission
-from clfarm.builds.trial import Trial, TrialResult
-from clfarm.fingerprint import Fingerprint
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.program import sha256
 from clfarm.records import new_id
-from clfarm.reports.comparison import compare
-from clfarm.reports.history import History
-from clfarm.reports.readings import read_result
-from clfarm.reports.report import Report
+from clfarm_farm.builds.build import Build, Diagnostic, Timing
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.kernel import Kernel
+from clfarm_farm.builds.request import Terms
+from clfarm_farm.builds.result import Result, Row
+from clfarm_farm.builds.submission import Entry, Submission
+from clfarm_farm.builds.trial import Trial, TrialResult
+from clfarm_farm.reports.comparison import compare
+from clfarm_farm.reports.history import History
+from clfarm_farm.reports.readings import read_result
+from clfarm_farm.reports.report import Report
 
 
 def device(name="H100", driver="580", module="nvidia", **more):

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clfarm_workers.child.nursery import Abandoned
-from clfarm_workers.slots import Rank, Slot
+from clfarm_workers.sandbox.forkserver import Abandoned
+from clfarm_workers.worker.slots import Rank, Slot
 from tests.support.farm import eventually
 
 

@@ -8,23 +8,23 @@ from pathlib import Path
 import msgspec
 
 from clfarm.errors import ClfarmError, InputError
-from clfarm.farm.address import Address
-from clfarm.farm.connection import Farm
-from clfarm_workers import lineage
-from clfarm_workers.child.nursery import Nursery
-from clfarm_workers.logs import start_logging
-from clfarm_workers.post import Post
+from clfarm_farm.backend.address import Address
+from clfarm_farm.backend.connection import Farm
+from clfarm_workers.sandbox import process_tree
+from clfarm_workers.sandbox.forkserver import Forkserver
+from clfarm_workers.worker.log_format import start_logging
+from clfarm_workers.worker.worker_config import WorkerConfig
 
 
 def _serve(farm: Farm, path: str) -> None:
-    post = msgspec.json.decode(Path(path).read_bytes(), type=Post)
-    lineage.end_with(post.supervisor, signal.SIGTERM)
-    nursery = Nursery(os.environ)
-    if not post.station.compiler:
-        nursery.start()
-    from clfarm_workers.celery_worker import serve
+    config = msgspec.json.decode(Path(path).read_bytes(), type=WorkerConfig)
+    process_tree.end_with(config.supervisor, signal.SIGTERM)
+    forkserver = Forkserver(os.environ)
+    if not config.local.compiler:
+        forkserver.start()
+    from clfarm_workers.worker.celery_worker import serve
 
-    serve(farm, post, nursery)
+    serve(farm, config, forkserver)
 
 
 def _main(arguments: list[str]) -> None:
@@ -35,11 +35,11 @@ def _main(arguments: list[str]) -> None:
         case ["serve", path]:
             _serve(Farm(address), path)
         case ["worker"]:
-            from clfarm_workers.supervisor import Choices, supervise
+            from clfarm_workers.worker.supervisor import WorkerOptions, supervise
 
-            supervise(Farm(address), Choices())
+            supervise(Farm(address), WorkerOptions())
         case ["scheduler"]:
-            from clfarm_workers.scheduler import run_scheduler
+            from clfarm_workers.worker.beat import run_scheduler
 
             run_scheduler(Farm(address))
         case _:

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
+from clfarm.devices.fingerprint import VARIABLE
 from clfarm.errors import FarmError, InputError
-from clfarm.farm.fleet import Member
-from clfarm.fingerprint import VARIABLE
-from clfarm_cli.connect import connect
-from clfarm_cli.output import Cell, JsonFlag, note, print_json, print_table
+from clfarm_cli.views.output import Cell, JsonFlag, note, print_json, print_table
+from clfarm_farm.backend.fleet import Member
+from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 

@@ -3,15 +3,15 @@
 import typer
 
 from clfarm.errors import ClfarmError
-from clfarm.farm.address import Address
-from clfarm.farm.connection import Farm
 from clfarm.text import count, one_line
-from clfarm_cli.connect import driver_variables, running_address
-from clfarm_cli.output import JsonFlag, print_json, print_table, say
+from clfarm_cli.views.output import JsonFlag, print_json, print_table, say
+from clfarm_farm.backend.address import Address
+from clfarm_farm.backend.connection import Farm
 from clfarm_workers.doctor.check import Check
-from clfarm_workers.doctor.farm import check_farm
-from clfarm_workers.doctor.machine import check_machine
-from clfarm_workers.doctor.origins import Shown, shown_settings
+from clfarm_workers.doctor.farm_checks import check_farm
+from clfarm_workers.doctor.machine_checks import check_machine
+from clfarm_workers.doctor.shown_settings import Shown, shown_settings
+from clfarm_workers.local.connect import driver_variables, running_address
 
 app = typer.Typer()
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}

@@ -7,10 +7,10 @@ import typer
 
 from clfarm.errors import InputError
 from clfarm.files import write_atomically
-from clfarm.projects.file import FILE_NAME
-from clfarm.projects.starter import starter
 from clfarm.text import count
-from clfarm_cli.output import JsonFlag, print_json, say
+from clfarm_cli.views.output import JsonFlag, print_json, say
+from clfarm_farm.projects.project_file import FILE_NAME
+from clfarm_farm.projects.starter import starter
 
 app = typer.Typer()
 

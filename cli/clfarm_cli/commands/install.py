@@ -6,25 +6,25 @@ from typing import Annotated
 
 import typer
 
+from clfarm.binaries.folder import Folder
+from clfarm.binaries.installation import check
 from clfarm.errors import InputError
-from clfarm.runtime.folder import Folder
-from clfarm.runtime.installation import check
-from clfarm_cli import naming
-from clfarm_cli.installations import print_installations, print_shelves
+from clfarm_cli.commands import arguments
 from clfarm_cli.installing import Choices, driver_environment, from_farm, from_release
-from clfarm_cli.output import JsonFlag, note
+from clfarm_cli.views.installations import print_device_folders, print_installations
+from clfarm_cli.views.output import JsonFlag, note
 
 app = typer.Typer()
 
 
 @app.command()
 def install(
-    files: naming.Files = None,
-    include: naming.Includes = None,
-    define: naming.Defines = None,
-    options: naming.BuildOptions = None,
-    local_size: naming.LocalSizes = None,
-    recording: naming.Recordings = None,
+    files: arguments.Files = None,
+    include: arguments.Includes = None,
+    define: arguments.Defines = None,
+    options: arguments.BuildOptions = None,
+    local_size: arguments.LocalSizes = None,
+    recording: arguments.Recordings = None,
     lock: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Install the release of this lock; needs no farm."),
@@ -37,7 +37,7 @@ def install(
         Path | None,
         typer.Option(metavar="DIR", help="Install here; applications find it by CLFARM_PATH."),
     ] = None,
-    device: naming.Devices = None,
+    device: arguments.Devices = None,
     all_devices: Annotated[
         bool, typer.Option("--all-devices", help="Every device on offer, not only this machine's.")
     ] = False,
@@ -61,10 +61,10 @@ def install(
     choices = Choices(folder, tuple(device or ()), all_devices, build_missing)
     if lock:
         done = from_release(
-            lock, mirror, naming.name_programs(*named) if any(named) else None, choices
+            lock, mirror, arguments.name_programs(*named) if any(named) else None, choices
         )
     else:
-        done = from_farm(naming.name_programs(*named), choices)
+        done = from_farm(arguments.name_programs(*named), choices)
     print_installations(done, folder.root, as_json=as_json)
     if folder not in Folder.searched() and any(one.installed for one in done):
         note(f"Applications find these with CLFARM_PATH={folder.root}")
@@ -83,20 +83,20 @@ def installed(
     as_json: JsonFlag = False,
 ) -> None:
     """List the installed binaries."""
-    from clfarm.runtime.devices import local_devices
-    from clfarm.runtime.inventory import shelves
+    from clfarm.binaries.inventory import device_folders
+    from clfarm.devices.discovery import discover
 
     if dest and not os.path.isdir(dest):
         raise InputError(f"--dest {dest} is not a folder", "check the path")
     own = Folder.at(dest) if dest else Folder.default()
-    here, problems = local_devices(driver_environment())
+    here, problems = discover(driver_environment())
     if prune and problems:
         raise InputError(problems[0], "nothing was pruned, as its devices may still be here")
     for problem in problems:
         note(f"warning: {problem}")
-    found = shelves([own] if dest else Folder.searched())
+    found = device_folders([own] if dest else Folder.searched())
     # The folders of CLFARM_PATH belong to packages, or to other machines too.
-    pruned = [shelf for shelf in found if prune and shelf.folder == own and shelf.gone(here)]
-    for shelf in pruned:
-        shelf.remove()
-    print_shelves(found, here, pruned, as_json=as_json)
+    pruned = [part for part in found if prune and part.folder == own and part.gone(here)]
+    for part in pruned:
+        part.remove()
+    print_device_folders(found, here, pruned, as_json=as_json)

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from clfarm import settings
-from clfarm_cli.connect import driver_variables, local_farm, local_folder
-from clfarm_cli.output import JsonFlag, note, print_json, say
+from clfarm_cli.views.output import JsonFlag, note, print_json, say
+from clfarm_workers.local.connect import driver_variables, local_farm, local_folder
 
 app = typer.Typer()
 
@@ -22,10 +22,10 @@ def up(
 ) -> None:
     """Start the local farm, and keep it up until `clfarm down`."""
     folder = local_folder()
-    from clfarm_workers.local.state import Wish
+    from clfarm_workers.local.state import Mode
 
     named = settings.find("redis_url")
-    state = local_farm(Wish(stays=True, worker=not no_worker))
+    state = local_farm(Mode(stays=True, worker=not no_worker))
     if named and named.value != state.address.redis_url:
         note(f'{named.origin} names another farm; to use this one: eval "$(clfarm env)"')
     if as_json:

@@ -7,21 +7,22 @@ from typing import Annotated, Any
 import typer
 
 from clfarm.errors import ClfarmError, InputError
-from clfarm.farm.connection import Farm
-from clfarm.farm.waiting import PATIENCE_SECONDS
-from clfarm.nightly import webhook as webhooks
-from clfarm.nightly.night import Night, describe
-from clfarm.nightly.repeating import build_what_can_be
-from clfarm.nightly.repository import Repository
-from clfarm.nightly.runs import Run, Runs
-from clfarm.nightly.schedule import DEFAULT_KEEP, Publishing, Schedule, check_name, parse_time
-from clfarm.nightly.schedules import Schedules
-from clfarm.projects.file import FILE_NAME
-from clfarm.reports import document
 from clfarm.text import count, one_line
-from clfarm_cli import naming, reports
-from clfarm_cli.connect import connect
-from clfarm_cli.output import JsonFlag, note, print_json, print_table, say
+from clfarm_cli.commands import arguments
+from clfarm_cli.views import reports
+from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.waiting import PATIENCE_SECONDS
+from clfarm_farm.nightly import webhook as webhooks
+from clfarm_farm.nightly.confirmation import build_what_can_be
+from clfarm_farm.nightly.night import Night, describe
+from clfarm_farm.nightly.repository import Repository
+from clfarm_farm.nightly.runs import Run, Runs
+from clfarm_farm.nightly.schedule import DEFAULT_KEEP, Publishing, Schedule, check_name, parse_time
+from clfarm_farm.nightly.schedules import Schedules
+from clfarm_farm.projects.project_file import FILE_NAME
+from clfarm_farm.reports import report_json
+from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 nightly = typer.Typer(no_args_is_help=True, help="Build a repository on every device each night.")
@@ -135,7 +136,7 @@ def list_(
 @nightly.command()
 def run(
     name: Name,
-    patience: naming.Patience = PATIENCE_SECONDS,
+    patience: arguments.Patience = PATIENCE_SECONDS,
     html: reports.Html = None,
     junit: reports.Junit = None,
     markdown: reports.Markdown = None,
@@ -152,7 +153,7 @@ def run(
         schedules.ask_attention(name)
     reports.write_files(report, html, junit, markdown)
     if as_json:
-        print_json(document.of_report(report) | describe(farm, ran))
+        print_json(report_json.of_report(report) | describe(farm, ran))
     else:
         reports.print_report(report)
         say(f"report {describe(farm, ran)['report']}")
@@ -191,8 +192,8 @@ def scheduler() -> None:
     """Fire the nightly schedules, in the foreground. The local farm runs one by itself."""
     if not sys.platform.startswith("linux"):
         raise InputError("the scheduler runs only on Linux", "start it on a Linux machine")
-    from clfarm_workers.logs import start_logging
-    from clfarm_workers.scheduler import run_scheduler
+    from clfarm_workers.worker.beat import run_scheduler
+    from clfarm_workers.worker.log_format import start_logging
 
     start_logging()
     run_scheduler(connect())

@@ -7,28 +7,28 @@ from typing import Annotated
 
 import typer
 
-from clfarm.builds.device import Device
-from clfarm.builds.request import Terms
+from clfarm.binaries.release.lock_file import FILE_NAME, LockFile
+from clfarm.binaries.release.origin import check_url
+from clfarm.binaries.release.release_index import ReleaseIndex
 from clfarm.errors import InputError
-from clfarm.farm import submitting
-from clfarm.farm.connection import Farm
-from clfarm.farm.waiting import PATIENCE_SECONDS
-from clfarm.projects.project import Project
-from clfarm.releases import publishing
-from clfarm.releases.destination import open_destination
-from clfarm.releases.index import ReleaseIndex
-from clfarm.releases.key import SigningKey
-from clfarm.releases.lock import FILE_NAME, Lock
-from clfarm.releases.origin import check_url
 from clfarm.settings import SIGNING_KEY
 from clfarm.text import count, one_line
 from clfarm.units import format_bytes
-from clfarm_cli import naming
-from clfarm_cli.connect import connect
-from clfarm_cli.installations import print_reasons
-from clfarm_cli.outcome import await_result
-from clfarm_cli.output import JsonFlag, note, print_json, say
-from clfarm_cli.progress import bar
+from clfarm_cli.commands import arguments
+from clfarm_cli.views.installations import print_reasons
+from clfarm_cli.views.outcome import await_result
+from clfarm_cli.views.output import JsonFlag, note, print_json, say
+from clfarm_cli.views.progress import bar
+from clfarm_farm.backend import submitting
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.waiting import PATIENCE_SECONDS
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.request import Terms
+from clfarm_farm.projects.project import Project
+from clfarm_farm.releases import publishing
+from clfarm_farm.releases.destination import open_destination
+from clfarm_farm.releases.signing_key import SigningKey
+from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 
@@ -38,17 +38,17 @@ def publish(
     to: Annotated[
         str, typer.Option(metavar="DIR_OR_S3_URL", help="Write the release's files here.")
     ],
-    files: naming.Files = None,
+    files: arguments.Files = None,
     url: Annotated[
         str | None,
         typer.Option(metavar="PUBLIC_URL", help="Where users will find them. Default: the lock's."),
     ] = None,
-    include: naming.Includes = None,
-    define: naming.Defines = None,
-    options: naming.BuildOptions = None,
-    local_size: naming.LocalSizes = None,
-    recording: naming.Recordings = None,
-    device: naming.Devices = None,
+    include: arguments.Includes = None,
+    define: arguments.Defines = None,
+    options: arguments.BuildOptions = None,
+    local_size: arguments.LocalSizes = None,
+    recording: arguments.Recordings = None,
+    device: arguments.Devices = None,
     lock: Annotated[
         Path | None,
         typer.Option(
@@ -64,13 +64,13 @@ def publish(
     no_build: Annotated[
         bool, typer.Option("--no-build", help="Do not submit what the farm has yet to build.")
     ] = False,
-    patience: naming.Patience = PATIENCE_SECONDS,
+    patience: arguments.Patience = PATIENCE_SECONDS,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a signed release as static files, and its lock."""
-    project = naming.name_programs(files, include, define, options, local_size, recording)
+    project = arguments.name_programs(files, include, define, options, local_size, recording)
     lock = lock or project.folder / FILE_NAME
-    earlier = Lock.read(lock) if os.path.lexists(lock) else None
+    earlier = LockFile.read(lock) if os.path.lexists(lock) else None
     if not (url := url or (earlier.url if earlier else None)):
         raise InputError("--url is missing", "say at which URL or folder users will find the files")
     check_url(url)
@@ -97,7 +97,7 @@ def publish(
         say(one_line(f"{lock} is unchanged." if published.lock == earlier else f"Ship {lock}."))
 
 
-def _key(earlier: Lock | None, lock: Path) -> SigningKey:
+def _key(earlier: LockFile | None, lock: Path) -> SigningKey:
     if earlier:
         return SigningKey.matching(
             earlier.public_key, str(lock), "remove the lock to publish under a new key"

@@ -6,18 +6,18 @@ from typing import Annotated
 import typer
 
 from clfarm.errors import InputError
-from clfarm.farm import results
-from clfarm.farm.waiting import PATIENCE_SECONDS
-from clfarm.nightly import reporting
-from clfarm.nightly.repeating import build_what_can_be, compare_and_confirm
-from clfarm.projects.nightly import DEFAULT_THRESHOLD, check_threshold
-from clfarm.reports import comparison, document
-from clfarm.reports.history import History
-from clfarm.reports.readings import read_result
-from clfarm.reports.report import Report
-from clfarm_cli import reports
-from clfarm_cli.connect import connect
-from clfarm_cli.output import JsonFlag, note, print_json
+from clfarm_cli.views import reports
+from clfarm_cli.views.output import JsonFlag, note, print_json
+from clfarm_farm.backend import results
+from clfarm_farm.backend.waiting import PATIENCE_SECONDS
+from clfarm_farm.nightly import reporting
+from clfarm_farm.nightly.confirmation import build_what_can_be, compare_and_confirm
+from clfarm_farm.projects.nightly_rules import DEFAULT_THRESHOLD, check_threshold
+from clfarm_farm.reports import comparison, report_json
+from clfarm_farm.reports.history import History
+from clfarm_farm.reports.readings import read_result
+from clfarm_farm.reports.report import Report
+from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 
@@ -80,6 +80,6 @@ def report(
 
 def _print(made: Report, as_json: bool) -> None:
     if as_json:
-        print_json(document.of_report(made))
+        print_json(report_json.of_report(made))
     else:
         reports.print_report(made)

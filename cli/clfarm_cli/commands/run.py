@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from clfarm_cli.running import run_and_exit
+from clfarm_cli.views.run_summary import run_and_exit
 
 app = typer.Typer()
 
@@ -30,4 +30,4 @@ def run(
 
     It exits as the command did. With CLFARM_REQUIRE_PREBUILT=1 a miss is an error.
     """
-    run_and_exit(command, record, stats=stats, as_json=as_json)
+    run_and_exit(command, record, show_stats=stats, as_json=as_json)

@@ -7,17 +7,17 @@ from typing import Annotated
 
 import typer
 
-from clfarm.builds import document
 from clfarm.errors import FarmError, InputError
-from clfarm.farm import outbox, results
-from clfarm.farm.waiting import PATIENCE_SECONDS
 from clfarm.files import write_atomically
 from clfarm.programs.snapshot import with_user_paths
 from clfarm.text import count
-from clfarm_cli.connect import connect
-from clfarm_cli.outcome import await_result, conclude
-from clfarm_cli.output import JsonFlag, note, print_json, say
-from clfarm_cli.results import print_rows
+from clfarm_cli.views.build_tables import print_rows
+from clfarm_cli.views.outcome import await_result, conclude
+from clfarm_cli.views.output import JsonFlag, note, print_json, say
+from clfarm_farm.backend import outbox, results
+from clfarm_farm.backend.waiting import PATIENCE_SECONDS
+from clfarm_farm.builds import build_json
+from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def show(
     if binary:
         write_atomically(binary, farm.binary(row.build).code)
     if as_json:
-        print_json(document.of_row(row))
+        print_json(build_json.of_row(row))
     else:
         print_rows([row], detail=True)
     if not row.build.pending and not row.acceptable:

@@ -10,12 +10,12 @@ from typing import Annotated
 import typer
 
 from clfarm.errors import FarmError, InputError
-from clfarm.farm.connection import Farm
 from clfarm.text import count, one_line
 from clfarm.units import format_seconds
-from clfarm.upkeep.status import Status, read_status
-from clfarm_cli.connect import connect
-from clfarm_cli.output import JsonFlag, note, print_json, print_table, say
+from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.status import Status, read_status
+from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 
@@ -63,7 +63,7 @@ def _watch(farm: Farm, show: Callable[[Status], None], *, clear: bool) -> None:
 
 
 def _print_metrics(status: Status) -> None:
-    from clfarm.upkeep.metrics import as_prometheus
+    from clfarm_farm.reports.metrics import as_prometheus
 
     say(as_prometheus(status).removesuffix("\n"))
 

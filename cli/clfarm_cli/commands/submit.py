@@ -5,29 +5,29 @@ from typing import Annotated
 
 import typer
 
-from clfarm.builds.request import DEFAULT_TIMEOUT, Terms
 from clfarm.errors import InputError
-from clfarm.farm import submitting
-from clfarm.farm.waiting import PATIENCE_SECONDS
 from clfarm.text import one_line
 from clfarm.units import parse_bytes
-from clfarm_cli import naming
-from clfarm_cli.connect import connect
-from clfarm_cli.outcome import await_result, conclude
-from clfarm_cli.output import JsonFlag, note
+from clfarm_cli.commands import arguments
+from clfarm_cli.views.outcome import await_result, conclude
+from clfarm_cli.views.output import JsonFlag, note
+from clfarm_farm.backend import submitting
+from clfarm_farm.backend.waiting import PATIENCE_SECONDS
+from clfarm_farm.builds.request import DEFAULT_TIMEOUT, Terms
+from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 
 
 @app.command()
 def submit(
-    files: naming.Files = None,
-    include: naming.Includes = None,
-    define: naming.Defines = None,
-    options: naming.BuildOptions = None,
-    local_size: naming.LocalSizes = None,
-    recording: naming.Recordings = None,
-    device: naming.Devices = None,
+    files: arguments.Files = None,
+    include: arguments.Includes = None,
+    define: arguments.Defines = None,
+    options: arguments.BuildOptions = None,
+    local_size: arguments.LocalSizes = None,
+    recording: arguments.Recordings = None,
+    device: arguments.Devices = None,
     offline: Annotated[
         list[str] | None,
         typer.Option(
@@ -54,14 +54,14 @@ def submit(
     no_wait: Annotated[
         bool, typer.Option("--no-wait", help="Queue the builds and return at once.")
     ] = False,
-    patience: naming.Patience = PATIENCE_SECONDS,
+    patience: arguments.Patience = PATIENCE_SECONDS,
     as_json: JsonFlag = False,
 ) -> None:
     """Build programs on every device, and show the results."""
     if not 0 < timeout < math.inf:
         raise InputError(f"--timeout {timeout:g} is not a duration", "give seconds, above 0")
     terms = Terms(timeout, None if memory is None else parse_bytes(memory), rebuild, repeat)
-    project = naming.name_programs(files, include, define, options, local_size, recording)
+    project = arguments.name_programs(files, include, define, options, local_size, recording)
     farm = connect()
     # --device narrows the project's own targets too, but never those named beside it.
     declared = [t for t in project.offline if not device or any(d.lower() in t for d in device)]

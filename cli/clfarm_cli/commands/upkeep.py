@@ -8,11 +8,11 @@ import typer
 
 from clfarm.text import count, one_line
 from clfarm.units import format_bytes, parse_seconds
-from clfarm_cli.connect import connect
-from clfarm_cli.output import JsonFlag, note, print_json, print_table, say
+from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
+from clfarm_workers.local.connect import connect
 
 if TYPE_CHECKING:
-    from clfarm.upkeep.inventory import Stored
+    from clfarm_farm.backend.stored_objects import Stored
 
 app = typer.Typer()
 
@@ -21,7 +21,7 @@ app = typer.Typer()
 def reindex(as_json: JsonFlag = False) -> None:
     """Rebuild the index, devices, schedules and jobs from S3."""
     # These load boto3, which the help page can do without.
-    from clfarm.upkeep import reindexing
+    from clfarm_farm.backend import reindexing
 
     done = reindexing.reindex(connect())
     for key in done.skipped:
@@ -52,7 +52,7 @@ def gc(
     as_json: JsonFlag = False,
 ) -> None:
     """Remove what no release, night or recent submission needs."""
-    from clfarm.upkeep.collecting import KINDS, collect
+    from clfarm_farm.backend.garbage_collection import KINDS, collect
 
     keep_seconds, grace_seconds = parse_seconds(keep), parse_seconds(grace)
     found = collect(connect(), keep=keep_seconds, grace=grace_seconds, dry_run=dry_run)

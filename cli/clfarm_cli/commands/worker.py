@@ -7,7 +7,7 @@ import typer
 
 from clfarm.errors import InputError
 from clfarm.units import parse_bytes
-from clfarm_cli import naming
+from clfarm_cli.commands import arguments
 
 app = typer.Typer()
 
@@ -32,7 +32,7 @@ def worker(
             help="The most that one build may use. By default three quarters of the machine's.",
         ),
     ] = None,
-    device: naming.Devices = None,
+    device: arguments.Devices = None,
     driver_env: Annotated[
         list[str] | None,
         typer.Option(
@@ -47,14 +47,14 @@ def worker(
     """Serve this machine's devices to the farm, in the foreground."""
     if not sys.platform.startswith("linux"):
         raise InputError("workers run only on Linux", "start this one on a Linux machine")
-    from clfarm_cli.connect import connect_for_worker
-    from clfarm_workers import machine, probe
-    from clfarm_workers.logs import start_logging
-    from clfarm_workers.supervisor import Choices, supervise
+    from clfarm_workers.builder import capacity, probe
+    from clfarm_workers.local.connect import connect_for_worker
+    from clfarm_workers.worker.log_format import start_logging
+    from clfarm_workers.worker.supervisor import WorkerOptions, supervise
 
-    choices = Choices(
-        jobs or machine.default_jobs(),
-        parse_bytes(memory) if memory else machine.default_memory_limit(),
+    choices = WorkerOptions(
+        jobs or capacity.default_jobs(),
+        parse_bytes(memory) if memory else capacity.default_memory_limit(),
         device or (),
         probe.driver_variables(driver_env or ()),
         not no_offline,

@@ -8,8 +8,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from clfarm.errors import InputError
-from clfarm.nightly.checkout import checked_out
-from clfarm.nightly.repository import FetchError, Repository
+from clfarm_farm.nightly.checkout import checked_out
+from clfarm_farm.nightly.repository import FetchError, Repository
 from tests.support.git import GitRepository
 from tests.support.results import GPU
 

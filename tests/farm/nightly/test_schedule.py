@@ -3,11 +3,11 @@ import datetime as dt
 import pytest
 
 from clfarm.errors import InputError, NewerFormatError
-from clfarm.nightly import webhook
-from clfarm.nightly.kinds import is_of_kind
-from clfarm.nightly.repository import Repository
-from clfarm.nightly.schedule import Publishing, Schedule, parse_time
 from clfarm.records import decode
+from clfarm_farm.nightly import webhook
+from clfarm_farm.nightly.device_kinds import is_of_kind
+from clfarm_farm.nightly.repository import Repository
+from clfarm_farm.nightly.schedule import Publishing, Schedule, parse_time
 from tests.support.results import device
 from tests.support.webhook import Webhook
 

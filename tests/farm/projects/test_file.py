@@ -3,9 +3,9 @@
 import msgspec
 import pytest
 
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
-from clfarm.fingerprint import Fingerprint
-from clfarm.projects.file import load_project
+from clfarm_farm.projects.project_file import load_project
 from tests.support.kernels import writes
 from tests.support.user import User
 

@@ -3,13 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clfarm.builds.sizes import Sizes
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError, NewerFormatError
-from clfarm.fingerprint import Fingerprint
+from clfarm.intercept.recorded_program import Recorded, Use
+from clfarm.intercept.recording import Recording
 from clfarm.programs.scan import scan
-from clfarm.recording.folder import Recording
-from clfarm.recording.recorded import Recorded, Use
-from clfarm.recording.requests import recorded_requests
+from clfarm.programs.sizes import Sizes
+from clfarm_farm.projects.recorded_requests import recorded_requests
 
 CPU = Fingerprint({"platform": "P", "device": "cpu", "driver": "1"})
 GPU = Fingerprint({"platform": "N", "device": "gpu"})

@@ -2,12 +2,12 @@
 
 import pytest
 
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
-from clfarm.fingerprint import Fingerprint
-from clfarm.projects.file import load_project
 from clfarm.records import decode
-from clfarm.releases.recipe import Recipe
-from clfarm.releases.sources import Sources
+from clfarm_farm.projects.project_file import load_project
+from clfarm_farm.releases.recipe import Recipe
+from clfarm_farm.releases.sources import Sources
 
 SOURCE = '#include "v.h"\nkernel void k(global int *o) { o[0] = V; }\n'
 PROJECT = """

@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 import clfarm
+from clfarm.binaries.folder import Folder
+from clfarm.binaries.release.release_index import ReleaseIndex
+from clfarm.binaries.release.signed import sign
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, InputError, NewerFormatError
-from clfarm.fingerprint import Fingerprint
-from clfarm.releases.index import ReleaseIndex
-from clfarm.releases.signed import sign
-from clfarm.runtime.folder import Folder
 from tests.support.release import CARD, new_key
 
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import clfarm
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
-from clfarm.farm.address import Address
-from clfarm.fingerprint import Fingerprint
-from clfarm.releases.key import SigningKey, key_file
+from clfarm_farm.backend.address import Address
+from clfarm_farm.releases.signing_key import SigningKey, key_file
 from tests.support.release import new_key
 
 

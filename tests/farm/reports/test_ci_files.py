@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 from markdown_it import MarkdownIt
 
-from clfarm.reports import junit, markdown
+from clfarm_farm.reports import junit, markdown
 from tests.support.results import device, nights, row
 
 ODD = "<b>&]]>`x` ```\n# [a](b) @all |\x1b[31m\x00\ud800"

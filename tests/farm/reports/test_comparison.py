@@ -1,9 +1,9 @@
 import pytest
 
-from clfarm.reports.comparison import compare
-from clfarm.reports.history import History
-from clfarm.reports.readings import read_result
-from clfarm.reports.timings import Repeat
+from clfarm_farm.reports.comparison import compare
+from clfarm_farm.reports.history import History
+from clfarm_farm.reports.readings import read_result
+from clfarm_farm.reports.timings import Repeat
 from tests.support.results import GPU, device, nights, result, row
 
 UPGRADED = device(driver="590")

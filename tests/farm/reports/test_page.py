@@ -7,8 +7,8 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
-from clfarm.reports import page
-from clfarm.reports.report import Report
+from clfarm_farm.reports import page
+from clfarm_farm.reports.report import Report
 from tests.support.results import GPU, device, nights, row
 
 OLD, NEW = (device("Radeon", driver, "amd") for driver in ("6.2", "6.4"))

@@ -10,8 +10,8 @@ import pytest
 import redis
 
 from clfarm.errors import DamagedError, FarmError, NewerFormatError
-from clfarm_workers.local import stored
-from clfarm_workers.local.process import Identity, Process
+from clfarm_workers.local import state_files
+from clfarm_workers.local.background_process import Process, ProcessId
 from clfarm_workers.local.servers import RedisServer, Servers
 
 
@@ -73,7 +73,7 @@ def test_servers_are_private(pair):
         files = [path for path in server.folder.rglob("*") if path.is_file()]
         assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
         shown = Path(f"/proc/{server.pid}/cmdline").read_text() + server.process.log.read_text()
-        tokens = stored.load(server.folder / "access.json", dict)["tokens"]
+        tokens = state_files.load(server.folder / "access.json", dict)["tokens"]
         assert [token for token in tokens if token[:24] in shown] == []
 
 
@@ -100,7 +100,9 @@ def test_a_server_that_cannot_start_names_its_log(tmp_path):
 
 def test_a_process_that_was_given_a_recorded_id_is_left_alone(tmp_path):
     with subprocess.Popen(["sleep", "60"]) as bystander:
-        stored.save(tmp_path / "worker.pid", Identity(bystander.pid, "another boot/1")._asdict())
+        state_files.save(
+            tmp_path / "worker.pid", ProcessId(bystander.pid, "another boot/1")._asdict()
+        )
         worker = Process(tmp_path, "worker", grace=0)
         assert worker.pid is None
         worker.stop()

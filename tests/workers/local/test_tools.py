@@ -10,8 +10,8 @@ import tarfile
 import pytest
 
 from clfarm.errors import FarmError
+from clfarm_workers.builder.probe import find_devices
 from clfarm_workers.local import download, pins, tools
-from clfarm_workers.probe import find_devices
 
 INSTALL = """
 import pathlib, sys

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, Self
 
 from clfarm.errors import ClfarmError
-from clfarm.farm.address import without_secrets
+from clfarm.text import without_secrets
 
 
 class Check(NamedTuple):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from clfarm.errors import FarmError
 from clfarm.files import write_atomically
-from clfarm_workers.local import stored
-from clfarm_workers.local.process import Process
+from clfarm_workers.local import state_files
+from clfarm_workers.local.background_process import Process
 from clfarm_workers.local.tools import server_program
 
 HOST = "127.0.0.1"
@@ -40,7 +40,7 @@ class Server(ABC):
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.process = Process(self.folder, self.program, self.grace)
         self._file = self.folder / "access.json"
-        self._access = stored.load(self._file, Access) or Access(
+        self._access = state_files.load(self._file, Access) or Access(
             [_free_port() for _ in range(ports)], [secrets.token_hex(32) for _ in range(tokens)]
         )
 
@@ -74,7 +74,7 @@ class Server(ABC):
     def _launch(self, program: Path) -> bool:
         """False if it exits, as it does when it loses a race for a port."""
         self._access.ports = [p if _is_free(p) else _free_port() for p in self._access.ports]
-        stored.save(self._file, asdict(self._access))
+        state_files.save(self._file, asdict(self._access))
         config = self.folder / f"{self.program}.conf"
         write_atomically(config, self._config().encode(), mode=0o600)
         # Garage lets its own variables override the file, and logs key ids unless told to be quiet.

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from clfarm.farm.address import Address
+from clfarm_farm.backend.address import Address
 from clfarm_workers.local.garage_server import GarageServer
 from clfarm_workers.local.redis_server import RedisServer
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from clfarm import settings
 from clfarm.errors import DamagedError
-from clfarm.farm.address import Address
-from clfarm_workers.local import stored
+from clfarm_farm.backend.address import Address
+from clfarm_workers.local import state_files
+from clfarm_workers.local.background_process import ProcessId
 from clfarm_workers.local.lock import locked
-from clfarm_workers.local.process import Identity
 
 
 @dataclass(frozen=True)
-class Wish:
+class Mode:
     """What the farm was asked to be."""
 
     stays: bool = False
@@ -27,8 +27,8 @@ class Wish:
 @dataclass(frozen=True)
 class State:
     address: Address
-    wish: Wish
-    processes: dict[str, Identity]
+    mode: Mode
+    processes: dict[str, ProcessId]
 
     def whole(self) -> bool:
         """The scheduler comes and goes with the schedules, so no command waits for it."""
@@ -55,13 +55,15 @@ class FarmFolder:
 
     def read(self) -> State | None:
         try:
-            state = stored.load(self._state, _state)
+            state = state_files.load(self._state, _state)
         except DamagedError:
             return None
         return None if state is None or state.stale() else state
 
     def write(self, state: State) -> None:
-        stored.save(self._state, asdict(state))
+        fields = asdict(state)
+        fields["wish"] = fields.pop("mode")
+        state_files.save(self._state, fields)
 
     def clear(self) -> None:
         self._state.unlink(missing_ok=True)
@@ -81,8 +83,8 @@ class FarmFolder:
 
 
 def _state(address: dict[str, Any], wish: dict[str, bool], processes: dict[str, Any]) -> State:
-    identities = {name: Identity(*fields) for name, fields in processes.items()}
-    return State(Address(**address), Wish(**wish), identities)
+    identities = {name: ProcessId(*fields) for name, fields in processes.items()}
+    return State(Address(**address), Mode(**wish), identities)
 
 
 @functools.cache

@@ -1,0 +1,123 @@
+"""What an install did, and what is installed, per device."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clfarm.binaries.installation import Installation
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.text import count, one_line
+from clfarm.units import format_bytes, format_seconds
+from clfarm_cli.views.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from clfarm.binaries.inventory import DeviceFolder
+
+_MOST_NAMES = 3
+
+
+def print_installations(done: Sequence[Installation], folder: Path, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"folder": str(folder), "devices": list(map(_installation, done))})
+        return
+    if not done:
+        say("No OpenCL device was found, so nothing was installed.")
+    for one in done:
+        parts = [f"installed {count(len(one.installed), 'binary', 'binaries')}"]
+        parts += [f"{len(one.built)} built here"] if one.built else []
+        parts += [f"{len(one.present)} there already"] if one.present else []
+        if one.expected_failures:
+            parts.append(count(len(one.expected_failures), "expected failure"))
+        if one.seconds_saved:
+            parts.append(f"{format_seconds(one.seconds_saved)} of compiling saved")
+        say(one_line(f"{one.fingerprint.device}: {', '.join(parts)}"))
+        print_reasons("not installed", one.missing)
+        print_reasons("unfinished", one.unfinished)
+
+
+def print_reasons(kind: str, reasons: Mapping[str, str]) -> None:
+    """A line for each reason, with the programs that share it."""
+    names = defaultdict(list)
+    for name, reason in sorted(reasons.items()):
+        names[reason].append(name)
+    for reason, listed in names.items():
+        say(one_line(f"  {kind}: {_some(listed)}: {reason}"))
+
+
+def print_device_folders(
+    found: Sequence[DeviceFolder],
+    here: Sequence[Fingerprint],
+    pruned: Sequence[DeviceFolder],
+    *,
+    as_json: bool,
+) -> None:
+    def state(part: DeviceFolder) -> str:
+        return "pruned" if part in pruned else "gone" if part.gone(here) else "here"
+
+    if as_json:
+        print_json({"devices": [_device_folder(part) | {"state": state(part)} for part in found]})
+        return
+    if not found:
+        say("Nothing is installed.")
+    for folder in dict.fromkeys(part.folder for part in found):
+        say(one_line(str(folder.root)))
+        rows = [
+            (
+                *(part.fingerprint.id[:8], part.fingerprint.device),
+                *(part.fingerprint.fields.get("driver", ""), state(part)),
+                *(format_bytes(part.size), _some(label.name for label in part.labels.values())),
+            )
+            for part in found
+            if part.folder == folder
+        ]
+        print_table(("fingerprint", "device", "driver", "state", "size", "programs"), rows)
+    for reason in (reason for part in found if part not in pruned for reason in part.unusable):
+        say(one_line(reason))
+    if not pruned and any(part.gone(here) for part in found):
+        say("No device here can use those marked gone. --prune removes them, from --dest if given.")
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = sorted(names)
+    more = len(listed) - _MOST_NAMES
+    return ", ".join(listed[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _installation(one: Installation) -> dict[str, object]:
+    return {
+        "fingerprint": one.fingerprint.id,
+        "device": one.fingerprint.device,
+        "installed": sorted(one.installed),
+        "present": sorted(one.present),
+        "built": sorted(one.built),
+        "expected_failures": sorted(one.expected_failures),
+        "missing": one.missing,
+        "unfinished": one.unfinished,
+        "faults": sorted(one.faults),
+        "seconds_saved": one.seconds_saved,
+    }
+
+
+def _device_folder(part: DeviceFolder) -> dict[str, object]:
+    programs = [
+        {
+            "program": label.name,
+            "program_id": program_id,
+            "finished": not label.failed and not label.unfinished,
+            "expected_failure": label.failed,
+            "seconds_saved": label.seconds,
+        }
+        for program_id, label in part.labels.items()
+    ]
+    return {
+        "folder": str(part.folder.root),
+        "fingerprint": part.fingerprint.id,
+        "device": part.fingerprint.device,
+        "fields": part.fingerprint.fields,
+        "size": part.size,
+        "programs": programs,
+        "unusable": part.unusable,
+    }

@@ -1,0 +1,1 @@
+"""The farm: builds, their storage, projects, releases, reports and nights."""

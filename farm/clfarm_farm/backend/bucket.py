@@ -1,0 +1,113 @@
+"""Objects under an S3 prefix. No conditional writes and no checksums, so any server will do."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import boto3
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from urllib3.exceptions import HTTPError
+
+from clfarm.errors import FarmError
+from clfarm.text import without_secrets
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+PARALLEL = 8
+_ABSENT = ("404", "NoSuchKey", "NotFound")
+
+
+class Listed(NamedTuple):
+    key: str
+    size: int
+    modified: float
+
+
+class Bucket:
+    def __init__(self, url: str, aws: Mapping[str, str] | None = None) -> None:
+        """With `aws`, those variables alone count; without, boto3 finds its usual settings."""
+        self.url = url
+        self._name, _, prefix = url.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix.strip('/')}/" if prefix.strip("/") else ""
+        with self._reaching():
+            self._client = _client(aws or {})
+
+    def put(self, key: str, data: bytes) -> None:
+        with self._reaching():
+            self._client.put_object(Bucket=self._name, Key=self._prefix + key, Body=data)
+
+    def get(self, key: str) -> bytes | None:
+        with self._reaching(may_be_absent=True):
+            return self._client.get_object(Bucket=self._name, Key=self._prefix + key)["Body"].read()
+        return None
+
+    def size(self, key: str) -> int | None:
+        with self._reaching(may_be_absent=True):
+            found = self._client.head_object(Bucket=self._name, Key=self._prefix + key)
+            return found["ContentLength"]
+        return None
+
+    def delete(self, key: str) -> None:
+        with self._reaching(may_be_absent=True):
+            self._client.delete_object(Bucket=self._name, Key=self._prefix + key)
+
+    def list(self, prefix: str) -> Iterator[Listed]:
+        paginator = self._client.get_paginator("list_objects_v2")
+        with self._reaching():
+            for page in paginator.paginate(Bucket=self._name, Prefix=self._prefix + prefix):
+                for item in page.get("Contents", ()):
+                    key = item["Key"].removeprefix(self._prefix)
+                    yield Listed(key, item["Size"], item["LastModified"].timestamp())
+
+    @contextlib.contextmanager
+    def _reaching(self, *, may_be_absent: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except NoCredentialsError as error:
+            raise FarmError(
+                f"no credentials for {self.url}", "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            ) from error
+        except (BotoCoreError, ClientError, HTTPError, ValueError) as error:
+            absent = isinstance(error, ClientError) and error.response["Error"]["Code"] in _ABSENT
+            if not (absent and may_be_absent):
+                raise FarmError(
+                    f"cannot use {self.url}: {without_secrets(str(error))}",
+                    "check that the bucket exists, AWS_ENDPOINT_URL and the AWS credentials",
+                ) from error
+
+
+def _client(aws: Mapping[str, str]) -> S3Client:
+    session = botocore.session.Session()
+    if aws:
+        # The user's own profile must not redirect or break a farm that brings its credentials.
+        nothing = (None, None, os.devnull, None)
+        session = botocore.session.Session(
+            {"profile": (None,) * 4, "config_file": nothing, "credentials_file": nothing}
+        )
+    variables = aws or os.environ
+    endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL")
+    config = Config(
+        signature_version="s3v4",
+        s3={"addressing_style": "path" if endpoint else "auto"},
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+        connect_timeout=5,
+        read_timeout=20,
+        retries={"mode": "standard", "total_max_attempts": 2},
+        max_pool_connections=4 * PARALLEL,
+        proxies={} if endpoint and "//127.0.0.1" in endpoint else None,
+    )
+    return boto3.Session(botocore_session=session).client(
+        "s3",
+        endpoint_url=endpoint,
+        aws_access_key_id=aws.get("AWS_ACCESS_KEY_ID"),
+        aws_secret_access_key=aws.get("AWS_SECRET_ACCESS_KEY"),
+        region_name=aws.get("AWS_DEFAULT_REGION"),
+        config=config,
+    )

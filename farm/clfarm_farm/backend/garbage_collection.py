@@ -1,0 +1,133 @@
+"""`gc`: deleting what two passes, a grace period apart, both found that nothing needs."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from clfarm.errors import DamagedError
+from clfarm.records import Record
+from clfarm_farm.backend import outbox
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.database import batches
+from clfarm_farm.backend.gc_pins import Turn
+from clfarm_farm.backend.gc_roots import Roots
+from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
+from clfarm_farm.builds.build import Build
+
+KINDS = ("submissions", "builds", "attempts", "programs", "sources", "blobs")
+_LEDGER = "gc/unneeded.json"
+# A writer may have to wait for a whole batch.
+_BATCH = 64
+
+
+class _Finding(msgspec.Struct, frozen=True, array_like=True):
+    since: float
+    modified: float
+    """An object that is written again starts afresh."""
+
+
+class _Ledger(Record, frozen=True):
+    unneeded: dict[str, _Finding]
+
+
+class Collection(NamedTuple):
+    needed: list[Stored]
+    waiting: list[Stored]
+    """Unneeded, but not yet for the whole grace period."""
+    deleted: list[Stored]
+
+
+def collect(farm: Farm, *, keep: float, grace: float, dry_run: bool = False) -> Collection:
+    """One pass. `keep` is how many seconds a submission counts as recent."""
+    if dry_run:
+        return _Pass(farm, None).run(keep, grace)
+    with Turn(farm.redis) as turn:
+        outbox.flush(farm)
+        collection = _Pass(farm, turn).run(keep, grace)
+    for member in farm.fleet.members():
+        queue = member.device.queue
+        idle = not farm.index.count(queue) and not farm.jobs.queued(queue)
+        if member.state == "retired" and idle:
+            farm.fleet.forget(member.device)
+    return collection
+
+
+class _Pass:
+    def __init__(self, farm: Farm, turn: Turn | None) -> None:
+        """Without a turn, it changes nothing."""
+        self._farm, self._store, self._turn = farm, farm.store, turn
+
+    def run(self, keep: float, grace: float) -> Collection:
+        now = self._farm.redis.now()
+        # Listed before the roots are read, so whatever is listed has its root by then.
+        objects = [stored for kind in KINDS for stored in list_kind(self._store, kind)]
+        roots = Roots.of(self._farm, now - keep)
+        unneeded = [stored for stored in objects if stored not in roots]
+        findings = self._note(unneeded)
+        ripe = {stored for stored in unneeded if now - findings[stored.key].since >= grace}
+        deleted = self._sweep(unneeded, ripe, roots) if ripe else set()
+        return Collection(
+            [stored for stored in objects if stored.key not in findings],
+            [stored for stored in unneeded if stored not in deleted],
+            [stored for stored in unneeded if stored in deleted],
+        )
+
+    def _note(self, unneeded: Sequence[Stored]) -> dict[str, _Finding]:
+        """Since when each has been unneeded. A new finding is later than this pass's start."""
+        earlier: dict[str, _Finding] = {}
+        with contextlib.suppress(DamagedError):
+            if ledger := self._store.record(_Ledger, _LEDGER):
+                earlier = ledger.unneeded
+        now, findings = self._farm.redis.now(), {}
+        for stored in unneeded:
+            found = earlier.get(stored.key)
+            unchanged = found and found.modified == stored.modified
+            findings[stored.key] = found if found and unchanged else _Finding(now, stored.modified)
+        if self._turn:
+            self._store.bucket.put(_LEDGER, _Ledger(findings).encode())
+        return findings
+
+    def _sweep(self, unneeded: Sequence[Stored], ripe: set[Stored], roots: Roots) -> set[Stored]:
+        """From the top down; whatever stays, for any reason, keeps all that it is made of."""
+
+        def doomed(*kinds: str) -> dict[Stored, str]:
+            return {s: s.name for s in ripe if s.kind in kinds and s not in roots}
+
+        marks = [stored for stored in unneeded if stored.kind == "builds"]
+        records = in_parallel(lambda stored: read_build(self._store, stored.name), marks)
+        builds = {mark: build for mark, build in zip(marks, records, strict=True) if build}
+        # A build is held by way of its program.
+        guards = doomed("submissions", "builds")
+        guards |= {mark: build.program_id for mark, build in builds.items() if mark in guards}
+        deleted = self._delete(guards, builds)
+        gone = {stored.name for stored in deleted}
+        roots.add_builds(
+            b for b in (*builds.values(), *self._farm.index.everything()) if b.id not in gone
+        )
+        deleted |= self._delete(doomed("attempts", "programs"), {})
+        roots.add_programs(s.name for s in unneeded if s.kind == "programs" and s not in deleted)
+        return deleted | self._delete(doomed("sources", "blobs"), {})
+
+    def _delete(self, guards: Mapping[Stored, str], builds: Mapping[Stored, Build]) -> set[Stored]:
+        """Delete each object whose guard, a hash, no writer holds."""
+        if self._turn is None:
+            return set(guards)
+
+        def delete(stored: Stored) -> None:
+            if stored in builds:
+                self._farm.index.drop(builds[stored])
+            self._store.bucket.delete(stored.key)
+
+        deleted: set[Stored] = set()
+        for batch in batches(list(guards), _BATCH):
+            seized = self._turn.seize([guards[stored] for stored in batch])
+            free = [stored for stored in batch if guards[stored] in seized]
+            in_parallel(delete, free)
+            deleted.update(free)
+        self._turn.seize([])
+        return deleted

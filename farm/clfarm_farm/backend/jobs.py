@@ -1,0 +1,182 @@
+"""Jobs and their leases. Each change of state is one Lua script; lua/ holds them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+from clfarm.programs.program import sha256
+from clfarm.programs.sizes import Sizes
+from clfarm.records import FingerprintId, Id, Record, Sha256
+from clfarm_farm.backend.database import Database, batches, key
+from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.request import Terms
+from clfarm_farm.builds.submission import Entry, Submission
+from clfarm_farm.builds.trial import Trial
+
+LEASE_SECONDS = 15.0
+# A queue is sorted by the order of arrival, to which a nightly job adds this.
+_NIGHTLY = 2**48
+
+
+class Job(Record, frozen=True):
+    id: Id
+    """The id that its build will have."""
+    program_id: Sha256
+    fingerprint: FingerprintId
+    queue: FingerprintId
+    name: str
+    paths: tuple[str, ...] = ()
+    sizes: Sizes = Sizes()
+    trials: tuple[Trial, ...] = ()
+    terms: Terms = Terms()
+    target: Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9][a-z0-9-]*\Z")] | None = None
+    """For an offline compiler."""
+
+    @classmethod
+    def of(cls, submission: Submission, entry: Entry) -> Job:
+        """The job that the entry waits for."""
+        device = submission.devices[entry.fingerprint]
+        target = device.title.partition(":")[2] if device.fingerprint.offline else None
+        return cls(
+            entry.build,
+            entry.program_id,
+            entry.fingerprint,
+            device.queue,
+            entry.name,
+            entry.paths,
+            entry.sizes,
+            () if target else entry.trials,
+            submission.terms,
+            target,
+        )
+
+    @property
+    def share(self) -> str:
+        """Equal for jobs that one compile can answer."""
+        terms = self.terms
+        work = (self.program_id, self.fingerprint, self.sizes, self.trials)
+        run = (terms.timeout, terms.memory, terms.repeat, terms.rebuild)
+        return sha256(msgspec.json.encode((work, run)))[:32]
+
+
+class Lease(NamedTuple):
+    id: str
+    token: str
+    record: str
+    """The job, not yet checked."""
+    attempt: int
+    claimed: float
+
+
+class Running(NamedTuple):
+    id: str
+    name: str
+    fingerprint: str
+    queue: str
+    worker: str
+    seconds: float
+    attempt: int
+
+
+class Backlog(NamedTuple):
+    interactive: int
+    nightly: int
+
+
+class Jobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def enqueue(self, submission_id: str, jobs: Sequence[Job]) -> list[str]:
+        """Queue the jobs in this order. A job that is already there is shared, and keeps its id."""
+        return self._add(submission_id, jobs, keep_ids=False)
+
+    def restore(self, submission_id: str, jobs: Sequence[Job]) -> None:
+        """Queue jobs that Redis has lost, under the ids that the stored submission gives them."""
+        self._add(submission_id, jobs, keep_ids=True)
+
+    def _add(self, submission_id: str, jobs: Sequence[Job], *, keep_ids: bool) -> list[str]:
+        ids: list[str] = []
+        for batch in batches(jobs):
+            words: list[str | bytes] = []
+            for job in batch:
+                words += [job.id, job.share, job.queue, job.program_id, job.fingerprint, job.name]
+                words.append(job.encode())
+            least = _NIGHTLY if batch[0].terms.nightly else 0
+            ids += self._database.script("enqueue", submission_id, least, int(keep_ids), *words)
+        return ids
+
+    def claim(self, queue: str, worker: str, seconds: float = LEASE_SECONDS) -> Lease | None:
+        token = os.urandom(8).hex()
+        found = self._database.script("claim", queue, token, worker, int(seconds * 1000))
+        return Lease(found[0], token, found[1], found[2], found[3] / 1000) if found else None
+
+    def renew(self, lease: Lease, seconds: float = LEASE_SECONDS) -> bool:
+        return bool(self._database.script("renew", lease.id, lease.token, int(seconds * 1000)))
+
+    def release(self, lease: Lease, fault: str = "") -> None:
+        """Hand a job back. With a fault, the attempt counts towards its three."""
+        self._database.script("release", lease.id, lease.token, fault)
+
+    def commit(
+        self, lease: Lease, build: Build, indexed: Build | None
+    ) -> Literal["committed", "fenced", "outdated"]:
+        """End a job. `outdated` means that the index no longer holds `indexed`; nothing changed."""
+        return self._database.script(  # type: ignore[no-any-return]
+            "commit",
+            *(lease.id, lease.token, build.encode(), "reused" if build.reused else build.status),
+            int(not build.reused and build.displaces(indexed)),
+            indexed.id if indexed else "",
+            build.seconds_to_build,
+        )
+
+    def reap(self, seconds: float = LEASE_SECONDS) -> int:
+        return int(self._database.script("reap", int(seconds * 1000)))
+
+    def cancel(self, submission_id: str | None, ids: Sequence[str]) -> dict[str, str]:
+        """Per job: `cancelled`, `wanted` by another submission, or `ended` already."""
+        outcomes: dict[str, str] = {}
+        for batch in batches(ids):
+            answers = self._database.script("cancel", submission_id or "", *batch)
+            outcomes.update(zip(batch, answers, strict=True))
+        return outcomes
+
+    def queued(self, queue: str) -> int:
+        return int(self._database.call("ZCARD", key("queue", queue)))
+
+    def backlog(self, queue: str) -> Backlog:
+        pipeline = self._database.pipeline()
+        pipeline.zcount(key("queue", queue), "-inf", f"({_NIGHTLY}")
+        pipeline.zcount(key("queue", queue), _NIGHTLY, "+inf")
+        return Backlog(*self._database.gather(pipeline))
+
+    def unended(self) -> list[tuple[str, str, str]]:
+        """The id, fingerprint and program of each job that is queued or running."""
+        ids = [job_id for _, job_id in self._database.hscan_iter(key("shares"), count=1000)]
+        pipeline = self._database.pipeline(transaction=False)
+        for job_id in ids:
+            pipeline.hmget(key("job", job_id), ["fingerprint", "program"])
+        found = zip(ids, self._database.gather(pipeline), strict=True)
+        return [(job_id, *place) for job_id, place in found if all(place)]
+
+    def pending(self) -> int:
+        """How many jobs are queued or running."""
+        return int(self._database.call("HLEN", key("shares")))
+
+    def running(self) -> list[Running]:
+        ids = self._database.call("ZRANGE", key("leases"), 0, -1)
+        pipeline = self._database.pipeline(transaction=False)
+        fields = ["name", "fingerprint", "queue", "worker", "started", "attempts"]
+        for job_id in ids:
+            pipeline.hmget(key("job", job_id), fields)
+        found = zip(ids, self._database.gather(pipeline), strict=True)
+        now = self._database.now()
+        return [
+            Running(job_id, name, fingerprint, queue, worker, now - int(began) / 1000, int(attempt))
+            for job_id, (name, fingerprint, queue, worker, began, attempt) in found
+            if began
+        ]

@@ -1,0 +1,161 @@
+"""`reindex`: giving Redis back what S3 knows. It may run beside builds."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from clfarm.errors import DamagedError
+from clfarm.records import R, Record, decode
+from clfarm_farm.backend import outbox, results, submitting
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.database import key
+from clfarm_farm.backend.fleet import EXPECTED_SECONDS
+from clfarm_farm.backend.gc_pins import Turn
+from clfarm_farm.backend.jobs import Job
+from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
+from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.submission import Submission
+
+
+@dataclass
+class Reindexed:
+    builds: int = 0
+    """How many the index now has."""
+    restored: int = 0
+    """How many of those this run put there."""
+    devices: int = 0
+    schedules: int = 0
+    jobs: int = 0
+    """Queued again, as their submissions still wait for them."""
+    skipped: list[str] = field(default_factory=list)
+    """The keys of records that are damaged, or whose blobs are."""
+
+
+def reindex(farm: Farm) -> Reindexed:
+    work = _Reindexing(farm)
+    # Beside gc, it would bring back builds that are half deleted.
+    with Turn(farm.redis):
+        outbox.flush(farm)
+        work.restore_devices()
+        work.restore_schedules()
+        work.restore_index()
+        work.restore_jobs()
+    work.done.skipped.sort()
+    return work.done
+
+
+def _best(builds: Iterable[Build]) -> Build | None:
+    """The one that the index would hold, had it seen these builds of a program end."""
+    chosen = None
+    # A copy was never indexed; it serves only if its original is gone.
+    for build in sorted(builds, key=lambda build: (not build.reused, build.ended)):
+        if build.displaces(chosen):
+            chosen = build
+    return chosen
+
+
+class _Reindexing:
+    def __init__(self, farm: Farm) -> None:
+        self._farm, self._store = farm, farm.store
+        self.done = Reindexed()
+
+    def restore_devices(self) -> None:
+        for device in self._read(Device, list_kind(self._store, "devices")):
+            # An offline target is served by its compiler's queue, which has a record of its own.
+            if device.queue == device.fingerprint.id:
+                self._farm.fleet.restore(device)
+                self.done.devices += 1
+
+    def restore_schedules(self) -> None:
+        for stored in list_kind(self._store, "schedules"):
+            try:
+                if (data := self._store.bucket.get(stored.key)) is not None:
+                    decode(Record, data, stored.key)
+                    self._farm.redis.call("HSET", key("schedules"), stored.name, data)
+                    self.done.schedules += 1
+            except DamagedError:
+                self.done.skipped.append(stored.key)
+
+    def restore_index(self) -> None:
+        farm, builds = self._farm, self._builds()
+        sizes = {stored.name: stored.size for stored in list_kind(self._store, "blobs")}
+        places = defaultdict(list)
+        for build in builds:
+            if all(sizes.get(blob.sha256) == blob.size for blob in build.blobs):
+                places[build.fingerprint, build.program_id].append(build)
+            else:
+                self.done.skipped.append(f"builds/{build.id}.json")
+        self.done.restored = sum(in_parallel(self._index, places.values()))
+        self.done.builds = sum(map(farm.index.count, farm.index.fingerprints()))
+
+    def restore_jobs(self) -> None:
+        farm = self._farm
+        since = farm.redis.now() - EXPECTED_SECONDS
+        recent = [one for one in list_kind(self._store, "submissions") if one.modified >= since]
+        restored: set[str] = set()
+        for submission in self._read(Submission, recent):
+            entries = [entry for entry in submission.entries if not entry.cached]
+            # A job that was restored just now must also know of its other submissions.
+            jobs = [
+                Job.of(submission, entry)
+                for entry, build in zip(entries, results.current_builds(farm, entries), strict=True)
+                if build.message == results.UNRECORDED or (build.pending and build.id in restored)
+            ]
+            if jobs:
+                farm.jobs.restore(submission.id, jobs)
+                submitting.wake(farm, jobs)
+                restored.update(job.id for job in jobs)
+        self.done.jobs = len(restored)
+
+    def _builds(self) -> list[Build]:
+        """Every ended build. One whose mark is missing or damaged gets it back if it can."""
+        store = self._store
+        attempts = defaultdict(list)
+        for stored in list_kind(store, "attempts"):
+            attempts[stored.name].append(stored.key)
+        indexed = {build.id: build for build in self._farm.index.everything()}
+        marked = {stored.name for stored in list_kind(store, "builds")}
+
+        def find(build_id: str) -> Build | None:
+            if build := read_build(store, build_id):
+                return build
+            if self._in_redis(build_id):
+                return None
+            # It may have been marked while we asked Redis.
+            if build := read_build(store, build_id):
+                return build
+            tried = filter(None, (read_build(store, build_id, k) for k in attempts[build_id]))
+            if build := indexed.get(build_id) or max(tried, key=lambda b: b.ended, default=None):
+                store.mark(build_id, build.encode())
+            elif build_id in marked:
+                self.done.skipped.append(f"builds/{build_id}.json")
+            return build
+
+        return [build for build in in_parallel(find, {*marked, *attempts, *indexed}) if build]
+
+    def _in_redis(self, build_id: str) -> bool:
+        redis = self._farm.redis
+        return bool(redis.exists(key("job", build_id)) or redis.hexists(outbox.UNMARKED, build_id))
+
+    def _index(self, builds: Sequence[Build]) -> bool:
+        """A worker that commits meanwhile wins, as its build is newer than these."""
+        index = self._farm.index
+        (indexed,) = index.find(builds[0].fingerprint, [builds[0].program_id])
+        chosen = _best([*builds, indexed] if indexed else builds)
+        if chosen is None or (indexed and chosen.id == indexed.id):
+            return False
+        return index.put(chosen, indexed)
+
+    def _read(self, kind: type[R], objects: Sequence[Stored]) -> list[R]:
+        def read(stored: Stored) -> R | None:
+            with contextlib.suppress(DamagedError):
+                return self._store.record(kind, stored.key)
+            self.done.skipped.append(stored.key)
+            return None
+
+        return [record for record in in_parallel(read, objects) if record]

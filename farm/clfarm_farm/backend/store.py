@@ -1,0 +1,142 @@
+"""What the farm keeps in S3, which is the truth. docs/operations.md lists the keys."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from clfarm.errors import DamagedError, FarmError
+from clfarm.programs import limits, options
+from clfarm.programs.program import Program, sha256
+from clfarm.programs.snapshot import Snapshot, is_plain_name
+from clfarm.records import Blob, R, Record, decode
+from clfarm_farm.backend.bucket import PARALLEL, Bucket
+from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.submission import Submission
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+class StoredProgram(Record, frozen=True):
+    program: Program
+
+    def checked(self, program_id: str) -> Program:
+        """The program, if it is the one named and every number and name in it is in bounds."""
+        program = self.program
+        tables = (program.search, *program.scopes)
+        numbers = [n for file in program.files for n in file.includes if n is not None]
+        numbers += [number for table in tables for number in table.values()]
+        if not (
+            program.identify() == program_id
+            and 0 < len(program.files) <= limits.FILES
+            and all(0 <= number < len(program.files) for number in numbers)
+            and all(is_plain_name(name) for table in tables for name in table)
+            and all(re.fullmatch("[0-9a-f]{64}", file.sha256) for file in program.files)
+            and all(f.scope is None or 0 <= f.scope < len(program.scopes) for f in program.files)
+        ):
+            raise DamagedError(f"program {program_id[:12]} is damaged", "submit it again")
+        options.check(program.options)
+        return program
+
+
+def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
+    """For requests to S3, which mostly wait."""
+    pool = ThreadPoolExecutor(PARALLEL)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class Store:
+    def __init__(self, bucket: Bucket) -> None:
+        self.bucket = bucket
+
+    def put_programs(self, snapshots: Iterable[Snapshot]) -> None:
+        """Upload whichever of their sources the farm does not have."""
+        sources: dict[str, str] = {}
+        programs: dict[str, Program] = {}
+        for snapshot in snapshots:
+            programs[snapshot.id] = snapshot.program
+            for file, text in zip(snapshot.program.files, snapshot.texts, strict=True):
+                sources[file.sha256] = text
+
+        def put(name: str) -> None:
+            if name in programs:
+                self.bucket.put(f"programs/{name}.json", StoredProgram(programs[name]).encode())
+            elif self.bucket.size(f"sources/{name}") != len(data := sources[name].encode()):
+                self.bucket.put(f"sources/{name}", data)
+
+        in_parallel(put, [*sources, *programs])
+
+    def program(self, program_id: str) -> Program:
+        stored = self.record(StoredProgram, f"programs/{program_id}.json")
+        if stored is None:
+            raise DamagedError(f"program {program_id[:12]} is not in the bucket", "submit it again")
+        return stored.checked(program_id)
+
+    def snapshot(self, program_id: str) -> Snapshot:
+        program = self.program(program_id)
+        hashes = [file.sha256 for file in program.files]
+        # Every damaged source is found and removed, so that one more submission repairs them all.
+        sources = in_parallel(lambda digest: self._intact("sources", digest), hashes)
+        texts = [
+            _present(data, "sources", digest).decode()
+            for digest, data in zip(hashes, sources, strict=True)
+        ]
+        return Snapshot(program_id, program, tuple(texts))
+
+    def put_blob(self, data: bytes) -> None:
+        self.bucket.put(f"blobs/{sha256(data)}", data)
+
+    def blob(self, blob: Blob) -> bytes:
+        return _present(self._intact("blobs", blob.sha256), "blobs", blob.sha256)
+
+    def put_attempt(self, build: Build, token: str) -> None:
+        self.bucket.put(f"attempts/{build.id}/{token}.json", build.encode())
+
+    def mark(self, build_id: str, record: bytes) -> None:
+        """Mark an attempt as the committed one, by keeping its record under the build's id."""
+        self.bucket.put(f"builds/{build_id}.json", record)
+
+    def build(self, build_id: str) -> Build | None:
+        return self.record(Build, f"builds/{build_id}.json")
+
+    def put_submission(self, submission_id: str, record: bytes) -> None:
+        self.bucket.put(f"submissions/{submission_id}.json", record)
+
+    def submission(self, submission_id: str) -> Submission | None:
+        return self.record(Submission, f"submissions/{submission_id}.json")
+
+    def put_device(self, device: Device) -> None:
+        self.bucket.put(f"devices/{device.fingerprint.id}.json", device.encode())
+
+    def device(self, fingerprint_id: str) -> Device | None:
+        return self.record(Device, f"devices/{fingerprint_id}.json")
+
+    def record(self, kind: type[R], key: str) -> R | None:
+        data = self.bucket.get(key)
+        return None if data is None else decode(kind, data, f"{key} in the bucket")
+
+    def _intact(self, folder: str, digest: str) -> bytes | None:
+        data = self.bucket.get(f"{folder}/{digest}")
+        if data is None or sha256(data) == digest:
+            return data
+        # Gone, it will be uploaded again; left there, it would pass for a good copy.
+        with contextlib.suppress(FarmError):
+            self.bucket.delete(f"{folder}/{digest}")
+        return None
+
+
+def _present(data: bytes | None, folder: str, digest: str) -> bytes:
+    if data is None:
+        raise DamagedError(
+            f"{folder}/{digest[:12]} is damaged or missing in the bucket",
+            "submit the program again to repair it",
+        )
+    return data

@@ -1,0 +1,166 @@
+"""Making a submission: reuse what the index has, and queue the rest."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from clfarm.errors import FarmError, InputError
+from clfarm.records import new_id
+from clfarm_farm.backend import broker, outbox
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.database import key
+from clfarm_farm.backend.gc_pins import GcPins
+from clfarm_farm.backend.jobs import Job
+from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.request import Request, Requests, Terms
+from clfarm_farm.builds.result import Result, Row
+from clfarm_farm.builds.submission import Entry, Submission
+
+_FIRST_WAVE = 32
+
+
+class Submitted(NamedTuple):
+    result: Result
+    """As it stood at once: reused builds whole, the others queued."""
+    jobs: dict[str, Job]
+    """By build id, to be queued again should Redis lose them."""
+
+
+class _Asked(NamedTuple):
+    device: Device
+    request: Request
+    answer: Build | Job
+
+
+def submit(
+    farm: Farm, project: str, requests: Requests, devices: Sequence[Device], terms: Terms
+) -> Submitted:
+    with GcPins(farm.redis) as pins:
+        asked = [one for device in devices for one in _ask(farm, pins, device, requests, terms)]
+        return _submit(farm, project, asked, devices, terms)
+
+
+def _submit(
+    farm: Farm, project: str, asked: Sequence[_Asked], devices: Sequence[Device], terms: Terms
+) -> Submitted:
+    if not asked:
+        raise InputError("no program is meant for these devices", "choose others with --device")
+    submission_id = new_id("s")
+    jobs = _queue(farm, submission_id, asked)
+    rows = []
+    for device, request, answer in asked:
+        if isinstance(answer, Job):
+            build = Build(jobs[answer.id].id, answer.program_id, answer.fingerprint, "queued")
+        else:
+            build = answer
+        rows.append(Row(_entry(request, build), device, build))
+    submission = Submission(
+        submission_id,
+        time.time(),
+        project,
+        terms,
+        {device.fingerprint.id: device for device in devices},
+        tuple(row.entry for row in rows),
+        tuple(dict.fromkeys(note for one in asked for note in one.request.snapshot.notes)),
+    )
+    _record(farm, submission, [row.build for row in rows if row.entry.cached])
+    return Submitted(Result(submission, tuple(rows)), {job.id: job for job in jobs.values()})
+
+
+def wake(farm: Farm, jobs: Sequence[Job]) -> None:
+    slots = Counter[str]()
+    for worker in farm.fleet.workers():
+        slots[worker.queue] += worker.slots
+    # Workers also look for jobs by themselves, every few seconds.
+    with contextlib.suppress(FarmError):
+        broker.wake(farm.address.redis_url, Counter(job.queue for job in jobs) & slots)
+
+
+def _ask(
+    farm: Farm, pins: GcPins, device: Device, requests: Requests, terms: Terms
+) -> list[_Asked]:
+    fingerprint, queue = device.fingerprint, device.queue
+    wanted = requests(fingerprint)
+    target = fingerprint.device.partition(":")[2] if fingerprint.offline else None
+    pins.add(request.snapshot.id for request in wanted)
+    indexed = farm.index.find(fingerprint.id, [request.snapshot.id for request in wanted])
+    asked = []
+    for request, build in zip(wanted, indexed, strict=True):
+        trials = () if target else request.trials
+        if build and not terms.fresh and build.covers(request.sizes, trials):
+            asked.append(_Asked(device, request, build))
+            continue
+        job = Job(
+            new_id("b"),
+            request.snapshot.id,
+            fingerprint.id,
+            queue,
+            request.name,
+            request.snapshot.paths,
+            request.sizes,
+            trials,
+            terms,
+            target,
+        )
+        asked.append(_Asked(device, request, job))
+    missed = (one.request.snapshot for one in asked if isinstance(one.answer, Job))
+    pins.add(file.sha256 for snapshot in missed for file in snapshot.program.files)
+    return asked
+
+
+def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str, Job]:
+    """The jobs as they were queued, by the id that each was first given."""
+    new = [(one.answer, one.request) for one in asked if isinstance(one.answer, Job)]
+    if not new:
+        return {}
+    known: dict[str, float | None] = {}
+    for fingerprint in {job.fingerprint for job, _ in new}:
+        own = [job for job, _ in new if job.fingerprint == fingerprint]
+        seconds = farm.index.known_seconds(fingerprint, [job.name for job in own])
+        known.update(zip((job.id for job in own), seconds, strict=True))
+
+    def length(pair: tuple[Job, Request]) -> tuple[float, int]:
+        """The longest goes first, so that none is left running alone at the end."""
+        seconds = known[pair[0].id]
+        return -math.inf if seconds is None else seconds, len(pair[1].snapshot.texts[0])
+
+    new.sort(key=length, reverse=True)
+    queued: dict[str, Job] = {}
+    # The workers start on the first few while the rest are uploaded.
+    for wave in filter(None, (new[:_FIRST_WAVE], new[_FIRST_WAVE:])):
+        farm.store.put_programs(request.snapshot for _, request in wave)
+        jobs = [job for job, _ in wave]
+        ids = farm.jobs.enqueue(submission_id, jobs)
+        wake(farm, jobs)
+        queued |= {job.id: replace(job, id=shared) for job, shared in zip(jobs, ids, strict=True)}
+    return queued
+
+
+def _entry(request: Request, build: Build) -> Entry:
+    snapshot = request.snapshot
+    return Entry(
+        *(request.name, snapshot.id, build.fingerprint, build.id, not build.pending),
+        *(snapshot.paths, snapshot.program.options, request.sizes, request.trials),
+        *(request.expect_failure, request.may_fail),
+    )
+
+
+def _record(farm: Farm, submission: Submission, reused: Sequence[Build]) -> None:
+    record = submission.encode()
+    pipeline = farm.redis.pipeline(transaction=False)
+    pipeline.hset(outbox.UNARCHIVED, submission.id, record.decode())
+    pipeline.hincrby(key("counts"), "hits", len(reused))
+    pipeline.hincrby(key("counts"), "misses", len(submission.entries) - len(reused))
+    pipeline.hincrbyfloat(key("counts"), "seconds_saved", sum(b.seconds_to_build for b in reused))
+    farm.redis.gather(pipeline)
+    if len(reused) < len(submission.entries):
+        with contextlib.suppress(FarmError):
+            outbox.archive(farm, submission.id, record)

@@ -1,0 +1,117 @@
+"""A build: one program on one fingerprint, and what came of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from clfarm.programs.sizes import Sizes
+from clfarm.records import Blob, FingerprintId, Id, Record, Sha256
+from clfarm_farm.builds.kernel import Kernel
+from clfarm_farm.builds.trial import Trial, TrialResult
+
+Status = Literal[
+    "queued", "running", "ok", "failed", "timeout", "out-of-memory", "crashed", "cancelled", "lost"
+]
+PHASES = ("startup", "compile", "finish", "load", "trial")
+
+
+class Timing(msgspec.Struct, frozen=True):
+    wall: float
+    cpu: float
+    peak_bytes: int
+    """The most memory that any process of the child had held by the end of the phase."""
+
+
+class Diagnostic(msgspec.Struct, frozen=True):
+    severity: Literal["error", "warning", "note"]
+    file: int | None
+    """The file's number in the program; None for a message about none of them."""
+    line: int | None
+    column: int | None
+    message: str
+    text: str | None = None
+    """The line of source."""
+
+
+class Build(Record, frozen=True):
+    id: Id
+    program_id: Sha256
+    fingerprint: FingerprintId
+    status: Status
+    name: str = ""
+    paths: tuple[str, ...] = ()
+    """The program and its files, as whoever first asked for this build called them."""
+    ended: float = 0.0
+    """When, by the clock of the farm's Redis."""
+    attempt: int = 0
+    worker: str = ""
+    phase: str | None = None
+    """Where a build that did not succeed was."""
+    message: str | None = None
+    binary: Blob | None = None
+    extras: Blob | None = None
+    log: Blob | None = None
+    unfinished: str | None = None
+    sizes: Sizes | None = None
+    """The sizes that the binary is finished for; None where it does not depend on them."""
+    timings: dict[str, Timing] = msgspec.field(default_factory=dict)
+    repeats: tuple[dict[str, float], ...] = ()
+    """With `--repeat`, each cold build's seconds per phase; `timings` then holds the medians."""
+    beside: int = 0
+    """The most other builds that ran on the machine at the same time."""
+    kernels: tuple[Kernel, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    trials: tuple[TrialResult, ...] = ()
+    reused: bool = False
+    """Whether this copies a build that ended while the job was waiting."""
+
+    @property
+    def pending(self) -> bool:
+        return self.status in ("queued", "running")
+
+    @property
+    def reusable(self) -> bool:
+        return self.status in ("ok", "failed")
+
+    @property
+    def finished(self) -> bool:
+        return self.binary is not None and self.unfinished is None
+
+    @property
+    def blobs(self) -> list[Blob]:
+        outputs = (out.blob for result in self.trials for out in result.outputs if out.stored)
+        return [blob for blob in (self.binary, self.extras, self.log, *outputs) if blob]
+
+    @property
+    def seconds_to_build(self) -> float:
+        """What an application that has the binary is saved."""
+        return sum(self.seconds(phase) or 0.0 for phase in ("compile", "finish"))
+
+    def seconds(self, phase: str) -> float | None:
+        return self.timings[phase].wall if phase in self.timings else None
+
+    def covers(self, sizes: Sizes, trials: Iterable[Trial]) -> bool:
+        """Whether this can stand for a build with these sizes and trials."""
+        if self.status != "ok":
+            return self.reusable
+        ran = [result.trial for result in self.trials]
+        return all(trial in ran for trial in trials) and self._has_sizes(sizes)
+
+    def displaces(self, indexed: Build | None) -> bool:
+        """Whether this should take the other's place. A good binary never gives way to worse."""
+        if indexed is None or indexed.status != "ok":
+            return self.reusable
+        return self.status == "ok" and (self.finished or not indexed.finished)
+
+    def _has_sizes(self, sizes: Sizes) -> bool:
+        if (own := self.sizes) is None:
+            return True
+        if not set(sizes.offset) <= set(own.offset) or (own.observed and not sizes.observed):
+            return False
+        return all(
+            set(sizes.of(k.name, k.required_size)) <= set(own.of(k.name, k.required_size))
+            for k in self.kernels
+        )

@@ -1,0 +1,38 @@
+"""A submission: the builds that one `clfarm submit` asked for."""
+
+from __future__ import annotations
+
+import msgspec
+
+from clfarm.programs.sizes import Sizes
+from clfarm.records import FingerprintId, Id, Record, Sha256
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.request import Terms
+from clfarm_farm.builds.trial import Trial
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One request, and the build that answers it."""
+
+    name: str
+    program_id: Sha256
+    fingerprint: FingerprintId
+    build: Id
+    cached: bool
+    paths: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    sizes: Sizes = Sizes()
+    trials: tuple[Trial, ...] = ()
+    expect_failure: bool = False
+    may_fail: bool = False
+
+
+class Submission(Record, frozen=True):
+    id: Id
+    created: float
+    project: str
+    terms: Terms
+    devices: dict[FingerprintId, Device]
+    entries: tuple[Entry, ...]
+    notes: tuple[str, ...] = ()
+    """Warnings about the programs themselves."""

@@ -1,0 +1,101 @@
+"""Writing a release: files first, then the index that names them, then the listing.
+
+So a reader never finds a name without its file, and no step needs a conditional write.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from clfarm.binaries.folder import Label
+from clfarm.binaries.release.lock_file import LockFile
+from clfarm.binaries.release.packed import Packed, pack
+from clfarm.binaries.release.release_index import (
+    IndexEntry,
+    Listing,
+    ReleaseIndex,
+    index_name,
+    listing_name,
+    read_index,
+)
+from clfarm.binaries.release.signed import Envelope, sign
+from clfarm.devices.drivers.plain import Binary
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.errors import DamagedError, InputError
+from clfarm.records import decode
+from clfarm_farm.releases.destination import Destination
+from clfarm_farm.releases.signing_key import SigningKey
+from clfarm_farm.releases.sources import Sources, SourcesIndex, sources_name
+
+
+@dataclass(frozen=True)
+class Writer:
+    destination: Destination
+    lock: LockFile
+    key: SigningKey
+
+    def check_owner(self) -> None:
+        """Signing a release anew with another key would break every lock that has shipped."""
+        for fingerprint_id in self.fingerprint_ids():
+            data = self.destination.get(index_name(self.lock, fingerprint_id)) or b""
+            with contextlib.suppress(DamagedError):
+                if (owner := decode(Envelope, data).public_key) != self.key.public:
+                    raise InputError(
+                        f"this release is in {self.destination.url} already, signed with key"
+                        f" {owner[:12]}, but {self.key.origin} holds key {self.key.public[:12]}",
+                        "use that key, or publish to another place",
+                    )
+
+    def fingerprint_ids(self) -> list[str]:
+        names = self.destination.names(self.lock.release)
+        return sorted(name[:32] for name in names if re.fullmatch(r"[0-9a-f]{32}\.json", name))
+
+    def index(self, fingerprint_id: str) -> ReleaseIndex | None:
+        """What is published already. A damaged index counts as none, and so gets replaced."""
+        name = index_name(self.lock, fingerprint_id)
+        with contextlib.suppress(DamagedError):
+            return read_index(self.destination.get(name) or b"", self.lock, fingerprint_id, name)
+        return None
+
+    def put_binary(self, program_id: str, label: Label, binary: Binary) -> IndexEntry:
+        file = self._put_packed(binary.code + binary.extras)
+        return IndexEntry.of(program_id, label, file, len(binary.extras))
+
+    def put_index(
+        self, fingerprint: Fingerprint, entries: Sequence[IndexEntry], lacking: Mapping[str, str]
+    ) -> ReleaseIndex:
+        ordered = tuple(sorted(entries, key=lambda entry: (entry.name, entry.program)))
+        index = ReleaseIndex(self.lock.release, fingerprint, ordered, dict(lacking))
+        self._put(index_name(self.lock, fingerprint.id), sign(index, self.key))
+        return index
+
+    def put_sources(self, sources: Sources) -> None:
+        index = SourcesIndex(self.lock.release, self._put_packed(sources.encode()))
+        self._put(sources_name(self.lock), sign(index, self.key))
+
+    def put_listing(self) -> Listing:
+        """List whatever indexes are there, another publisher's too.
+
+        Whoever writes last looks once more afterwards, so no index stays unlisted.
+        """
+        ids = self.fingerprint_ids()
+        while True:
+            indexes = filter(None, map(self.index, ids))
+            listing = Listing(self.lock.release, tuple(index.fingerprint for index in indexes))
+            self._put(listing_name(self.lock), sign(listing, self.key))
+            listed, ids = ids, self.fingerprint_ids()
+            if ids == listed:
+                return listing
+
+    def _put_packed(self, body: bytes) -> Packed:
+        file, data = pack(body)
+        self._put(file.name, data)
+        return file
+
+    def _put(self, name: str, data: bytes) -> None:
+        """An unchanged file is left alone, for mirrors and caches; a damaged one is repaired."""
+        if self.destination.get(name) != data:
+            self.destination.put(name, data)

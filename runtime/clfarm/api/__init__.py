@@ -1,0 +1,1 @@
+"""The public functions, each joining the layers below it."""

@@ -1,0 +1,43 @@
+"""`clfarm.enable()`: the hook and the dispatcher in one process, with no socket between them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import pyopencl as cl
+
+from clfarm.intercept.dispatcher import Conversation, Dispatcher
+from clfarm.intercept.hook.builds import install
+from clfarm.intercept.hook.wire import SOCKET_VARIABLE, Channel
+
+
+def enable() -> None:
+    """From now on, serve every `pyopencl.Program.build` of this process from installed binaries.
+
+    A miss builds as it always did. Calling this again, or under `clfarm run`, changes nothing.
+    """
+    if os.path.exists(os.environ.get(SOCKET_VARIABLE, "")):
+        install(cl)
+    else:
+        dispatcher = Dispatcher()
+        install(cl, lambda: _DirectChannel(dispatcher))
+
+
+class _DirectChannel(Channel):
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._conversation: Conversation | None = None
+
+    def ask(self, fields: Sequence[bytes]) -> list[bytes]:
+        try:
+            if self._conversation is None:
+                self._conversation = self._dispatcher.converse(0, list(fields))
+                return next(self._conversation)
+            return self._conversation.send(list(fields))
+        except StopIteration as end:
+            return end.value or [b""]
+
+    def close(self) -> None:
+        if self._conversation is not None:
+            self._conversation.close()

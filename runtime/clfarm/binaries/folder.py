@@ -1,0 +1,183 @@
+"""A folder of installed binaries. docs/shipping.md describes the layout."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from clfarm import settings
+from clfarm.devices.drivers.plain import Binary
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.errors import ClfarmError, DamagedError, InputError, NewerFormatError
+from clfarm.files import write_atomically
+from clfarm.programs.program import sha256
+from clfarm.programs.summary import Summary
+
+FORMAT = 1
+_MAGIC = b"clfarm-binary"
+_MOST_RELATIVES = 256
+_ABANDONED_SECONDS = 3600
+
+
+class Label(NamedTuple):
+    """What an installed file says of its binary."""
+
+    name: str
+    summary: Summary
+    seconds: float
+    """How long the compile and finishing took, which is what a first run is saved."""
+    sha256: str
+    """Of the binary's code, as in the build."""
+    unfinished: str | None = None
+    failed: bool = False
+    """Marks an expected failure, which has no binary. See `Folder.write_failure`."""
+    log: str = ""
+    """The compiler's warnings, which an unmodified application gets as its build log."""
+
+    @classmethod
+    def of_failure(cls, name: str, summary: Summary) -> Label:
+        return cls(name, summary, 0.0, sha256(b""), failed=True)
+
+
+class Folder(NamedTuple):
+    root: Path
+
+    @classmethod
+    def default(cls) -> Folder:
+        """Where `clfarm install` writes."""
+        return cls(settings.home() / "binaries")
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> Folder:
+        return cls(Path(os.path.abspath(os.path.expanduser(path))))
+
+    @classmethod
+    def searched(cls) -> list[Folder]:
+        """Where a lookup reads: the folders of `CLFARM_PATH`, then the default."""
+        named = (settings.value("path") or "").split(os.pathsep)
+        folders = [cls.at(path) for path in named if path]
+        try:
+            return [*folders, cls.default()]
+        except InputError:
+            # A service often has no home, and its binaries in a folder of the system's.
+            if folders:
+                return folders
+            raise
+
+    def path(self, fingerprint_id: str, program_id: str) -> Path:
+        return self.root.joinpath(fingerprint_id, f"{program_id}.bin")
+
+    def write(
+        self,
+        fingerprint: Fingerprint,
+        program_id: str,
+        label: Label,
+        binary: Binary,
+        *,
+        explains_misses: bool = True,
+    ) -> None:
+        described = label._asdict() | {"outline": label.summary._asdict()}
+        del described["summary"]
+        sizes = f"{fingerprint.id} {program_id} {len(binary.code)} {len(binary.extras)}"
+        body = f"{sizes}\n{json.dumps(described)}\n".encode() + binary.code + binary.extras
+        path = self.path(fingerprint.id, program_id)
+        new = explains_misses and not path.exists()
+        write_atomically(path, b"%s %d %s\n%s" % (_MAGIC, FORMAT, sha256(body).encode(), body))
+        if new:
+            hints = self._hints(fingerprint.id, label.summary.family)
+            hints.parent.mkdir(exist_ok=True)
+            with open(hints, "a", encoding="utf-8") as file:
+                file.write(f"{program_id} {label.summary.family}\n")
+
+    def write_failure(
+        self, fingerprint: Fingerprint, program_id: str, name: str, summary: Summary
+    ) -> None:
+        """Mark a program as one that does not compile here and is not meant to, such as a probe.
+
+        Whatever installs must call this for each `failed` build whose request had
+        `expect_failure` or `may_fail`. The application then gets the error from its own driver,
+        and `CLFARM_REQUIRE_PREBUILT` lets it.
+        """
+        label = Label.of_failure(name, summary)
+        self.write(fingerprint, program_id, label, Binary(b""), explains_misses=False)
+
+    def describe(self, fingerprint: Fingerprint) -> None:
+        """Record a fingerprint's fields, so that a miss can say which one changed."""
+        document = json.dumps({"format": FORMAT, "fields": fingerprint.fields}, indent=1)
+        write_atomically(self.root / fingerprint.id / "fingerprint.json", document.encode())
+
+    def sweep(self, fingerprint_id: str) -> None:
+        """Remove what killed installs left. A younger file may belong to one that still runs."""
+        for path in (self.root / fingerprint_id).glob("*.partial"):
+            with contextlib.suppress(OSError):
+                if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    path.unlink()
+
+    def read(self, fingerprint_id: str, program_id: str) -> tuple[Label, Binary] | None:
+        """The binary, if it is there. Every byte of it has been checked."""
+        path = self.path(fingerprint_id, program_id)
+        try:
+            data = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise DamagedError(f"cannot read {path}: {error.strerror}") from error
+        first, _, body = data.partition(b"\n")
+        magic, version, digest, *_ = [*first.split(b" ", 3), b"", b""]
+        if magic == _MAGIC and version.isdigit() and len(version) < 9 and int(version) > FORMAT:
+            raise NewerFormatError(f"{path} comes from a later clfarm", "upgrade clfarm")
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            if (magic, int(version), digest) == (_MAGIC, FORMAT, sha256(body).encode()):
+                sizes, described, payload = body.split(b"\n", 2)
+                *ids, code, extras = sizes.decode().split(" ")
+                if ids == [fingerprint_id, program_id] and len(payload) == int(code) + int(extras):
+                    label = _label(json.loads(described))
+                    split = int(code)
+                    return label, Binary(payload[:split], payload[split:], label.unfinished)
+        raise DamagedError(f"{path} is damaged", "run clfarm install again to repair it")
+
+    def label(self, fingerprint_id: str, program_id: str) -> Label | None:
+        """The label of a whole binary; None for one that is absent or cannot be used."""
+        with contextlib.suppress(ClfarmError):
+            if found := self.read(fingerprint_id, program_id):
+                return found[0]
+        return None
+
+    def fingerprints(self) -> Iterator[Fingerprint]:
+        for path in self.root.glob("*/fingerprint.json"):
+            with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+                fingerprint = Fingerprint(json.loads(path.read_bytes())["fields"])
+                if fingerprint.id == path.parent.name:
+                    yield fingerprint
+
+    def program_ids(self, fingerprint_id: str) -> list[str]:
+        return sorted(path.stem for path in (self.root / fingerprint_id).glob("*.bin"))
+
+    def relatives(self, fingerprint_id: str, family: str) -> Iterator[Summary]:
+        """The summaries of the newest programs of one family. Only explanations rest on them."""
+        try:
+            lines = self._hints(fingerprint_id, family).read_text("utf-8", "replace").splitlines()
+        except OSError:
+            return
+        ids = [line[:64] for line in reversed(lines) if line[65:] == family]
+        for program_id in ids[:_MOST_RELATIVES]:
+            with (
+                contextlib.suppress(OSError, ValueError, KeyError, TypeError),
+                open(self.path(fingerprint_id, program_id), "rb") as file,
+            ):
+                head = [file.readline() for _ in range(3)]
+                yield _label(json.loads(head[2])).summary
+
+    def _hints(self, fingerprint_id: str, family: str) -> Path:
+        return self.root / fingerprint_id / "families" / sha256(family.encode())[:2]
+
+
+def _label(described: dict[str, Any]) -> Label:
+    summary = Summary(*(described["outline"][field] for field in Summary._fields))
+    described["summary"] = summary
+    return Label(*(described[field] for field in Label._fields))

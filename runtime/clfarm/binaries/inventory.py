@@ -1,0 +1,57 @@
+"""What a folder of installed binaries holds, and which of it this machine can no longer use."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clfarm.binaries.folder import Folder, Label
+from clfarm.devices.fingerprint import VARIABLE, Fingerprint
+from clfarm.errors import ClfarmError
+
+
+class DeviceFolder(NamedTuple):
+    """One fingerprint's part of a folder."""
+
+    folder: Folder
+    fingerprint: Fingerprint
+    labels: dict[str, Label]
+    """By program id."""
+    unusable: list[str]
+    """Why, for each file that is damaged or of a later format."""
+    size: int
+
+    @classmethod
+    def read(cls, folder: Folder, fingerprint: Fingerprint) -> DeviceFolder:
+        labels, unusable, size = {}, [], 0
+        for program_id in folder.program_ids(fingerprint.id):
+            with contextlib.suppress(OSError):
+                size += folder.path(fingerprint.id, program_id).stat().st_size
+            try:
+                if found := folder.read(fingerprint.id, program_id):
+                    labels[program_id] = found[0]
+            except ClfarmError as error:
+                unusable.append(str(error))
+        return cls(folder, fingerprint, labels, unusable, size)
+
+    def gone(self, here: Sequence[Fingerprint]) -> bool:
+        """Whether no device of this machine can use it, whatever variables are set."""
+        fields = self.fingerprint.fields
+        names = list(fields)
+        if any(name.startswith(VARIABLE) for name in names):
+            # Some variables change the device's name and version too.
+            names = ["platform", "driver"]
+        return not any(all(f.fields.get(n) == fields.get(n) for n in names) for f in here)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder.root / self.fingerprint.id)
+
+
+def device_folders(folders: Sequence[Folder]) -> list[DeviceFolder]:
+    return [
+        DeviceFolder.read(folder, fingerprint)
+        for folder in dict.fromkeys(folders)
+        for fingerprint in sorted(folder.fingerprints(), key=lambda one: (one.device, one.id))
+    ]

@@ -1,0 +1,59 @@
+"""What a miss compiled, kept for drivers that have no cache of their own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from clfarm import settings
+from clfarm.binaries.folder import Folder, Label
+from clfarm.binaries.lookup import Answer
+from clfarm.devices.drivers.plain import Binary
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.errors import ClfarmError
+from clfarm.programs.program import sha256
+from clfarm.programs.snapshot import Snapshot
+from clfarm.programs.summary import Summary
+from clfarm.units import parse_bytes
+
+DEFAULT_SIZE = "512M"
+
+
+def applies(snapshot: Snapshot, fingerprint: Fingerprint) -> bool:
+    # An application's compiler is not confined, so a macro may reach a header that the id missed.
+    return not fingerprint.driver.keeps_cache and not snapshot.program.widened
+
+
+def recall(missed: Answer, snapshot: Snapshot, fingerprint: Fingerprint) -> Answer:
+    with contextlib.suppress(ClfarmError):
+        folder = _folder()
+        if found := folder.read(fingerprint.id, snapshot.id):
+            with contextlib.suppress(OSError):
+                os.utime(folder.path(fingerprint.id, snapshot.id))
+            reason = f"kept from an earlier miss ({missed.lookup.reason})"
+            lookup = missed.lookup._replace(hit=True, reason=reason, seconds_saved=found[0].seconds)
+            return Answer(lookup, found[1])
+    return missed
+
+
+def keep(
+    name: str, snapshot: Snapshot, fingerprint: Fingerprint, code: bytes, seconds: float
+) -> None:
+    """Store a binary if there is room and a home, dropping those unused for longest."""
+    with contextlib.suppress(OSError, ClfarmError):
+        folder = _folder()
+        size = settings.value("kept_size") or DEFAULT_SIZE
+        room = 0 if size == "0" else parse_bytes(size)
+        if len(code) > room:
+            return
+        label = Label(name, Summary.of(snapshot), seconds, sha256(code))
+        folder.write(fingerprint, snapshot.id, label, Binary(code), explains_misses=False)
+        files = [(path.stat(), path) for path in folder.root.glob("*/*.bin")]
+        for status, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
+            room -= status.st_size
+            if room < 0:
+                path.unlink(missing_ok=True)
+
+
+def _folder() -> Folder:
+    return Folder(settings.home() / "kept")

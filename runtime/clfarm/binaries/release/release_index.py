@@ -1,0 +1,80 @@
+"""What a release has for one fingerprint, and the listing of the fingerprints that it has."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+
+from clfarm.binaries.folder import Label
+from clfarm.binaries.release.lock_file import LockFile
+from clfarm.binaries.release.packed import Packed
+from clfarm.binaries.release.signed import SignedDocument, untrusted, verified
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.programs.summary import Summary
+from clfarm.records import Sha256
+
+
+class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A label, spelled out so that the two formats can change apart, and its file."""
+
+    program: Sha256
+    name: str
+    family: str
+    options: Sequence[str]
+    sources: Sequence[str]
+    seconds: float
+    sha256: Sha256
+    unfinished: str | None = None
+    log: str = ""
+    file: Packed | None = None
+    """The code and then the extras; None for an expected failure."""
+    extras_size: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    @classmethod
+    def of(
+        cls, program_id: str, label: Label, file: Packed | None = None, extras_size: int = 0
+    ) -> IndexEntry:
+        return cls(
+            *(program_id, label.name, *label.summary, label.seconds, label.sha256),
+            *(label.unfinished, label.log, file, extras_size),
+        )
+
+    @property
+    def label(self) -> Label:
+        summary, failed = Summary(self.family, self.options, self.sources), self.file is None
+        return Label(
+            self.name, summary, self.seconds, self.sha256, self.unfinished, failed, self.log
+        )
+
+
+class ReleaseIndex(SignedDocument, frozen=True):
+    fingerprint: Fingerprint
+    entries: tuple[IndexEntry, ...]
+    lacking: dict[Sha256, str]
+    """The programs of an incomplete release that have no entry, each with the reason."""
+
+
+class Listing(SignedDocument, frozen=True):
+    fingerprints: tuple[Fingerprint, ...]
+
+
+def index_name(lock: LockFile, fingerprint_id: str) -> str:
+    return f"{lock.release}/{fingerprint_id}.json"
+
+
+def listing_name(lock: LockFile) -> str:
+    return f"{lock.release}/fingerprints.json"
+
+
+def read_index(data: bytes, lock: LockFile, fingerprint_id: str, where: str) -> ReleaseIndex:
+    index = verified(ReleaseIndex, data, lock, where)
+    if index.fingerprint.id != fingerprint_id:
+        raise untrusted(
+            f"{where} is the index of another fingerprint, {index.fingerprint.id[:8]}"
+            f" ({index.fingerprint.device})"
+        )
+    if unknown := {*index.lacking, *(e.program for e in index.entries)} - lock.programs.keys():
+        raise untrusted(f"{where} has program {min(unknown)[:12]}, which the lock does not name")
+    return index

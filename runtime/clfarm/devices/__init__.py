@@ -1,0 +1,1 @@
+"""Fingerprints, this machine's devices, and what every machine must know of each driver."""

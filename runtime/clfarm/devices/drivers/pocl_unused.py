@@ -1,0 +1,46 @@
+"""Keeping PoCL from compiling the kernels that a recorded application never launches.
+
+Asked for a binary, PoCL first compiles every kernel that its cache lacks, and one of pyFAI's takes
+over five minutes. So it is shown an empty kernel of the same name, which is then kept out of the
+binary. A kernel that is launched after all compiles then, as it would from source.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from clfarm.devices.drivers.plain import Compiled
+
+
+def pretend_compiled(compiled: Compiled, cache: Path, version: str) -> list[Path]:
+    """Put the empty kernels in the program's cache folder, and return their files."""
+    import pyopencl as cl
+
+    program = _latest_program(cache)
+    source = "".join(f"kernel void {name}() {{}}\n" for name in compiled.unused)
+    empty = cl._cl._Program(compiled.context, source)
+    empty._build(options=b"", devices=[compiled.device])
+    cl.Program(empty).get_info(cl.program_info.BINARIES)
+    placed = []
+    for library in list(_latest_program(cache).glob(f"*/{version}/*.so")):
+        placed.append(program.joinpath(*library.parts[-3:]))
+        placed[-1].parent.mkdir(parents=True, exist_ok=True)
+        library.rename(placed[-1])
+    return placed
+
+
+def keep_out(placed: list[Path]) -> None:
+    """PoCL wants each path to exist and to load, and packs only regular files (3.1 and 7.1).
+
+    A library that is loaded already is found by its path, without another look at the disk.
+    """
+    import ctypes
+
+    for library in placed:
+        ctypes.CDLL(str(library))
+        library.unlink()
+        library.mkdir()
+
+
+def _latest_program(cache: Path) -> Path:
+    return max(cache.glob("*/*/program.bc"), key=lambda path: path.stat().st_mtime_ns).parent

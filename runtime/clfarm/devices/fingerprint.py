@@ -1,0 +1,164 @@
+"""Fingerprints: the readable fields that decide whether a binary fits a device."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from clfarm.devices import drivers
+from clfarm.programs.program import sha256
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+ID_RECIPE = "clfarm fingerprint 1"
+VARIABLE = "env:"
+_CPU, _GPU = 2, 4
+# x86 also lists mitigations and power features, which differ between like machines.
+_X86_INSTRUCTIONS = (
+    r"(?:sse|avx|amx|fma|bmi|sha|apx|xop|3dnow)\w*|ssse3|pni|mmx|f16c|aes|vaes|v?pclmulqdq|gfni"
+    r"|popcnt|abm|adx|movbe|tbm|cx16|cmov"
+)
+
+
+class Identity(NamedTuple):
+    """What OpenCL says of a device."""
+
+    platform: str
+    platform_version: str
+    vendor: str
+    device: str
+    device_version: str
+    driver: str
+    type: int
+
+    @classmethod
+    def of(cls, device: cl.Device) -> Identity:
+        platform = device.platform
+        return cls(
+            platform.name,
+            platform.version,
+            device.vendor,
+            device.name,
+            device.version,
+            device.driver_version,
+            device.type,
+        )
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    fields: dict[str, str]
+
+    @classmethod
+    def of(cls, identity: Identity, environ: Mapping[str, str]) -> Fingerprint:
+        """The fingerprint of one of this machine's devices, in a process with this environment."""
+        driver = drivers.recognise(identity.platform)
+        kind = "gpu" if identity.type & _GPU else "cpu" if identity.type & _CPU else "other"
+        fields = {
+            "module": driver.name,
+            "platform": identity.platform,
+            "platform_version": identity.platform_version,
+            "vendor": identity.vendor,
+            "device": driver.device_name(identity.device),
+            "device_version": identity.device_version,
+            "driver": identity.driver,
+            "type": kind,
+            "system": f"{sys.platform} {_machine()}",
+        }
+        if kind == "cpu":
+            fields["instruction_set"] = _instruction_set()
+        fields = {name: " ".join(value.split()) for name, value in fields.items()}
+        variables = {VARIABLE + name: environ[name] for name in environ if driver.heeds(name)}
+        return cls(fields | variables)
+
+    @cached_property
+    def id(self) -> str:
+        document = json.dumps([ID_RECIPE, self.fields], separators=(",", ":"), sort_keys=True)
+        return sha256(document.encode())[:32]
+
+    @property
+    def driver(self) -> drivers.Driver:
+        return drivers.named(self.fields.get("module", ""))
+
+    @property
+    def platform(self) -> str:
+        return self.fields.get("platform", "")
+
+    @property
+    def device(self) -> str:
+        return self.fields.get("device", "")
+
+    @property
+    def offline(self) -> bool:
+        """Whether a compiler stands in for the device; such builds are never served."""
+        return self.fields.get("type") == "offline"
+
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        """Equal for one device before and after an upgrade of its driver."""
+        driver = self.driver
+        maker = self.platform if driver is drivers.named("") else driver.name
+        variables = sorted(f"{n}={v}" for n, v in self.fields.items() if n.startswith(VARIABLE))
+        return maker, driver.model(self.device), self.fields.get("system", ""), *variables
+
+    def matches(self, text: str) -> bool:
+        """The rule of `--device`."""
+        text = text.lower()
+        names = (self.fields.get(name, "") for name in ("platform", "vendor", "device", "module"))
+        return self.id.startswith(text) or any(text in name.lower() for name in names)
+
+    def differences(self, built: Fingerprint) -> list[str]:
+        """How this differs from the fingerprint that something was built for."""
+        names = [n for n in {**built.fields, **self.fields} if _value(self, n) != _value(built, n)]
+        if "driver" in names:
+            # The other versions nearly always change with the driver's.
+            names = ["driver", *(n for n in names if n != "driver" and not n.endswith("_version"))]
+        return [_difference(name, _value(built, name), _value(self, name)) for name in names]
+
+
+def _value(fingerprint: Fingerprint, name: str) -> str | None:
+    return fingerprint.fields.get(name)
+
+
+def _difference(name: str, then: str | None, now: str | None) -> str:
+    label = name.removeprefix(VARIABLE)
+    if then is None:
+        return f"{label}={now}, built without it"
+    if now is None:
+        return f"built with {label}={then}, which is not set here"
+    if name == "instruction_set":
+        old, new = set(then.split()), set(now.split())
+        changes = [f"-{flag}" for flag in sorted(old - new)] + [f"+{f}" for f in sorted(new - old)]
+        return f"this CPU's instruction set differs by {' '.join(changes)}"
+    return f"{label} {then} is now {now}"
+
+
+def _machine() -> str:
+    if hasattr(os, "uname"):
+        return os.uname().machine
+    return os.environ.get("PROCESSOR_ARCHITECTURE", "")
+
+
+@cache
+def _instruction_set() -> str:
+    try:
+        with open("/proc/cpuinfo", encoding="ascii", errors="replace") as lines:
+            for line in lines:
+                title, _, flags = line.partition(":")
+                if title.strip() == "flags":
+                    wanted = re.compile(_X86_INSTRUCTIONS).fullmatch
+                    return " ".join(sorted(filter(wanted, flags.split())))
+                if title.strip() in ("Features", "isa"):
+                    return " ".join(sorted(flags.split()))
+    except OSError:
+        pass
+    import platform
+
+    return platform.processor()

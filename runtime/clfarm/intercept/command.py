@@ -1,0 +1,65 @@
+"""One `clfarm run`, from starting the command to what is left to say about it."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from clfarm import settings
+from clfarm.intercept import child_command, environment
+from clfarm.intercept.socket_server import SocketServer
+from clfarm.intercept.stats import Stats
+from clfarm.text import count
+
+
+def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -> tuple[int, Stats]:
+    """The status to end with, negative for a signal, and what happened."""
+    required = settings.enabled("require_prebuilt")
+    stats = Stats()
+    recorder = None
+    if record is not None:
+        from clfarm.intercept.recorder import Recorder
+        from clfarm.intercept.recording import Recording
+
+        recorder = Recorder(Recording(record), stats)
+    with contextlib.closing(SocketServer(stats, recorder)) as server:
+        environ = environment.for_application(server.path, recording=bool(recorder))
+        pid = child_command.start(command, environ)
+        server.start()
+        status = child_command.wait(pid)
+    if recorder:
+        recorder.finish()
+    if required and stats.misses:
+        # An application may catch the error and go on without OpenCL, which proves nothing.
+        first = stats.misses[0]
+        stats.errors.append(
+            f"CLFARM_REQUIRE_PREBUILT is set, and {count(len(stats.misses), 'lookup')} missed;"
+            f" the first is {first.name} on {first.device}: {first.reason}"
+        )
+    unseen = not stats.lookups and not stats.passed
+    if unseen and (explain or required or _builds_programs(command[0])):
+        stats.warnings.append(f"nothing was served: {_why_unseen()}")
+    return status or int(bool(stats.errors)), stats
+
+
+def _why_unseen() -> str:
+    if environment.layer():
+        return "the command built no OpenCL program, or its own OpenCL loader ignores layers"
+    return (
+        "the command built no program with PyOpenCL, and the layer for other applications is"
+        " missing; install clfarm again where there is a C compiler"
+    )
+
+
+def _builds_programs(name: str) -> bool:
+    with (
+        contextlib.suppress(OSError, ValueError),
+        open(shutil.which(name) or name, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as executable,
+    ):
+        # An executable's imports are named near its start.
+        return executable.find(b"clBuildProgram\0", 0, 2**22) >= 0
+    return False

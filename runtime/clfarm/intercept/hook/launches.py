@@ -1,0 +1,66 @@
+"""While recording: telling the dispatcher the shape of each launch, once."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from typing import Any
+
+from .describe import text
+from .wire import RECORD_VARIABLE, Channel
+
+
+class Launches:
+    def __init__(self, cl: Any, connect: Callable[[], Channel]) -> None:
+        self._cl = cl
+        self._connect = connect
+        self._seen: dict[int, set[tuple[bytes, ...]]] = {}
+        self._wrapped = bool(os.environ.get(RECORD_VARIABLE))
+        if self._wrapped:
+            self._wrap()
+
+    def built(self, handle: int) -> None:
+        """Start afresh, as the handle may have been another program's."""
+        if self._wrapped:
+            self._seen[handle] = set()
+
+    def _wrap(self) -> None:
+        original = self._cl._cl.enqueue_nd_range_kernel
+
+        @functools.wraps(original)
+        def enqueue(*arguments: Any, **named: Any) -> Any:
+            event = original(*arguments, **named)
+            self._note(*arguments, **named)
+            return event
+
+        self._cl.enqueue_nd_range_kernel = self._cl._cl.enqueue_nd_range_kernel = enqueue
+
+    def _note(
+        self,
+        queue: Any,
+        kernel: Any,
+        global_work_size: Iterable[int],
+        local_work_size: Iterable[int] | None,
+        global_work_offset: Iterable[int] | None = None,
+        *others: Any,
+        **named: Any,
+    ) -> None:
+        handle = kernel.program.int_ptr
+        if (seen := self._seen.get(handle)) is None:
+            return
+        launch = (
+            text(kernel.function_name),
+            _extents(local_work_size),
+            _extents(global_work_size if local_work_size is None else None),
+            b"offset" if global_work_offset is not None and any(global_work_offset) else b"",
+        )
+        if launch not in seen:
+            seen.add(launch)
+            with closing(self._connect()) as channel:
+                channel.ask([b"launch", text(handle), *launch])
+
+
+def _extents(size: Iterable[int] | None) -> bytes:
+    return b"" if size is None else b"x".join(text(int(extent)) for extent in size)

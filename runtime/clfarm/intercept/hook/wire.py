@@ -1,0 +1,92 @@
+"""The conversations between an application and the dispatcher. layer/wire.c speaks them too.
+
+A message is a list of byte strings: their count, then each one's length and bytes, the numbers
+as native 64-bit integers. The application speaks first, and waits for a reply to every message.
+Each conversation has a connection of its own, and opens with `PROTOCOL` and one of these:
+
+    layer | hook, thread, folder, environment, source, options, obstacle, devices...
+        <- load, then a log and a binary per device      -> loaded, handle | rejected, why
+        <- compile (at once, or after `rejected`)        -> built | failed, handle
+        <- refuse, why (in place of `compile`)
+        <- done
+    library, thread (`clfarm.build`, which does its own lookups)
+        <- compile     -> built | failed, handle, environment, lookups, snapshot, devices...
+        <- done
+    launch, handle, kernel, local size, global size if the local one is empty, `offset` or nothing
+    pass, what the application is doing that cannot be served
+
+A device is the seven fields of `Identity`. An application that gets any other reply, or none,
+builds as if there were no clfarm.
+"""
+
+from __future__ import annotations
+
+import os
+import socket
+import struct
+from collections.abc import Sequence
+
+PROTOCOL = b"clfarm run 1"
+SOCKET_VARIABLE = "CLFARM_RUN_SOCKET"
+RECORD_VARIABLE = "CLFARM_RUN_RECORDS"
+"""Set while launches are wanted."""
+_NUMBER = struct.Struct("=Q")
+# Only a `clfarm run` that was stopped or is stuck takes this long.
+_PATIENCE = 30.0
+
+
+def send(connection: socket.socket, fields: Sequence[bytes]) -> None:
+    parts = [_NUMBER.pack(len(fields))]
+    for field in fields:
+        parts += [_NUMBER.pack(len(field)), field]
+    connection.sendall(b"".join(parts), socket.MSG_NOSIGNAL)
+
+
+def receive(connection: socket.socket) -> list[bytes]:
+    def read(size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            if not (more := connection.recv(min(size - len(data), 2**20))):
+                raise ConnectionResetError
+            data += more
+        return bytes(data)
+
+    def number() -> int:
+        return int(_NUMBER.unpack(read(_NUMBER.size))[0])
+
+    return [read(number()) for _ in range(number())]
+
+
+def peer(connection: socket.socket) -> tuple[int, int]:
+    """The process and the user at the other end."""
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    pid, uid, _ = struct.unpack("iII", credentials)
+    return pid, uid
+
+
+class Channel:
+    """An application's end of one conversation with `clfarm run`."""
+
+    def __init__(self) -> None:
+        self._connection: socket.socket | None = None
+
+    def ask(self, fields: Sequence[bytes]) -> list[bytes]:
+        """The reply, which is one empty field if there is nobody to give it."""
+        try:
+            if self._connection is None:
+                self._connection = socket.socket(socket.AF_UNIX)
+                self._connection.settimeout(_PATIENCE)
+                self._connection.connect(os.environ.get(SOCKET_VARIABLE, ""))
+                # Once `clfarm run` has ended, anyone could listen at its address.
+                if peer(self._connection)[1] != os.geteuid():
+                    raise ConnectionRefusedError
+                fields = [PROTOCOL, *fields]
+            send(self._connection, fields)
+            return receive(self._connection)
+        except OSError:
+            self.close()
+            return [b""]
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()

@@ -1,0 +1,25 @@
+"""Compiles the layer. The package's build runs this file, so it imports nothing of clfarm.
+
+In a checkout that is not installed: python -m clfarm.intercept.layer.compile
+"""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+LIBRARY = Path(__file__).resolve().with_name("libclfarm_layer.so")
+# `nodelete`, since a driver's thread may call back after a loader has dropped its layers.
+_FLAGS = "-std=c11 -O2 -Wall -Wextra -shared -fPIC -fvisibility=hidden -pthread -Wl,-z,nodelete"
+
+
+def compile_layer(output: Path = LIBRARY, flags: Sequence[str] = ()) -> None:
+    """Raises `OSError` if there is no compiler, and `CalledProcessError` if it fails."""
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    sources = sorted(map(str, LIBRARY.parent.glob("*.c")))
+    subprocess.run([*compiler, *_FLAGS.split(), *flags, *sources, "-o", str(output)], check=True)
+
+
+if __name__ == "__main__":
+    compile_layer()

@@ -1,0 +1,46 @@
+"""`clfarm.build` under `clfarm run`: it serves itself, and says what it did."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+import pyopencl as cl
+
+from clfarm.binaries.lookup import Lookup
+from clfarm.intercept.hook import describe
+from clfarm.intercept.hook.builds import install
+from clfarm.intercept.hook.wire import RECORD_VARIABLE, Channel
+from clfarm.programs.snapshot import Snapshot
+
+OnLookups = Callable[[Snapshot | None, Sequence[Lookup]], None]
+
+
+def reported(
+    devices: Sequence[cl.Device], obtain: Callable[[OnLookups], cl._cl._Program]
+) -> cl._cl._Program:
+    """Run a build, which the layer leaves alone meanwhile, and have it counted and recorded."""
+    outcome, handle, described = b"", b"", b""
+    lookups: list[Lookup] = []
+
+    def on_lookups(snapshot: Snapshot | None, made: Sequence[Lookup]) -> None:
+        nonlocal described
+        lookups.extend(made)
+        if snapshot and os.environ.get(RECORD_VARIABLE):
+            described = json.dumps(snapshot).encode()
+
+    with closing(Channel()) as channel:
+        channel.ask([b"library", describe.thread()])
+        try:
+            program = obtain(on_lookups)
+            outcome, handle = b"built", describe.text(program.int_ptr)
+            install(cl).launches.built(program.int_ptr)
+            return program
+        except cl.Error as error:
+            outcome = describe.failure(cl, error)
+            raise
+        finally:
+            told = [describe.environment(), json.dumps(lookups).encode(), described]
+            channel.ask([outcome, handle, *told, *describe.devices(devices)])

@@ -1,0 +1,108 @@
+"""Writing a recording while the application runs, so that a crash loses next to nothing."""
+
+from __future__ import annotations
+
+import time
+from typing import NamedTuple
+
+from clfarm.errors import ClfarmError
+from clfarm.intercept.build_call import BuildCall, Devices
+from clfarm.intercept.recorded_program import Recorded, Use
+from clfarm.intercept.recording import Recording
+from clfarm.intercept.stats import Stats
+from clfarm.programs.scan import TEXT_NAME
+from clfarm.programs.sizes import LocalSize, Sizes, parse_size
+
+Handle = tuple[int, bytes]
+"""A process, and the address of one of its programs."""
+# File times come from a coarser clock than `time.time`.
+_CLOCK_SLACK = 2.0
+
+
+class _Built(NamedTuple):
+    recorded: Recorded
+    devices: Devices
+
+
+class _LeftToDriver(NamedTuple):
+    """A launch with no local size."""
+
+    built: _Built
+    kernel: str
+    global_size: LocalSize
+
+
+class Recorder:
+    def __init__(self, recording: Recording, stats: Stats) -> None:
+        recording.create()
+        self._recording = recording
+        self._stats = stats
+        self._started = time.time() - _CLOCK_SLACK
+        self._built: dict[Handle, _Built] = {}
+        self._left: list[_LeftToDriver] = []
+
+    def built(self, handle: Handle, call: BuildCall, outcome: bytes) -> None:
+        self._built.pop(handle, None)
+        if call.snapshot is None:
+            self._stats.warnings.append(f"{call.name} is not recorded: {call.obstacle}")
+            return
+        failed = outcome == b"failed"
+        uses = tuple(Use.on(device, failed=failed) for device in call.devices.fingerprints)
+        name = "source" if call.name == TEXT_NAME else call.name
+        recorded = Recorded(name, call.snapshot, uses)
+        compiled = outcome in (b"built", b"loaded")
+        # A build that never ended says nothing against what an earlier run found.
+        if self._add(recorded, only_new=not compiled and not failed):
+            self._stats.recorded.append(call.snapshot.id)
+        if compiled:
+            self._built[handle] = _Built(recorded, call.devices)
+
+    def launched(self, handle: Handle, kernel: str, local: str, whole: str, offset: str) -> None:
+        if not (built := self._built.get(handle)):
+            return
+        if not local and (size := _size(whole)):
+            self._left.append(_LeftToDriver(built, kernel, size))
+        sizes = (size,) if (size := _size(local)) else ()
+        launch = Sizes(kernels={kernel: sizes}, offset=(kernel,) if offset else ())
+        self._add(built.recorded.with_sizes(launch))
+
+    def finish(self) -> None:
+        """Add the local sizes that drivers chose. They are known once the launches have run."""
+        known: dict[int, dict[str, set[LocalSize]]] = {}
+        added: set[tuple[int, str, LocalSize]] = set()
+        for built, kernel, whole in self._left:
+            driver = built.devices.fingerprints[0].driver
+            if not driver.specialises:
+                continue
+            if id(built) not in known:
+                known[id(built)] = driver.launched_sizes(built.devices.environ, self._started)
+            # Another program may have a kernel of the same name.
+            sizes = [size for size in known[id(built)].get(kernel, ()) if _divides(size, whole)]
+            if not sizes:
+                self._stats.warnings.append(
+                    f"the driver's cache does not show the local size that it chose for {kernel},"
+                    " so its first launch will still compile"
+                )
+            for size in sizes:
+                if (id(built), kernel, size) not in added:
+                    added.add((id(built), kernel, size))
+                    self._add(built.recorded.with_sizes(Sizes(kernels={kernel: (size,)})))
+
+    def _add(self, recorded: Recorded, *, only_new: bool = False) -> bool:
+        try:
+            self._recording.add(recorded, only_new=only_new)
+        except (ClfarmError, OSError) as error:
+            self._stats.errors.append(f"the recording is incomplete: {error}")
+            return False
+        return True
+
+
+def _size(text: str) -> LocalSize | None:
+    try:
+        return parse_size(text)
+    except ClfarmError:
+        return None
+
+
+def _divides(local: LocalSize, whole: LocalSize) -> bool:
+    return all(extent % part == 0 for part, extent in zip(local, whole, strict=True))

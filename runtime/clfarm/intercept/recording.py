@@ -1,0 +1,142 @@
+"""A recording on disk. docs/unmodified-applications.md describes the format."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from clfarm import records
+from clfarm.errors import DamagedError, InputError
+from clfarm.files import write_atomically
+from clfarm.intercept.recorded_program import Recorded, Use
+from clfarm.programs import options
+from clfarm.programs.program import File, Program, sha256
+from clfarm.programs.reading import read_source
+from clfarm.programs.snapshot import Snapshot
+from clfarm.text import decode
+
+_REMEDY = "restore it, or delete the program and record it again"
+
+
+class _File(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    sha256: records.Sha256
+    includes: tuple[int | None, ...] = ()
+    scope: int | None = None
+
+
+class _Entry(records.Record, frozen=True):
+    name: str
+    id: records.Sha256
+    options: tuple[str, ...]
+    files: Annotated[tuple[_File, ...], msgspec.Meta(min_length=1)]
+    devices: Annotated[tuple[Use, ...], msgspec.Meta(min_length=1)]
+    search: dict[str, int] = {}  # noqa: RUF012
+    scopes: tuple[dict[str, int], ...] = ()
+
+
+class Recording(NamedTuple):
+    root: Path
+
+    def programs(self) -> list[Recorded]:
+        """Every program, each checked against its id."""
+        return [self._read(path) for path in sorted((self.root / "programs").glob("*.json"))]
+
+    def create(self) -> None:
+        """Make the folder, or check the one that is there, before an application runs."""
+        if self.root.exists() and not self.root.is_dir():
+            raise InputError(f"{self.root} is not a folder", "give --record a folder")
+        self.root.mkdir(parents=True, exist_ok=True)
+        if not os.access(self.root, os.W_OK):
+            raise InputError(f"cannot write in {self.root}", "give --record another folder")
+        self.programs()
+
+    def add(self, recorded: Recorded, *, only_new: bool = False) -> None:
+        """Join a program with what is known of it. Several runs may do so at once."""
+        snapshot = recorded.snapshot
+        ending = f"-{snapshot.id[:12]}.json"
+        with self._locked():
+            if path := next((self.root / "programs").glob(f"*{ending}"), None):
+                known = self._read(path)
+                if not only_new and (recorded := known.updated(recorded)) != known:
+                    self._write(path, recorded)
+                return
+            recorded = recorded.updated(recorded)
+            for file, text in zip(_files(recorded), snapshot.texts, strict=True):
+                write_atomically(self._place(file), text.encode())
+            self._write(self.root / "programs" / (_plain(recorded.name) + ending), recorded)
+
+    def _write(self, path: Path, recorded: Recorded) -> None:
+        program = recorded.snapshot.program
+        entry = _Entry(
+            recorded.name,
+            recorded.snapshot.id,
+            program.options,
+            _files(recorded),
+            recorded.uses,
+            dict(program.search),
+            tuple(map(dict, program.scopes)),
+        )
+        text = msgspec.json.format(entry.encode(), indent=1)
+        # A size to a line reads better than a number to a line.
+        text = re.sub(rb"\[\n[\d,\s]+\]", lambda match: re.sub(rb"\s+", b"", match[0]), text)
+        write_atomically(path, text + b"\n")
+
+    def _read(self, path: Path) -> Recorded:
+        try:
+            entry = records.decode(_Entry, decode(path.read_bytes()), str(path))
+        except DamagedError as error:
+            raise InputError(error.cause, _REMEDY) from error
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}", _REMEDY) from error
+        files = tuple(File(file.sha256, file.includes, file.scope) for file in entry.files)
+        program = Program(entry.options, files, entry.search, entry.scopes)
+        if program.identify() != entry.id:
+            raise InputError(f"{path} was edited, and no longer matches its id", _REMEDY)
+        options.check(program.options)
+        texts = tuple(self._text(file) for file in entry.files)
+        paths = tuple(file.name for file in entry.files)
+        return Recorded(entry.name, Snapshot(entry.id, program, texts, paths), entry.devices)
+
+    def _text(self, file: _File) -> str:
+        path = self._place(file)
+        try:
+            text = read_source(str(path), str(path))
+        except InputError as error:
+            raise InputError(error.cause, _REMEDY) from error
+        if sha256(text.encode()) != file.sha256:
+            raise InputError(f"{path} was edited, so the application would not find it", _REMEDY)
+        return text
+
+    def _place(self, file: _File) -> Path:
+        stem, suffix = os.path.splitext(_plain(file.name))
+        return self.root / "sources" / f"{stem}-{file.sha256[:12]}{suffix}"
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        import fcntl
+
+        descriptor = os.open(self.root, os.O_RDONLY)
+        try:
+            # NFS cannot lock a folder. Files are still replaced whole there.
+            with contextlib.suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def _files(recorded: Recorded) -> tuple[_File, ...]:
+    files = recorded.snapshot.program.files
+    return tuple(_File(label, *file) for label, file in zip(recorded.labels, files, strict=True))
+
+
+def _plain(name: str) -> str:
+    """A name that every file system takes, and that is neither hidden nor a path."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", name)[-80:].strip("._-") or "source"

@@ -1,0 +1,88 @@
+"""The private socket behind which `clfarm run` keeps its dispatcher."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import tempfile
+import threading
+from typing import TYPE_CHECKING
+
+from clfarm.intercept.hook import wire
+from clfarm.intercept.stats import Stats
+
+if TYPE_CHECKING:
+    from clfarm.intercept.dispatcher import Dispatcher
+    from clfarm.intercept.recorder import Recorder
+
+# A socket's whole path must fit in 108 bytes.
+_LONGEST_FOLDER = 70
+
+
+class SocketServer:
+    """It listens from the start, so an application can be on its way before `start` is called."""
+
+    def __init__(self, stats: Stats, recorder: Recorder | None) -> None:
+        self._stats, self._recorder = stats, recorder
+        fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_FOLDER
+        folder = tempfile.mkdtemp(prefix="clfarm-run-", dir=None if fits else "/tmp")
+        self.path = os.path.join(folder, "socket")
+        self._listener = socket.create_server(self.path, family=socket.AF_UNIX, backlog=1024)
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._open: dict[socket.socket, threading.Thread] = {}
+
+    def start(self) -> None:
+        self._acceptor.start()
+
+    def close(self) -> None:
+        """Processes that outlive the command build from source from here on."""
+        with contextlib.suppress(OSError):
+            os.unlink(self.path)
+            os.rmdir(os.path.dirname(self.path))
+        with contextlib.suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        if self._acceptor.is_alive():
+            self._acceptor.join()
+        self._listener.close()
+        for connection, thread in self._open.copy().items():
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+            thread.join()
+
+    def _accept(self) -> None:
+        # However this ends, closing the listener keeps applications from waiting on it.
+        with self._listener, contextlib.suppress(OSError):
+            # Loaded here, while the application is loading its driver.
+            from clfarm.intercept.dispatcher import Dispatcher
+
+            dispatcher = Dispatcher(self._stats, self._recorder)
+            while True:
+                connection, _ = self._listener.accept()
+                thread = threading.Thread(
+                    target=self._attend, args=(dispatcher, connection), daemon=True
+                )
+                self._open[connection] = thread
+                thread.start()
+
+    def _attend(self, dispatcher: Dispatcher, connection: socket.socket) -> None:
+        try:
+            protocol, *opening = wire.receive(connection)
+            if protocol != wire.PROTOCOL:
+                self._stats.warnings.append("a process has another version of clfarm's layer")
+                return
+            with contextlib.closing(dispatcher.converse(wire.peer(connection)[0], opening)) as talk:
+                try:
+                    wire.send(connection, next(talk))
+                    while True:
+                        wire.send(connection, talk.send(wire.receive(connection)))
+                except StopIteration as end:
+                    wire.send(connection, end.value)
+        except ConnectionError:
+            pass
+        except Exception as error:
+            # Whatever went wrong here, the application goes on from source.
+            self._stats.errors.append(f"a build was not served: {error!r}")
+        finally:
+            connection.close()
+            del self._open[connection]

@@ -1,0 +1,65 @@
+"""Text as people save it, and text that is safe to show."""
+
+import codecs
+import re
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+
+
+def decode(data: bytes | str) -> str:
+    """The same string for every way of saving the same text.
+
+    The result has no byte order mark, and each of its lines ends with a line feed. A byte that
+    is not UTF-8 is read as Latin-1.
+    """
+    if isinstance(data, str):
+        text = data
+    else:
+        encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+        text = data.decode(encoding or "utf-8", "replace" if encoding else "surrogateescape")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            text = text.translate(_ESCAPED_BYTES).encode(errors="replace").decode()
+        # The second form is a UTF-8 mark that was read in a Windows code page.
+        text = text.lstrip("\ufeff").removeprefix("\xef\xbb\xbf")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removesuffix("\x1a")
+    return text if text.endswith("\n") else text + "\n"
+
+
+def storable(name: str) -> str:
+    """A file's name that JSON can hold: any byte of it that is not UTF-8 is escaped."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """Text with its control characters escaped, except tabs and line feeds."""
+    return re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    """Like `printable`, for a table cell or a message."""
+    if text.isprintable():
+        return text
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def without_secrets(text: str) -> str:
+    """Text with the credentials of any URL in it hidden."""
+    text = re.sub(r"(?<=://)\S*@", "***@", text)
+    return re.sub(r"(?i)(password|signature|token|credential)=[^&\s]+", r"\1=***", text)

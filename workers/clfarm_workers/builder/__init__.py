@@ -1,0 +1,1 @@
+"""One build on this machine, from snapshot to checked binary. It needs no server."""

@@ -1,0 +1,272 @@
+"""One build, from snapshot to checked binary. It needs no server, only this machine's children."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import statistics
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from clfarm.devices.drivers.plain import Binary
+from clfarm.programs.sizes import Sizes
+from clfarm.programs.snapshot import Input, Snapshot, lay_out
+from clfarm.records import Blob
+from clfarm.units import format_bytes, format_seconds
+from clfarm_farm.backend.jobs import Job
+from clfarm_farm.builds.build import Build, Timing
+from clfarm_farm.builds.outputs import disagreement
+from clfarm_farm.builds.trial import Trial, TrialResult
+from clfarm_workers.builder import diagnostics
+from clfarm_workers.builder.batcher import Batcher
+from clfarm_workers.builder.local_device import LocalDevice
+from clfarm_workers.sandbox import exit_reason, messages
+from clfarm_workers.sandbox.forkserver import Forkserver, Outcome, WorkerFault
+
+# Loading takes moments, so it gets this long even from a build that has used up its time.
+_LEAST_LOAD_SECONDS = 60.0
+_LEAST_FREE_BYTES = 2**30
+Quiet = Callable[[], contextlib.AbstractContextManager[object]]
+
+
+class DriverChanged(WorkerFault):
+    """The device no longer has the fingerprint that the job is for."""
+
+
+class Product(NamedTuple):
+    build: Build
+    blobs: dict[Blob, bytes]
+
+    @property
+    def binary(self) -> Binary | None:
+        build = self.build
+        extras = self.blobs[build.extras] if build.extras else b""
+        return Binary(self.blobs[build.binary], extras, build.unfinished) if build.binary else None
+
+
+@dataclass(frozen=True)
+class Builder:
+    forkserver: Forkserver
+    local: LocalDevice
+    folder: Path
+    """For scratch files and the device's lock."""
+    memory: int
+    """The most that a build may use, whatever it asks for."""
+    loads: Batcher[Path, messages.Loaded] = field(default_factory=Batcher)
+
+    def build(
+        self,
+        job: Job,
+        snapshot: Snapshot,
+        stop: threading.Event,
+        quiet: Quiet = contextlib.nullcontext,
+    ) -> Product:
+        """Setting `stop` abandons the build. `quiet` is entered while a CPU device is timed."""
+        with tempfile.TemporaryDirectory(prefix="build-", dir=self.folder) as scratch:
+            sources = Path(scratch, "sources")
+            sources.mkdir()
+            work = _Work(self, job, Path(scratch), lay_out(snapshot, sources), stop, quiet)
+            runs = [work.cold_build(trials=True)]
+            while len(runs) < job.terms.repeat and runs[-1].status == "ok":
+                runs.append(work.cold_build(trials=False))
+        build = _with_medians(runs) if len(runs) > 1 and runs[-1].status == "ok" else runs[-1]
+        log = work.blobs[build.log].decode(errors="replace") if build.log else ""
+        build = replace(build, diagnostics=diagnostics.parse(log, snapshot.texts))
+        return Product(build, {blob: work.blobs[blob] for blob in build.blobs})
+
+
+@dataclass
+class _Work:
+    builder: Builder
+    job: Job
+    scratch: Path
+    input: Input
+    stop: threading.Event
+    quiet: Quiet
+    blobs: dict[Blob, bytes] = field(default_factory=dict)
+
+    def cold_build(self, *, trials: bool, fallback: str | None = None) -> Build:
+        """`fallback` is why finishing failed, on a second try that leaves it out."""
+        job, local = self.job, self.builder.local
+        wanted = job.trials if trials else ()
+        sizes = _with_trial_sizes(job.sizes, job.trials)
+        driver = local.device.fingerprint.driver
+        task: messages.Task = messages.Compile(
+            job.fingerprint, self.input, sizes, wanted, not fallback
+        )
+        if local.compiler:
+            task = messages.CompileOffline(
+                driver.name, local.compiler, job.target or "", self.input
+            )
+        compiled = self._run(task, job.terms.timeout, [self.scratch / "sources"])
+        report = compiled.report
+        build = Build(
+            *(job.id, job.program_id, job.fingerprint, "ok", job.name, job.paths),
+            log=self._keep(compiled.read(messages.LOG, messages.MOST_LOG_BYTES)),
+            timings=report.timings,
+        )
+        if report.rejected and report.done:
+            return replace(build, status="failed", phase="compile")
+        can_fall_back = not fallback and not local.compiler
+        if not report.done and report.phase != "trial":
+            if report.phase == "finish" and compiled.ending.cause == "exit" and can_fall_back:
+                return self.cold_build(trials=trials, fallback=exit_reason.explain(compiled))
+            return self._died(build, compiled)
+        code, extras = (
+            compiled.read(n, messages.MOST_BINARY_BYTES + 1)
+            for n in (messages.CODE, messages.EXTRAS)
+        )
+        if not 0 < len(code) + len(extras) <= messages.MOST_BINARY_BYTES:
+            size = (
+                f"over the limit of {format_bytes(messages.MOST_BINARY_BYTES)}" if code else "empty"
+            )
+            return replace(build, status="crashed", phase="finish", message=f"the binary is {size}")
+        unfinished = f"finishing failed, as {fallback}" if fallback else report.unfinished
+        if local.compiler:
+            unfinished = "it was built offline, and is never served"
+        whole = replace(
+            build,
+            binary=self._keep(code),
+            extras=self._keep(extras),
+            unfinished=unfinished,
+            sizes=sizes if driver.specialises else None,
+            kernels=tuple(report.kernels),
+        )
+        if local.compiler:
+            return whole
+        checked, doubt = self._check(whole, compiled, wanted)
+        if doubt and can_fall_back:
+            return self.cold_build(trials=trials, fallback=doubt)
+        if checked is None:
+            return replace(build, status="crashed", phase="load", message=doubt)
+        return checked
+
+    def _check(
+        self, build: Build, compiled: Outcome, trials: tuple[Trial, ...]
+    ) -> tuple[Build | None, str | None]:
+        """Load the binary in a clean child and time the trials; also any doubt about it."""
+        names = [kernel.name for kernel in build.kernels]
+        fingerprint = self.builder.local.device.fingerprint
+        if fingerprint.driver.slow_contexts and build.finished and not trials:
+            shared = self.builder.loads.ride(compiled.folder, self._load_together)
+            if shared and shared.kernels == names:
+                return replace(build, timings=build.timings | {"load": shared.timing}), None
+        reference = _results(compiled, trials)
+        runnable = tuple(result.trial for result in reference if not result.problem)
+        on_cpu = fingerprint.fields["type"] != "gpu"
+        with self.quiet() if runnable and on_cpu else contextlib.nullcontext():
+            loaded = self._load([compiled.folder], runnable)
+        if not loaded.report.loads:
+            return None, f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"
+        if loaded.report.loads[0].kernels != names:
+            return None, "the binary has other kernels than the source"
+        timed = {result.trial: result for result in _results(loaded, runnable)}
+        results, doubt = [], None
+        for expected in reference:
+            result = timed.get(expected.trial, expected)
+            if not result.problem and (found := self._compare(result, loaded, expected, compiled)):
+                doubt = f"the binary's output is not the source build's: {found}"
+                result = replace(result, problem=doubt)
+            results.append(result)
+        timings = {name: timing for name, timing in build.timings.items() if name != "trial"}
+        timings |= {name: t for name, t in loaded.report.timings.items() if name != "startup"}
+        return replace(build, timings=timings, trials=tuple(results)), doubt
+
+    def _load(self, origins: Sequence[Path], trials: tuple[Trial, ...] = ()) -> Outcome:
+        task = messages.Load(self.job.fingerprint, tuple(map(str, origins)), trials)
+        return self._run(task, max(self.job.terms.timeout, _LEAST_LOAD_SECONDS), origins)
+
+    def _load_together(self, origins: Sequence[Path]) -> dict[Path, messages.Loaded]:
+        """If anything goes wrong, none counts, and each binary is loaded again by itself."""
+        report = self._load(origins).report
+        return dict(zip(origins, report.loads, strict=True)) if report.done else {}
+
+    def _compare(
+        self, result: TrialResult, loaded: Outcome, expected: TrialResult, compiled: Outcome
+    ) -> str | None:
+        for child, outputs in ((loaded, result.outputs), (compiled, expected.outputs)):
+            for blob in (output.blob for output in outputs if output.stored):
+                if (
+                    blob not in self.blobs
+                    and self._keep(child.read(blob.sha256, blob.size)) != blob
+                ):
+                    raise WorkerFault("a trial's output was not written whole")
+        tolerance = result.trial.tolerance
+        return disagreement(result.outputs, expected.outputs, tolerance, self.blobs.__getitem__)
+
+    def _run(self, task: messages.Task, timeout: float, inputs: Sequence[Path]) -> Outcome:
+        builder = self.builder
+        lock = builder.folder / f"{builder.local.device.queue}.lock"
+        lock.touch()
+        made = builder.local.setup.order(
+            task,
+            self.scratch,
+            timeout=timeout,
+            memory=self._memory,
+            inputs=inputs,
+            device_lock=lock,
+        )
+        outcome = builder.forkserver.run(made, self.stop)
+        report = outcome.report
+        if report.driver_changed:
+            raise DriverChanged("the driver is not the one that the worker started with")
+        said = f"{report.error} {outcome.read(messages.LOG, messages.MOST_LOG_BYTES)[-2000:]!r}"
+        broken = not report.done and report.phase == "startup" and outcome.ending.cause == "exit"
+        full = "No space left" in said and shutil.disk_usage(self.scratch).free < _LEAST_FREE_BYTES
+        if broken or full:
+            raise WorkerFault(f"the worker cannot build: {exit_reason.explain(outcome)}")
+        return outcome
+
+    def _died(self, build: Build, child: Outcome) -> Build:
+        status, phase = exit_reason.status_of(child), child.report.phase
+        message = {
+            "timeout": f"stopped after {format_seconds(self.job.terms.timeout)}; raise --timeout",
+            "out-of-memory": f"stopped at {format_bytes(self._memory)}; raise --memory",
+        }.get(status) or exit_reason.explain(child)
+        # A driver that dies has no build log, but may have printed why.
+        log = build.log or self._keep(child.read(messages.PRINTED, messages.MOST_LOG_BYTES))
+        return replace(build, status=status, phase=phase, message=message, log=log)
+
+    @property
+    def _memory(self) -> int:
+        return min(self.job.terms.memory or self.builder.memory, self.builder.memory)
+
+    def _keep(self, data: bytes) -> Blob | None:
+        if not data:
+            return None
+        self.blobs[blob := Blob.of(data)] = data
+        return blob
+
+
+def _results(child: Outcome, trials: tuple[Trial, ...]) -> list[TrialResult]:
+    """A result for every trial, also for the one that killed the child and those after it."""
+    results = child.report.trials[: len(trials)]
+    reasons = [exit_reason.explain(child), *["not run, as an earlier trial died"] * len(trials)]
+    return results + list(map(TrialResult, trials[len(results) :], reasons))
+
+
+def _with_trial_sizes(sizes: Sizes, trials: tuple[Trial, ...]) -> Sizes:
+    for trial in trials:
+        if trial.local_size and trial.local_size not in sizes.of(trial.kernel):
+            sizes |= Sizes(kernels={trial.kernel: (trial.local_size,)})
+    return sizes
+
+
+def _with_medians(runs: list[Build]) -> Build:
+    def median(phase: str, name: str) -> Any:
+        return statistics.median(
+            getattr(r.timings[phase], name) for r in runs if phase in r.timings
+        )
+
+    timings = {
+        phase: Timing(median(phase, "wall"), median(phase, "cpu"), int(median(phase, "peak_bytes")))
+        for phase in runs[0].timings
+    }
+    repeats = tuple({phase: timing.wall for phase, timing in run.timings.items()} for run in runs)
+    return replace(runs[0], timings=timings, repeats=repeats)

@@ -1,0 +1,1 @@
+"""What runs in a confined child. No other process of a worker loads a driver."""

@@ -1,0 +1,33 @@
+"""The forkserver's own process: forks a monitor for each socket that the worker sends."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import traceback
+
+from clfarm_workers.sandbox import monitor
+
+
+def serve(control: socket.socket) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # Collecting would write to every page that the forks share.
+    gc.freeze()
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        with socket.socket(fileno=descriptors[0]) as worker:
+            if os.fork() == 0:
+                try:
+                    control.close()
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    monitor.run(worker)
+                except ConnectionError:
+                    pass
+                except Exception:
+                    traceback.print_exc()
+                finally:
+                    os._exit(0)
+
+
+serve(socket.socket(fileno=int(sys.argv[1])))
+os._exit(0)

@@ -1,0 +1,159 @@
+"""Compiling a program, and loading its binary again. Runs in a child."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pyopencl as cl
+from msgspec.structs import replace
+
+from clfarm.api.build import load
+from clfarm.devices.drivers import Driver
+from clfarm.devices.drivers.plain import Binary
+from clfarm.programs.sizes import LocalSize, padded
+from clfarm_farm.builds.kernel import Kernel, Parameter
+from clfarm_farm.builds.launch_check import obstacle
+from clfarm_workers.builder.child import device_query
+from clfarm_workers.builder.child.report_file import ReportFile
+from clfarm_workers.builder.child.trial_runner import TrialRunner
+from clfarm_workers.sandbox.messages import CODE, EXTRAS, Compile, Load, Loaded
+
+_REJECTIONS = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
+
+
+@dataclass
+class _Compiled:
+    device: cl.Device
+    context: cl.Context
+    caches: Path
+    kernels: Mapping[str, cl.Kernel]
+    sizes: Mapping[str, Sequence[LocalSize]]
+    offset: Sequence[str]
+    unused: Sequence[str]
+    trials: Mapping[str, Sequence[Callable[[], object]]]
+    program: cl._cl._Program
+
+    def binary(self) -> bytes:
+        return bytes(cl.Program(self.program).binaries[0])
+
+
+def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile) -> None:
+    report = reporter.report
+    with reporter.phase("startup"):
+        device, fingerprint = device_query.find(task.fingerprint)
+        driver, context = fingerprint.driver, cl.Context([device])
+        # A compiler loads on first use, which is no part of this program's compile time.
+        cl._cl._Program(context, device_query.TEST_KERNEL)._build(options=b"", devices=None)
+    with reporter.phase("compile"):
+        program = cl._cl._Program(context, task.input.source)
+        try:
+            options = " ".join([*task.input.arguments, *driver.extra_options])
+            program._build(options=options.encode(), devices=None)
+        except cl.Error as error:
+            if error.code not in _REJECTIONS:
+                raise
+            report.rejected, refusal = True, str(error)
+        # Some drivers (Mali) compile only as each kernel is created.
+        kernels = {} if report.rejected else _kernels(program)
+    log = _log(program, device)
+    if report.rejected:
+        reporter.save_log((log.strip() and log) or f"error: {refusal}\n".encode())
+        return
+    reporter.save_log(log)
+    text, limits = log.decode(errors="replace"), device_query.limits(device)
+    queried = [_query(name, kernel, device) for name, kernel in kernels.items()]
+
+    def described(code: bytes) -> list[Kernel]:
+        return [
+            replace(k, **driver.corrected(k, limits)) for k in refine(queried, driver, text, code)
+        ]
+
+    report.kernels = described(b"")
+    sizes = {
+        k.name: [s for s in task.sizes.of(k.name, k.required_size) if not obstacle(k, s, limits)]
+        for k in report.kernels
+    }
+    runner = TrialRunner(context, kernels, device_lock, reporter)
+    launches = {
+        name: [partial(runner.attempt, trial) for trial in task.trials if trial.kernel == name]
+        for name in kernels
+    }
+    caches = reporter.folder / "caches"
+    unused = [name for name in kernels if not task.sizes.launches(name)]
+    compiled = _Compiled(
+        device, context, caches, kernels, sizes, task.sizes.offset, unused, launches, program
+    )
+    with reporter.phase("finish"):
+        binary = driver.finish(compiled) if task.finish else Binary(compiled.binary())
+    (reporter.folder / CODE).write_bytes(binary.code)
+    (reporter.folder / EXTRAS).write_bytes(binary.extras)
+    report.kernels, report.unfinished = described(binary.code), binary.unfinished
+    runner.run(task.trials, timed=False)
+
+
+def load_program(task: Load, device_lock: str | None, reporter: ReportFile) -> None:
+    with reporter.phase("startup"):
+        device, fingerprint = device_query.find(task.fingerprint)
+        context = cl.Context([device])
+    for origin in task.origins:
+        binary = Binary(Path(origin, CODE).read_bytes(), Path(origin, EXTRAS).read_bytes())
+        with reporter.phase("load"):
+            kernels = _kernels(load(context, [device], [binary], fingerprint))
+        reporter.report.loads.append(Loaded(reporter.report.timings["load"], list(kernels)))
+    TrialRunner(context, kernels, device_lock, reporter).run(task.trials, timed=True)
+
+
+def refine(kernels: Sequence[Kernel], driver: Driver, log: str, code: bytes) -> list[Kernel]:
+    """The kernels, with whatever the driver's module can read from the log and the binary."""
+    found = driver.resources(log, code)
+    return [
+        replace(kernel, **{k: v for k, v in found.get(kernel.name, {}).items() if v is not None})
+        for kernel in kernels
+    ]
+
+
+def _kernels(program: cl._cl._Program) -> dict[str, cl.Kernel]:
+    # PyOpenCL's own listing fails for a program that has none.
+    names = cl.Program(program).kernel_names.split(";")
+    return {name: cl.Kernel(program, name) for name in sorted(filter(None, names))}
+
+
+def _query(name: str, kernel: cl.Kernel, device: cl.Device) -> Kernel:
+    info = cl.kernel_work_group_info
+    required = kernel.get_work_group_info(info.COMPILE_WORK_GROUP_SIZE, device)
+    try:
+        arguments = tuple(
+            Parameter(
+                str(kernel.get_arg_info(index, cl.kernel_arg_info.NAME)),
+                str(kernel.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME)),
+            )
+            for index in range(kernel.num_args)
+        )
+    except cl.Error:
+        arguments = None
+    return Kernel(
+        name,
+        local_bytes=kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
+        private_bytes=kernel.get_work_group_info(info.PRIVATE_MEM_SIZE, device),
+        max_local_size=kernel.get_work_group_info(info.WORK_GROUP_SIZE, device),
+        required_size=padded(required) if all(required) else None,
+        arguments=arguments,
+    )
+
+
+def _log(program: cl._cl._Program, device: cl.Device) -> bytes:
+    """The raw bytes; PyOpenCL would fail on any that are not UTF-8."""
+    query = _loader.clGetProgramBuildInfo
+    handles = ctypes.c_void_p(program.int_ptr), ctypes.c_void_p(device.int_ptr)
+    size, what = ctypes.c_size_t(), int(cl.program_build_info.LOG)
+    query(*handles, what, ctypes.c_size_t(0), None, ctypes.byref(size))
+    log = ctypes.create_string_buffer(size.value + 1)
+    query(*handles, what, size, log, None)
+    return log.raw.rstrip(b"\0")
+
+
+_loader = ctypes.CDLL(cl._cl.__file__)

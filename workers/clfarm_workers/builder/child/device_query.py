@@ -1,0 +1,96 @@
+"""Finding, describing and proving devices. Runs in a child."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyopencl as cl
+
+from clfarm.devices import drivers
+from clfarm.devices.fingerprint import Fingerprint, Identity
+from clfarm.programs.sizes import padded
+from clfarm_farm.builds.device import Device, Limits
+from clfarm_workers.builder.child.report_file import ReportFile
+
+TEST_KERNEL = (
+    "kernel void clfarm_test(global int *o) { o[get_global_id(0)] = 7 * get_global_id(0); }"
+)
+_C_VERSIONS = ("1.0", "1.1", "1.2", "2.0")
+
+
+class DeviceGone(Exception):
+    """No device has the fingerprint that the worker knew."""
+
+
+def find(fingerprint_id: str) -> tuple[cl.Device, Fingerprint]:
+    for device, fingerprint in _all():
+        if fingerprint.id == fingerprint_id:
+            return device, fingerprint
+    raise DeviceGone
+
+
+def survey(reporter: ReportFile) -> None:
+    before = _libraries()
+    for device, fingerprint in _all():
+        reporter.report.devices.append(Device(fingerprint, limits(device)))
+    # The C library's folder holds what the driver and its linker load later.
+    system = {path for path in before if re.search(r"/(libc|ld-linux.*|ld-musl.*)\.so", path)}
+    reporter.report.libraries = sorted(_libraries() - before | system)
+
+
+def prove(fingerprint_id: str) -> None:
+    context = cl.Context([find(fingerprint_id)[0]])
+    program = cl._cl._Program(context, TEST_KERNEL)
+    program.build(b"")
+    queue = cl.CommandQueue(context)
+    answer = np.zeros(64, np.int32)
+    buffer = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, answer.nbytes)
+    kernel = program.all_kernels()[0]
+    kernel.set_arg(0, buffer)
+    cl.enqueue_nd_range_kernel(queue, kernel, answer.shape, None)
+    cl.enqueue_copy(queue, answer, buffer)
+    if list(answer) != list(range(0, 7 * 64, 7)):
+        raise ValueError("the test kernel gave a wrong answer")
+
+
+def limits(device: cl.Device) -> Limits:
+    extensions = tuple(device.extensions.split())
+    nvidia = "cl_nv_device_attribute_query" in extensions
+    return Limits(
+        device.max_work_group_size,
+        padded(device.max_work_item_sizes),
+        device.local_mem_size,
+        device.max_constant_buffer_size,
+        extensions,
+        _c_versions(device),
+        device.registers_per_block_nv if nvidia else None,
+        drivers.recognise(device.platform.name).local_bytes_bind,
+    )
+
+
+def _c_versions(device: cl.Device) -> tuple[str, ...]:
+    newest = re.search(r"\d\.\d", device.opencl_c_version)
+    versions = {version for version in _C_VERSIONS if newest and version <= newest[0]}
+    with contextlib.suppress(cl.Error, AttributeError):
+        numbers = [entry.version for entry in device.opencl_c_all_versions]
+        versions |= {f"{number >> 22}.{number >> 12 & 0x3FF}" for number in numbers}
+    return tuple(sorted(versions))
+
+
+def _all() -> Iterator[tuple[cl.Device, Fingerprint]]:
+    # A driver with no platform or no device says so with an error.
+    with contextlib.suppress(cl.Error):
+        for platform in cl.get_platforms():
+            with contextlib.suppress(cl.Error):
+                for device in platform.get_devices():
+                    yield device, Fingerprint.of(Identity.of(device), os.environ)
+
+
+def _libraries() -> set[str]:
+    with open("/proc/self/maps") as lines:
+        paths = (line.rstrip("\n").split(maxsplit=5)[-1] for line in lines)
+        return {path for path in paths if re.fullmatch(r"/.*\.so(\.[\w.-]+)?", path)}

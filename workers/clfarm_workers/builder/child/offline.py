@@ -1,0 +1,54 @@
+"""Compiling with a vendor's stand-alone compiler, for a card that is not here. Runs in a child."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import subprocess
+from functools import partial
+from pathlib import Path
+
+from clfarm.devices import drivers
+from clfarm.programs.snapshot import Input
+from clfarm_farm.builds.kernel import Kernel
+from clfarm_workers.builder.child.compiling import refine
+from clfarm_workers.builder.child.device_query import TEST_KERNEL
+from clfarm_workers.builder.child.report_file import ReportFile
+from clfarm_workers.sandbox import process_tree
+from clfarm_workers.sandbox.messages import CODE, CompileOffline
+
+# Clang catches its own crash and exits as it does for an error.
+_CRASHED = (b"PLEASE submit a bug report", b"Internal Compiler Error")
+
+
+def compile_program(task: CompileOffline, reporter: ReportFile) -> None:
+    with reporter.phase("startup"):
+        if task.warm_up:
+            _run(task, Input(TEST_KERNEL, []))
+    with reporter.phase("compile"):
+        ran = _run(task, task.input)
+    reporter.save_log(ran.stdout)
+    if ran.returncode < 0 or (ran.returncode and any(sign in ran.stdout for sign in _CRASHED)):
+        raise ChildProcessError(f"the compiler crashed with status {ran.returncode}")
+    if ran.returncode:
+        reporter.report.rejected = True
+        return
+    code = Path("program.bin").read_bytes()
+    (reporter.folder / CODE).write_bytes(code)
+    driver, log = drivers.named(task.module), ran.stdout.decode(errors="replace")
+    kernels = [Kernel(name) for name in sorted(driver.resources(log, code))]
+    reporter.report.kernels = refine(kernels, driver, log, code)
+
+
+def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[bytes]:
+    Path("program.bin").unlink(missing_ok=True)
+    Path("program.cl").write_bytes(given.source.encode())
+    options = " ".join(given.arguments)
+    filled = {"{arguments}": shlex.split(options), "{options}": [options or " "]}
+    command = [task.compiler.executable]
+    for word in task.compiler.command:
+        command += filled.get(word, [word.replace("{target}", task.target)])
+    # So that it ends even if the monitor and the worker are killed together.
+    tie = partial(process_tree.end_with, os.getpid(), signal.SIGKILL)
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, preexec_fn=tie)

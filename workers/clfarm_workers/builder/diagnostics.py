@@ -1,0 +1,60 @@
+"""From a compiler's log to diagnostics."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from clfarm.programs.snapshot import with_user_paths
+from clfarm_farm.builds.build import Diagnostic
+
+MOST = 100
+_LONGEST = 500
+_SEVERITY = r"(?P<severity>(?:fatal |catastrophic )?error|warning|note|fatal)"
+_PLACE = r"(?P<file>\S.*?):(?P<line>\d{1,9})(?::(?P<column>\d{1,9}))?"
+_FORMS = (
+    # PoCL puts the severity first, and adds where a macro was spelled.
+    rf"{_SEVERITY}: {_PLACE}(?: <Spelling=.*?>)?: (?P<message>.*)",
+    # Clang, and so NVIDIA, Mesa, AMD, Intel and Oclgrind.
+    rf"{_PLACE}: {_SEVERITY}: (?P<message>.*)",
+    # The EDG front end of older drivers.
+    rf'"(?P<file>.+)", line (?P<line>\d{{1,9}}): {_SEVERITY}: (?P<message>.*)',
+    # Rusticl's linker.
+    r"(?P<severity>)(?P<message>Unresolved external reference.*)",
+    # No place: the assembler, the linker, a bad option.
+    rf"(?:ptxas[^:]*?|[\w.-]+: |\(\d+\): ?)?{_SEVERITY} *: +(?P<message>.*)",
+)
+
+
+def parse(log: str, texts: Sequence[str]) -> tuple[Diagnostic, ...]:
+    """The distinct diagnostics of a log about these files; errors are the last to be cut."""
+    # Files go by number until they are shown, since each submitter has their own paths.
+    log = with_user_paths(log, [f"<file {number}>" for number in range(len(texts))])
+    forms = [re.compile(form, re.IGNORECASE) for form in _FORMS]
+    lines: dict[int, list[str]] = {}
+    found: dict[Diagnostic, None] = {}
+    for entry in log.split("\n"):
+        match = next(filter(None, (form.match(entry[: 4 * _LONGEST]) for form in forms)), None)
+        if match is None:
+            continue
+        parts = match.groupdict()
+        place = re.fullmatch(r"<file (\d+)>", parts.get("file") or "")
+        # Only some drivers name the warning's flag, and the message should match across them.
+        message = re.sub(r" \[-W\S+\]$", "", parts["message"].strip())
+        file = line = column = text = None
+        if place and int(place[1]) < len(texts):
+            file, line = int(place[1]), int(parts["line"])
+            column = int(parts["column"]) if parts.get("column") else None
+            source = lines.get(file) or lines.setdefault(file, texts[file].split("\n"))
+            text = source[line - 1][:_LONGEST] if 0 < line <= len(source) else None
+        elif parts.get("file"):
+            message = f"{parts['file']}:{parts['line']}: {message}"
+        word = parts["severity"].lower()
+        found[
+            Diagnostic(
+                "warning" if word == "warning" else "note" if word == "note" else "error",
+                *(file, line, column, message[:_LONGEST], text),
+            )
+        ] = None
+    kept = set(sorted(found, key=lambda diagnostic: diagnostic.severity != "error")[:MOST])
+    return tuple(diagnostic for diagnostic in found if diagnostic in kept)

@@ -1,0 +1,71 @@
+"""One of this machine's devices, and all that a child needs to use it."""
+
+from __future__ import annotations
+
+import glob
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from clfarm.devices import drivers
+from clfarm.devices.drivers.plain import OfflineCompiler
+from clfarm_farm.builds.device import Device
+from clfarm_workers.sandbox.messages import Compile, Load, Order, Task
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """How a child reaches one driver, and no other."""
+
+    library: str | None
+    environment: dict[str, str]
+    readable: tuple[str, ...] | None = None
+    device_files: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+
+    def order(
+        self,
+        task: Task,
+        scratch: Path,
+        *,
+        timeout: float,
+        memory: int,
+        inputs: Sequence[Path] = (),
+        device_lock: Path | None = None,
+    ) -> Order:
+        """An order with a new folder under `scratch`, where every cache is empty."""
+        folder = Path(tempfile.mkdtemp(prefix="child-", dir=scratch))
+        caches = [name for driver in drivers.ALL for name in driver.cache_variables]
+        places = {name: folder / "caches" / name for name in (*caches, "XDG_CACHE_HOME", "HOME")}
+        places |= {
+            "TMPDIR": folder / "tmp",
+            "PWD": folder / "cwd",
+            "OCL_ICD_VENDORS": folder / "icd",
+        }
+        for place in places.values():
+            place.mkdir(parents=True)
+        if self.library:
+            (folder / "icd" / "driver.icd").write_text(f"{self.library}\n")
+        trials = task.trials if isinstance(task, Compile | Load) else ()
+        return Order(
+            task,
+            str(folder),
+            self.environment | {name: str(place) for name, place in places.items()},
+            None if self.readable is None else (*self.readable, *map(str, inputs)),
+            tuple(path for pattern in self.device_files for path in glob.glob(pattern)),
+            (*self.imports, "numpy.random") if trials else self.imports,
+            str(device_lock) if device_lock and trials else None,
+            timeout,
+            # Each launch has a limit of its own; this one is for a child that escapes it.
+            sum(3 * trial.timeout + 60 for trial in trials),
+            memory,
+        )
+
+
+class LocalDevice(msgspec.Struct, frozen=True):
+    device: Device
+    setup: Setup
+    files: tuple[str, ...]
+    """The driver's own files, whose change means that the fingerprint may have changed."""
+    compiler: OfflineCompiler | None = None

@@ -1,0 +1,188 @@
+"""Finding this machine's devices without loading a driver here.
+
+Each driver is asked in a child of its own, so one that crashes costs only its own devices.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from clfarm.devices import drivers
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.devices.icd import icd_files as icd_files
+from clfarm.devices.icd import library_of
+from clfarm.errors import InputError
+from clfarm.programs.snapshot import Input
+from clfarm_farm.builds.device import Device
+from clfarm_workers.builder.local_device import LocalDevice, Setup
+from clfarm_workers.sandbox import messages
+from clfarm_workers.sandbox.exit_reason import explain
+from clfarm_workers.sandbox.forkserver import INHERITED, Forkserver, Outcome
+
+_TIMEOUT = 120.0
+_MEMORY = 8 * 2**30
+_LINKERS = ("ld", "ld.*", "*-ld", "*-ld.*", "llvm-spirv*")
+_OFFLINE_TEST = Input("kernel void clfarm_test(global int *o) { o[0] = 1; }\n", [])
+
+
+class Survey(NamedTuple):
+    local_devices: list[LocalDevice]
+    problems: list[str]
+
+    @property
+    def devices(self) -> list[Device]:
+        """The real ones."""
+        return [local.device for local in self.local_devices if not local.compiler]
+
+
+def driver_variables(assignments: Sequence[str]) -> dict[str, str]:
+    """From the values of `--driver-env`."""
+    variables = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not any(driver.heeds(name) for driver in drivers.ALL):
+            raise InputError(
+                f"{name} is not a variable that changes a driver's code, so no application's"
+                " fingerprint would match",
+                "see docs/drivers.md for those that are; give build options to clfarm submit",
+            )
+        if not equals and name not in os.environ:
+            raise InputError(f"{name} is not set", f"write --driver-env {name}=VALUE")
+        variables[name] = value if equals else os.environ[name]
+    return variables
+
+
+def find_devices(
+    environ: Mapping[str, str],
+    driver_env: Mapping[str, str] | None = None,
+    *,
+    wanted: Sequence[str] = (),
+    offline: bool = False,
+    prove: bool = True,
+) -> Survey:
+    """The distinct devices, each proved with a test kernel under the confinement of a build.
+
+    Of the code-changing variables, only those in `driver_env` reach a driver.
+    """
+    with (
+        contextlib.closing(Forkserver(environ)) as forkserver,
+        tempfile.TemporaryDirectory(prefix="clfarm-probe-") as scratch,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        forkserver.start()
+        probe = _Probe(forkserver, Path(scratch), environ, driver_env or {})
+        lists = [pool.submit(probe.list_driver, icd) for icd in icd_files(environ)]
+        lists += [pool.submit(probe.list_compiler, driver) for driver in drivers.ALL if offline]
+        distinct: dict[str, LocalDevice] = {}
+        for local in (local for listed in lists for local in listed.result()):
+            fingerprint = local.device.fingerprint
+            if not wanted or local.compiler or any(map(fingerprint.matches, wanted)):
+                distinct.setdefault(fingerprint.id, local)
+        local_devices = list(distinct.values())
+        works = list(pool.map(probe.works, local_devices)) if prove else [True] * len(local_devices)
+    return Survey([s for s, good in zip(local_devices, works, strict=True) if good], probe.problems)
+
+
+def find_as_application(environ: Mapping[str, str], *, prove: bool = False) -> Survey:
+    """The devices as an application with this environment would see them."""
+    heeded = {n: v for n, v in environ.items() if any(d.heeds(n) for d in drivers.ALL)}
+    return find_devices(environ, heeded, prove=prove)
+
+
+class _Probe:
+    def __init__(
+        self,
+        forkserver: Forkserver,
+        scratch: Path,
+        environ: Mapping[str, str],
+        driver_env: Mapping[str, str],
+    ) -> None:
+        self.problems: list[str] = []
+        self._forkserver, self._scratch, self._environ = forkserver, scratch, environ
+        allowed = [*INHERITED, *(n for driver in drivers.ALL for n in driver.setup_variables)]
+        self._environment = {name: environ[name] for name in allowed if name in environ}
+        self._environment |= driver_env
+        for driver in drivers.ALL:
+            self._environment |= driver.child_variables
+
+    def list_driver(self, icd: str) -> list[LocalDevice]:
+        try:
+            setup = Setup(library_of(icd), self._environment)
+        except OSError as error:
+            self.problems.append(f"cannot read {icd}: {error.strerror}")
+            return []
+        outcome = self._run(setup, messages.ListDevices())
+        if not outcome.report.done:
+            self.problems.append(f"the driver of {icd} cannot list its devices: {explain(outcome)}")
+            return []
+        libraries = outcome.report.libraries
+        local_devices = []
+        for device in outcome.report.devices:
+            driver = device.fingerprint.driver
+            readable = self._readable(libraries, driver.readable)
+            own = replace(
+                setup, readable=readable, device_files=driver.device_files, imports=driver.imports
+            )
+            local_devices.append(LocalDevice(device, own, (icd, *libraries)))
+        return local_devices
+
+    def list_compiler(self, driver: drivers.Driver) -> list[LocalDevice]:
+        try:
+            compiler = driver.offline_compiler(self._environ)
+        except (OSError, subprocess.SubprocessError) as error:
+            self.problems.append(f"the offline compiler for {driver.name} does not run: {error}")
+            return []
+        if compiler is None or not compiler.targets:
+            return []
+        fields = {"module": driver.name, "platform": f"{driver.name} offline", "device": ""}
+        fields |= {"vendor": driver.name, "driver": compiler.version, "type": "offline"}
+        system = self._run(Setup(None, self._environment), messages.ListDevices()).report.libraries
+        readable = [*self._readable(system, ()), compiler.executable, *compiler.readable]
+        if (prefix := Path(compiler.executable).parent.parent) not in (Path("/"), Path("/usr")):
+            readable.append(str(prefix / "lib"))
+        environment = {n: v for n, v in self._environment.items() if n in INHERITED}
+        device = Device(Fingerprint(fields), targets=compiler.targets)
+        setup = Setup(None, environment, tuple(readable), imports=driver.imports)
+        return [LocalDevice(device, setup, (compiler.executable,), compiler)]
+
+    def works(self, local: LocalDevice) -> bool:
+        fingerprint = local.device.fingerprint
+        task: messages.Task = messages.Prove(fingerprint.id)
+        if compiler := local.compiler:
+            module, target = fingerprint.driver.name, compiler.targets[0]
+            task = messages.CompileOffline(module, compiler, target, _OFFLINE_TEST, warm_up=False)
+        outcome = self._run(local.setup, task)
+        if outcome.report.done and not outcome.report.rejected:
+            return True
+        self.problems.append(f"{local.device.title} fails the test kernel: {explain(outcome)}")
+        return False
+
+    def _run(self, setup: Setup, task: messages.Task) -> Outcome:
+        made = setup.order(task, self._scratch, timeout=_TIMEOUT, memory=_MEMORY)
+        return self._forkserver.run(made, threading.Event())
+
+    def _readable(self, libraries: Sequence[str], patterns: Sequence[str]) -> tuple[str, ...]:
+        """The libraries' folders, what the driver's module names, and the linkers on PATH."""
+        folders = {os.path.dirname(library) for library in libraries}
+        prefixes = {os.path.dirname(folder) for folder in folders}
+        programs = [*self._environment.get("PATH", os.defpath).split(os.pathsep)]
+        programs += [f"{prefix}/bin" for prefix in prefixes]
+        found = [*folders, *_matches(prefixes, patterns), *_matches(programs, _LINKERS)]
+        return tuple(sorted(set(map(os.path.realpath, found))))
+
+
+def _matches(folders: Sequence[str] | set[str], patterns: Sequence[str]) -> Iterator[str]:
+    for folder in filter(os.path.isabs, folders):
+        for pattern in patterns:
+            yield from glob.glob(os.path.join(glob.escape(folder), pattern))

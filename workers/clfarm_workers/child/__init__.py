@@ -1,8 +1,0 @@
-"""The only processes that load a driver.
-
-    worker ── nursery ── keeper ── child ── linker, ...
-
-The nursery has imported PyOpenCL, holds no credentials and never loads a driver; forking it
-saves each child the imports. A keeper holds one child's tree to its limits, and kills it when
-the worker hangs up or dies. A child does one task and exits.
-"""

@@ -1,0 +1,91 @@
+"""Checks of a farm: its Redis, its bucket, its workers, and whether it serves this machine."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from clfarm.errors import ClfarmError
+from clfarm.text import count
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.fleet import Member
+from clfarm_farm.builds.device import Device
+from clfarm_workers.doctor.check import Check
+
+
+def check_farm(farm: Farm, devices: Sequence[Device]) -> Iterator[Check]:
+    """`devices` are this machine's."""
+    yield _bucket(farm)
+    try:
+        yield from _redis(farm)
+        members = farm.fleet.members()
+    except ClfarmError as error:
+        yield Check.failure("redis", error)
+        return
+    yield from _workers(members)
+    for device in devices:
+        if not device.fingerprint.offline:
+            yield _match(device, members)
+
+
+def _bucket(farm: Farm) -> Check:
+    url, data = farm.address.s3_url, os.urandom(16)
+    key = f"doctor/{data.hex()}"
+    try:
+        bucket = farm.store.bucket
+        bucket.put(key, data)
+        try:
+            works = bucket.get(key) == data and [one.key for one in bucket.list(key)] == [key]
+        finally:
+            bucket.delete(key)
+    except ClfarmError as error:
+        return Check.failure("bucket", error)
+    if not works:
+        finding = f"{url} did not give back an object that it had just taken"
+        return Check("bucket", "failed", finding, "check any proxy or cache in front of it")
+    return Check("bucket", "ok", f"{url} can be written, read, listed and deleted from")
+
+
+def _redis(farm: Farm) -> Iterator[Check]:
+    # INFO, because hosted servers refuse CONFIG.
+    info = farm.redis.call("INFO")
+    yield Check("redis", "ok", f"version {info.get('redis_version')} answers")
+    if info.get("aof_enabled"):
+        yield Check("redis", "ok", "appendonly is on")
+    else:
+        finding = "appendonly is off, so a restart loses queued jobs"
+        yield Check("redis", "failed", finding, "set `appendonly yes` in its configuration")
+    if (policy := info.get("maxmemory_policy")) == "noeviction":
+        yield Check("redis", "ok", "it evicts nothing")
+    else:
+        finding = f"its eviction policy is {policy}, so it may drop jobs"
+        yield Check("redis", "failed", finding, "set `maxmemory-policy noeviction`")
+
+
+def _workers(members: Sequence[Member]) -> Iterator[Check]:
+    workers = {worker.name: worker for member in members for worker in member.workers}
+    if workers:
+        yield Check("workers", "ok", f"{count(len(workers), 'worker')} on the farm")
+    else:
+        yield Check("workers", "warning", "the farm has no worker", "start `clfarm worker`")
+    for member in members:
+        if member.state == "away":
+            finding = f"every worker for {_name(member.device)} is away, so its jobs wait"
+            yield Check("workers", "warning", finding, "start `clfarm worker` on its machine")
+    for host in sorted({worker.host for worker in workers.values() if not worker.confined}):
+        finding = f"the worker on {host} runs its compilers unconfined"
+        yield Check("workers", "warning", finding, "run `clfarm doctor` there")
+
+
+def _match(device: Device, members: Sequence[Member]) -> Check:
+    mine = device.fingerprint
+    served = [member.device.fingerprint for member in members if member.state != "retired"]
+    if mine in served:
+        return Check("match", "ok", f"the farm builds for {_name(device)}")
+    finding = f"the farm does not build for {_name(device)}"
+    if near := [mine.differences(other) for other in served if other.platform == mine.platform]:
+        nearest = min(near, key=len)
+        finding += f"; against its nearest: {', '.join(nearest)}"
+    return Check("match", "warning", finding, "start `clfarm worker` here, or on a like machine")
+
+
+def _name(device: Device) -> str:
+    return f"{device.title} ({device.queue[:8]})"

@@ -1,0 +1,81 @@
+"""Checks of this machine: its drivers and devices, and what a worker needs of the system."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterator, Mapping
+
+from clfarm.devices import drivers
+from clfarm_farm.builds.device import Device
+from clfarm_workers.doctor.check import Check
+
+
+def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
+    """The checks, and the devices as an application started from here would see them.
+
+    `downloaded` says whether the local farm has a driver of its own.
+    """
+    if sys.platform != "linux":
+        return [Check("drivers", "warning", "they are examined only on Linux")], []
+    from clfarm_workers.builder import probe
+    from clfarm_workers.sandbox import landlock
+
+    heeded = {k: v for k, v in os.environ.items() if any(one.heeds(k) for one in drivers.ALL)}
+    files = probe.icd_files(os.environ)
+    survey = probe.find_devices(os.environ, heeded)
+    devices = survey.devices
+    checks = [
+        _drivers(files),
+        *_devices(devices, survey.problems, any_driver=bool(files)),
+        *_linker(files, devices),
+        _landlock(landlock.version()),
+        _variables(heeded),
+    ]
+    if downloaded and not devices:
+        finding = "applications started from this shell do not see the downloaded PoCL"
+        checks[0] = Check("drivers", "warning", finding, 'run eval "$(clfarm env)"')
+    return checks, devices
+
+
+def _drivers(files: list[str]) -> Check:
+    if files:
+        return Check("drivers", "ok", ", ".join(files))
+    remedy = "install the vendor's, or let `clfarm up` download PoCL; submitting needs none"
+    return Check("drivers", "warning", "this machine has no OpenCL driver", remedy)
+
+
+def _devices(devices: list[Device], problems: list[str], *, any_driver: bool) -> Iterator[Check]:
+    for device in devices:
+        driver = f"{device.fingerprint.platform} {device.fingerprint.fields['driver']}"
+        yield Check("devices", "ok", f"{device.title} ({driver}) runs a test kernel")
+    for problem in problems:
+        yield Check("devices", "failed", problem, "reinstall that driver, or remove its .icd file")
+    if any_driver and not devices and not problems:
+        remedy = "check the kernel module, and that you may open the device's files in /dev"
+        yield Check("devices", "warning", "no driver offers a device", remedy)
+
+
+def _linker(files: list[str], devices: list[Device]) -> Iterator[Check]:
+    """Only PoCL needs one. Builds of it look in different places, so the test kernel decides."""
+    if any(device.fingerprint.driver.name == "pocl" for device in devices):
+        yield Check("linker", "ok", "PoCL can link its kernels")
+    elif any("pocl" in os.path.basename(file) for file in files):
+        folders = map(glob.escape, os.get_exec_path())
+        if not any(glob.glob(f"{folder}/{name}") for folder in folders for name in ("ld", "*-ld")):
+            finding = "PoCL runs no kernel, and PATH holds no linker"
+            yield Check("linker", "failed", finding, "install binutils, or put its ld on PATH")
+
+
+def _landlock(version: int) -> Check:
+    if version:
+        return Check("landlock", "ok", f"version {version} confines compilers")
+    finding = "not available, so on a worker here a program could read the worker's files"
+    return Check("landlock", "warning", finding, "use Linux 5.19 or later, with Landlock enabled")
+
+
+def _variables(heeded: Mapping[str, str]) -> Check:
+    if not heeded:
+        return Check("variables", "ok", "none that changes a driver's code is set")
+    finding = f"binaries fit here only if built with the same {', '.join(sorted(heeded))}"
+    remedy = "unset them, or start a worker with --driver-env NAME for each"
+    return Check("variables", "warning", finding, remedy)

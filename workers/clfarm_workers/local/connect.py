@@ -1,0 +1,87 @@
+"""The farm that a command talks to: the configured one, else the local one, started on demand."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from clfarm.errors import FarmError
+from clfarm_cli.views.output import note
+from clfarm_farm.backend.address import Address
+
+if TYPE_CHECKING:
+    from clfarm_farm.backend.connection import Farm
+    from clfarm_workers.local.state import FarmFolder, Mode, State
+
+_HAS_LOCAL_FARM = sys.platform == "linux"
+
+
+def connect() -> Farm:
+    address = Address.configured()
+    if address is None:
+        return _farm(local_farm().address)
+    # After `clfarm env` the settings name the local farm, and using it must still keep it up.
+    if "@127.0.0.1:" in address.redis_url:
+        local = running_address()
+        if local and local.redis_url == address.redis_url:
+            local_folder().use()
+    return _farm(address)
+
+
+def connect_for_worker() -> Farm:
+    """A local farm that a worker starts needs no other worker, and must not stop under this one."""
+    if Address.configured() is None and running_address() is None:
+        from clfarm_workers.local.state import Mode
+
+        note("Starting the local farm's servers. Stop them with `clfarm down`.")
+        return _farm(local_farm(Mode(stays=True, worker=False)).address)
+    return connect()
+
+
+def running_address() -> Address | None:
+    """The local farm's address if it is running. Nothing is started."""
+    state = local_folder().read() if _HAS_LOCAL_FARM else None
+    return state.address if state else None
+
+
+def driver_variables() -> dict[str, str]:
+    """What lets a process see the local farm's downloaded driver; empty if it has none."""
+    if not _HAS_LOCAL_FARM:
+        return {}
+    from clfarm_workers.local import downloaded_driver
+
+    return downloaded_driver.driver_variables(local_folder())
+
+
+def local_farm(mode: Mode | None = None) -> State:
+    """The local farm, running. With no mode it stays as it is, or is started on demand."""
+    folder = local_folder()
+    folder.make()
+    with folder.control():
+        folder.use()
+        state = folder.read()
+        if state and state.whole() and mode in (None, state.mode):
+            return state
+        if state is None and mode is None:
+            note("Starting the local farm. It stops when idle, or with `clfarm down`.")
+        from clfarm_workers.local import control
+
+        return control.start(folder, state, mode)
+
+
+def local_folder() -> FarmFolder:
+    if not _HAS_LOCAL_FARM:
+        raise FarmError(
+            "the local farm runs only on Linux",
+            "name a farm with CLFARM_REDIS_URL and CLFARM_S3_URL",
+        )
+    from clfarm_workers.local.state import FarmFolder
+
+    return FarmFolder()
+
+
+def _farm(address: Address) -> Farm:
+    # Redis's client is slow to load, and installing a release needs only `driver_variables`.
+    from clfarm_farm.backend.connection import Farm
+
+    return Farm(address)

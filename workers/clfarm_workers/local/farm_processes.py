@@ -1,0 +1,89 @@
+"""The local farm's processes: Redis, Garage, the worker, the scheduler, and their watchdog."""
+
+import os
+import sys
+from collections.abc import Mapping
+
+from clfarm import settings
+from clfarm_workers.local.background_process import Process
+from clfarm_workers.local.servers import Servers
+from clfarm_workers.local.state import FarmFolder, Mode, State
+
+WORKER_GRACE = 30
+# The farm's processes run in its folder, so as to keep none of the user's busy.
+_PATH_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "OCL_ICD_VENDORS", "CLFARM_CONFIG")
+
+
+class FarmProcesses:
+    """Made anew under each hold of the folder's control, as others change what it reads."""
+
+    def __init__(self, folder: FarmFolder) -> None:
+        self.folder = folder
+        self.servers = Servers(folder.path)
+        self.worker = Process(folder.path, "worker", WORKER_GRACE)
+        self.scheduler = Process(folder.path, "scheduler", grace=10)
+        self.watchdog = watchdog_process(folder)
+
+    def start_servers(self, before: State | None) -> None:
+        """Start those that do not run, and stop the clients of one that had to move."""
+        for server in (self.servers.redis, self.servers.garage):
+            if before is None:
+                server.start()
+            elif not server.pid:
+                # It may still run, if its folder was deleted under it.
+                before.processes[server.program].end(server.grace)
+                server.start()
+                if before.address != self.servers.address:
+                    self.worker.stop()
+                    self.scheduler.stop()
+
+    def start_watchdog(self) -> None:
+        self.watchdog.start(_python("clfarm_workers.local.watchdog"), _anchored(os.environ))
+
+    def start_client(self, client: Process, variables: Mapping[str, str]) -> None:
+        """Start the worker or the scheduler."""
+        environment = _anchored({**self.servers.address.environment(), **variables})
+        client.start([*_python("clfarm_workers"), client.name], environment)
+
+    def record(self, mode: Mode, before: State | None) -> State:
+        processes = [self.watchdog, self.scheduler]
+        processes += [self.worker] if mode.worker else []
+        processes += [self.servers.garage.process, self.servers.redis.process]
+        state = State(self.servers.address, mode, {one.name: one.identity for one in processes})
+        if state != before:
+            self.folder.write(state)
+        return state
+
+    def stop(self) -> None:
+        """All but the watchdog. The worker goes before Redis, to hand back its jobs."""
+        self.folder.clear()
+        self.scheduler.stop()
+        self.worker.stop()
+        self.servers.stop()
+
+
+def watchdog_process(folder: FarmFolder) -> Process:
+    # The watchdog acts only under the control, so whoever holds that can kill it at once.
+    # Its files, and `clfarm up --json`, call it the keeper.
+    return Process(folder.path, "keeper", grace=0)
+
+
+def _python(module: str) -> list[str]:
+    return [sys.executable, "-P", "-m", module]
+
+
+def _anchored(environment: Mapping[str, str]) -> dict[str, str]:
+    anchored = {**environment, "CLFARM_HOME": f"{settings.home()}"}
+    anchored["CLFARM_TOOLS"] = f"{settings.tools()}"
+    anchored.pop(settings.SIGNING_KEY, None)
+    for name in anchored.keys() & _PATH_VARIABLES:
+        paths = anchored[name].split(os.pathsep)
+        anchored[name] = os.pathsep.join(
+            os.path.abspath(path) if _is_relative(path) else path for path in paths
+        )
+    return anchored
+
+
+def _is_relative(path: str) -> bool:
+    # OCL_ICD_VENDORS may also hold a bare library name.
+    return not os.path.isabs(path) and os.path.exists(path)

@@ -1,0 +1,44 @@
+"""What to say of a child that did not finish its task."""
+
+from __future__ import annotations
+
+import signal
+
+from clfarm_farm.builds.build import Status
+from clfarm_workers.sandbox.forkserver import Outcome
+from clfarm_workers.sandbox.messages import LOG, MOST_LOG_BYTES, PRINTED
+
+_NO_MEMORY = ("std::bad_alloc", "out of memory", "OUT_OF_HOST_MEMORY", "MemoryError")
+
+
+def status_of(outcome: Outcome) -> Status:
+    if outcome.ending.cause == "timeout" or outcome.ending.status == -signal.SIGALRM:
+        return "timeout"
+    said = f"{outcome.report.error} {_last_words(outcome)}"
+    if outcome.ending.cause == "memory" or any(sign in said for sign in _NO_MEMORY):
+        return "out-of-memory"
+    return "crashed"
+
+
+def explain(outcome: Outcome) -> str:
+    ending, report = outcome.ending, outcome.report
+    if status_of(outcome) == "timeout":
+        return "it ran past its time limit"
+    if ending.cause == "memory":
+        return "it ran past its memory limit"
+    if report.error:
+        return " ".join(report.error.split())[:300]
+    if report.rejected:
+        return " ".join(outcome.read(LOG, 300).decode(errors="replace").split())
+    if report.driver_changed:
+        return "the device is not there when the driver is confined"
+    if ending.status < 0:
+        how = f"the driver died of {signal.strsignal(-ending.status)}".lower()
+    else:
+        how = f"the driver exited with status {ending.status}"
+    return f"{how}: {words}" if (words := _last_words(outcome)) else how
+
+
+def _last_words(outcome: Outcome) -> str:
+    printed = outcome.read(PRINTED, MOST_LOG_BYTES).decode(errors="replace")
+    return " ".join(" ".join(printed.strip().splitlines()[-3:]).split())[-300:]

@@ -1,0 +1,113 @@
+"""What passes between a worker and a child: an order in, a report and an ending out."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+
+from clfarm.devices.drivers.plain import OfflineCompiler
+from clfarm.programs.sizes import Sizes
+from clfarm.programs.snapshot import Input
+from clfarm_farm.builds.build import Timing
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.kernel import Kernel
+from clfarm_farm.builds.trial import Trial, TrialResult
+
+MOST_BINARY_BYTES = 512 * 2**20
+MOST_LOG_BYTES = 4 * 2**20
+
+# Files in a child's own folder.
+REPORT, LOG, CODE, EXTRAS, PRINTED, TRIALS_BEGAN = (
+    *("report.json", "log", "code", "extras", "printed", "trials-began"),
+)
+
+
+class _Task(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class ListDevices(_Task, frozen=True):
+    """List the devices of the one driver that the child can see."""
+
+
+class Prove(_Task, frozen=True):
+    """Run a test kernel."""
+
+    fingerprint: str
+
+
+class Compile(_Task, frozen=True):
+    """Build from source, finish, then run each trial once for its outputs."""
+
+    fingerprint: str
+    input: Input
+    sizes: Sizes
+    trials: tuple[Trial, ...]
+    finish: bool
+
+
+class Load(_Task, frozen=True):
+    """Load the binaries that other children left in `origins`, then time the last one's trials."""
+
+    fingerprint: str
+    origins: tuple[str, ...]
+    trials: tuple[Trial, ...] = ()
+
+
+class CompileOffline(_Task, frozen=True):
+    module: str
+    compiler: OfflineCompiler
+    target: str
+    input: Input
+    warm_up: bool = True
+
+
+Task = ListDevices | Prove | Compile | Load | CompileOffline
+
+
+class Order(msgspec.Struct, frozen=True):
+    task: Task
+    folder: str
+    """Where the child works; it can write nowhere else."""
+    environment: dict[str, str]
+    readable: tuple[str, ...] | None
+    """None leaves the child unconfined, which is only for a task that compiles nothing."""
+    device_files: tuple[str, ...]
+    imports: tuple[str, ...]
+    """Modules that only this task needs, to be imported before it is confined."""
+    device_lock: str | None
+    """A file to lock while a trial runs."""
+    timeout: float
+    trial_timeout: float
+    """Added once the trials have begun."""
+    memory: int
+
+
+class Loaded(msgspec.Struct, frozen=True):
+    timing: Timing
+    kernels: list[str]
+
+
+class ChildReport(msgspec.Struct):
+    """Saved as each phase begins, so that it also tells where a child died."""
+
+    phase: str = "startup"
+    done: bool = False
+    error: str | None = None
+    driver_changed: bool = False
+    rejected: bool = False
+    """Whether the compiler refused the program."""
+    timings: dict[str, Timing] = msgspec.field(default_factory=dict)
+    kernels: list[Kernel] = msgspec.field(default_factory=list)
+    unfinished: str | None = None
+    trials: list[TrialResult] = msgspec.field(default_factory=list)
+    loads: list[Loaded] = msgspec.field(default_factory=list)
+    devices: list[Device] = msgspec.field(default_factory=list)
+    libraries: list[str] = msgspec.field(default_factory=list)
+
+
+class Ending(msgspec.Struct, frozen=True):
+    cause: Literal["exit", "timeout", "memory"]
+    status: int
+    """The exit status, or minus the signal."""

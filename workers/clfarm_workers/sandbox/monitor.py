@@ -1,0 +1,118 @@
+"""Running one child, and holding its whole process tree to the order's limits."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import select
+import signal
+import socket
+import time
+from pathlib import Path
+
+import msgspec
+
+from clfarm_workers.builder.child import tasks
+from clfarm_workers.sandbox import process_tree
+from clfarm_workers.sandbox.messages import TRIALS_BEGAN, Ending, Order
+
+_POLL_SECONDS = 0.1
+_DONE = b"."
+_FINISHED = Ending("exit", 0)
+
+
+def run(worker: socket.socket) -> None:
+    with worker.makefile("rb") as lines:
+        line = lines.readline()
+    if not line.endswith(b"\n"):
+        return
+    order = msgspec.json.decode(line, type=Order)
+    process_tree.adopt_orphans()
+    # The child holds the other end until it is done or dies, which wakes us at once.
+    died, alive = os.pipe()
+    monitor = os.getpid()
+    if (child := os.fork()) == 0:
+        try:
+            worker.close()
+            os.setpgid(0, 0)
+            process_tree.end_with(monitor, signal.SIGKILL)
+            tasks.run(order)
+            os.write(alive, _DONE)
+        finally:
+            # Drivers can hang or crash as they unload, and there is nothing left to save.
+            os._exit(1)
+    os.close(alive)
+    try:
+        # Should we be killed, the worker ends the child's process group itself.
+        worker.sendall(b"%d\n" % child)
+        ending = _watch(order, child, died, worker)
+        if ending == _FINISHED:
+            # NVIDIA's driver takes long to let a process go, and the worker need not wait for it.
+            _kill(child)
+        else:
+            _kill_and_wait(child)
+        if ending:
+            worker.sendall(msgspec.json.encode(ending))
+            worker.close()
+    finally:
+        _kill_and_wait(child)
+
+
+def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending | None:
+    """How the child ended, or None if the worker hung up."""
+    start, kills = time.monotonic(), _kernel_kills()
+    while True:
+        ready = select.select([worker.fileno(), died], [], [], _POLL_SECONDS)[0]
+        if worker.fileno() in ready:
+            return None
+        if ready and os.read(died, 1) == _DONE:
+            return _FINISHED
+        pid, status = os.waitpid(child, os.WNOHANG)
+        if pid:
+            code = os.waitstatus_to_exitcode(status)
+            starved = code == -signal.SIGKILL and (kills is None or _kernel_kills() != kills)
+            return Ending("memory" if starved else "exit", code)
+        if ready:
+            time.sleep(0.001)
+        if sum(map(_resident, {child, *process_tree.descendants(os.getpid())})) > order.memory:
+            return Ending("memory", -signal.SIGKILL)
+        over = time.monotonic() - start - order.timeout
+        if over > order.trial_timeout or (
+            over > 0 and not os.path.exists(f"{order.folder}/{TRIALS_BEGAN}")
+        ):
+            return Ending("timeout", -signal.SIGKILL)
+
+
+def _resident(pid: int) -> int:
+    """With what is swapped out, less what is mapped from files, which the kernel can drop."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_bytes()
+    except OSError:
+        return 0
+    sizes = re.findall(rb"(?m)^(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB", status)
+    # gVisor reports only the total.
+    return 1024 * sum(map(int, sizes or re.findall(rb"(?m)^VmRSS:\s*(\d+) kB", status)))
+
+
+def _kernel_kills() -> int | None:
+    """How many processes the kernel has killed for want of memory, if it says."""
+    with contextlib.suppress(OSError):
+        if found := re.search(rb"(?m)^oom_kill (\d+)", Path("/proc/vmstat").read_bytes()):
+            return int(found[1])
+    return None
+
+
+def _kill(child: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(child, signal.SIGKILL)
+    for pid in process_tree.descendants(os.getpid()):
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def _kill_and_wait(child: int) -> None:
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            _kill(child)
+            os.wait()

@@ -1,0 +1,1 @@
+"""`clfarm worker` and `clfarm scheduler`: the long-running Celery processes."""

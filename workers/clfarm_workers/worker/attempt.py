@@ -1,0 +1,190 @@
+"""One attempt at a job: hold the lease, build, upload, commit."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from clfarm.errors import ClfarmError, DamagedError, FarmError
+from clfarm.records import decode
+from clfarm.text import one_line
+from clfarm_farm.backend import outbox
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.gc_pins import GcPins
+from clfarm_farm.backend.jobs import Job, Lease
+from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.builds.build import Build
+from clfarm_workers.builder.builder import Builder, DriverChanged, Product
+from clfarm_workers.sandbox.forkserver import Abandoned, WorkerFault
+from clfarm_workers.worker.slots import Slot
+from clfarm_workers.worker.worker_config import WorkerConfig, file_states
+
+T = TypeVar("T")
+_log = logging.getLogger("clfarm")
+
+# A finished compile may have taken an hour, so it is worth waiting out an outage.
+_OUTAGE_SECONDS = 15 * 60
+# Before the compile there is nothing to lose, and another machine may reach the servers.
+_FETCH_LEASES = 4
+_MOST_CARRIED_TRIALS = 16
+
+
+class Attempt:
+    def __init__(
+        self,
+        farm: Farm,
+        config: WorkerConfig,
+        builder: Builder,
+        lease: Lease,
+        slot: Slot,
+        stop: threading.Event,
+    ) -> None:
+        self._farm, self._config, self._builder = farm, config, builder
+        self._lease, self._slot, self._stop = lease, slot, stop
+        self._start = time.monotonic()
+        self._patience = _FETCH_LEASES * config.lease_seconds
+        self._beside = 0
+        self._building = False
+
+    def run(self) -> None:
+        """End the job or hand it back. Raises `WorkerFault` if the next would fare no better."""
+        ended = threading.Event()
+        threading.Thread(target=self._renew, args=(ended,), daemon=True).start()
+        try:
+            self._carry_out(self._job())
+        except Abandoned:
+            # A worker that is asked to stop is no fault of the job's; one that is killed may be.
+            killed = os.getppid() != self._config.supervisor
+            self._release(f"its worker, {self._config.worker}, was killed" if killed else "")
+        except DriverChanged:
+            self._release("")
+            raise
+        except Exception as error:
+            fault = one_line(str(error) if isinstance(error, ClfarmError) else repr(error))
+            expected = isinstance(error, ClfarmError | OSError)
+            _log.error("%s: %s", one_line(self._lease.id), fault, exc_info=not expected)
+            self._release(fault)
+            if isinstance(error, WorkerFault | FarmError | OSError):
+                raise WorkerFault(fault) from error
+        finally:
+            ended.set()
+
+    def _job(self) -> Job:
+        job = decode(Job, self._lease.record)
+        device = self._config.local.device
+        if job.target not in (device.targets or [None]):
+            raise DamagedError("the job names a target that this device does not have")
+        if job.target:
+            device = device.aimed_at(job.target)
+        if (job.id, job.fingerprint) != (self._lease.id, device.fingerprint.id):
+            raise DamagedError("the job is not for this device")
+        return job
+
+    def _carry_out(self, job: Job) -> None:
+        """Go round again only if another job of the program, perhaps a wider one, ended first."""
+        product, outcome = None, "outdated"
+        while outcome == "outdated":
+            indexed = self._indexed(job)
+            product = self._answer(job, indexed, product)
+            outcome = self._commit(product, indexed)
+            verdict = product.build.status if outcome == "committed" else outcome
+            _log.info("%s %s: %s", job.id, one_line(job.name), verdict)
+
+    def _indexed(self, job: Job) -> Build | None:
+        return self._persist(lambda: self._farm.index.find(job.fingerprint, [job.program_id])[0])
+
+    def _answer(self, job: Job, indexed: Build | None, earlier: Product | None) -> Product:
+        """The cheapest that will do: our own earlier compile, the indexed build, or a new one."""
+        wider = self._with_earlier_work(job, indexed)
+        if earlier and _still_answers(earlier.build, wider):
+            return earlier
+        if indexed and not job.terms.fresh and indexed.covers(job.sizes, job.trials):
+            return Product(self._stamp(replace(indexed, id=job.id, reused=True)), {})
+        return self._compile(wider)
+
+    def _with_earlier_work(self, job: Job, indexed: Build | None) -> Job:
+        """A rebuild must stay finished for whatever the binary that it replaces was."""
+        if indexed is None or indexed.status != "ok":
+            return job
+        trials = job.trials
+        if self._config.local.device.fingerprint.driver.finishes_by_launch:
+            earlier = [r.trial for r in indexed.trials if not r.problem and r.trial not in trials]
+            trials = (*trials, *earlier[:_MOST_CARRIED_TRIALS])
+        return replace(job, sizes=job.sizes | (indexed.sizes or job.sizes), trials=trials)
+
+    def _compile(self, job: Job) -> Product:
+        slot, store, local = self._slot, self._farm.store, self._config.local
+        snapshot = self._persist(lambda: store.snapshot(job.program_id))
+        if job.target:
+            device = local.device.aimed_at(job.target)
+            self._persist(lambda: store.put_device(device))
+        with slot.held(), slot.alone() if job.terms.repeat > 1 else contextlib.nullcontext():
+            self._beside, self._building = slot.others(), True
+            product = self._builder.build(job, snapshot, self._stop, slot.alone)
+            self._beside, self._building = max(self._beside, slot.others()), False
+        # A child checks a real device's fingerprint itself; an offline compiler tells it nothing.
+        if local.compiler and file_states(local.files) != self._config.files:
+            raise DriverChanged("the compiler was replaced")
+        self._patience = _OUTAGE_SECONDS
+        return product._replace(build=self._stamp(replace(product.build, beside=self._beside)))
+
+    def _stamp(self, build: Build) -> Build:
+        ended = self._lease.claimed + time.monotonic() - self._start
+        return replace(build, ended=ended, attempt=self._lease.attempt, worker=self._config.worker)
+
+    def _commit(self, product: Product, indexed: Build | None) -> str:
+        """Upload, commit in Redis, then mark in S3: what Redis says has ended is there to read."""
+        farm, build = self._farm, product.build
+        self._slot.give_back()
+        with GcPins(farm.redis) as pins:
+            self._persist(lambda: pins.add([build.program_id, *(b.sha256 for b in build.blobs)]))
+            self._persist(lambda: in_parallel(farm.store.put_blob, product.blobs.values()))
+            self._persist(lambda: farm.store.put_attempt(build, self._lease.token))
+            outcome = self._persist(lambda: farm.jobs.commit(self._lease, build, indexed))
+        if outcome == "committed":
+            # Should this fail, the record waits in the outbox for any worker.
+            with contextlib.suppress(FarmError):
+                outbox.mark(farm, build.id, build.encode())
+        return outcome
+
+    def _persist(self, action: Callable[[], T]) -> T:
+        """Try through an outage, while others have our slot."""
+        deadline, pause = time.monotonic() + self._patience, 0.1
+        while True:
+            try:
+                return action()
+            except FarmError as error:
+                self._slot.give_back()
+                if time.monotonic() > deadline:
+                    raise
+                _log.warning("%s: %s; trying again", self._lease.id, error.cause)
+            if self._stop.wait(pause := min(2 * pause, 3.0)):
+                raise Abandoned("the build was stopped")
+
+    def _renew(self, ended: threading.Event) -> None:
+        """Only "this token is not yours" stops the build; a lost connection never does."""
+        seconds = self._config.lease_seconds
+        while not ended.wait(seconds / 10):
+            with contextlib.suppress(FarmError):
+                if not self._farm.jobs.renew(self._lease, seconds):
+                    self._stop.set()
+                    return
+            with contextlib.suppress(OSError):
+                if self._building:
+                    self._beside = max(self._beside, self._slot.others())
+
+    def _release(self, fault: str) -> None:
+        # If Redis is away, the lease runs out by itself.
+        with contextlib.suppress(FarmError):
+            self._farm.jobs.release(self._lease, fault)
+
+
+def _still_answers(build: Build, job: Job) -> bool:
+    return not build.reusable or build.covers(job.sizes, job.trials)
