@@ -20,10 +20,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.devices.discovery import discover
-from clfarm.devices.drivers.plain import Binary
 from clfarm.programs.program import sha256
 from clfarm.programs.summary import Summary
 from clfarm.units import format_bytes

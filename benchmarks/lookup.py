@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 from benchmarks import bench
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder, Label
 from clfarm.binaries.lookup import look_up
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.program import sha256
 from clfarm.programs.scan import scan

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pyopencl as cl
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder, Label
 from clfarm.binaries.from_source import compile_snapshot
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.programs.program import sha256
 from clfarm.programs.summary import Summary

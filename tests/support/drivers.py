@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from clfarm.devices import drivers
+from clfarm_workers import drivers
 from clfarm_workers.builder.probe import icd_files
 from clfarm_workers.local.tools import pocl_environment
 

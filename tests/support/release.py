@@ -6,9 +6,9 @@ import http.server
 import os
 import threading
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Label
 from clfarm.binaries.release.lock_file import LockFile
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.program import sha256
 from clfarm.programs.summary import Summary

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 import typer
 
-from clfarm.devices.fingerprint import VARIABLE
 from clfarm.errors import FarmError, InputError
 from clfarm_cli.views.output import Cell, JsonFlag, note, print_json, print_table
 from clfarm_farm.backend.fleet import Member
@@ -48,14 +47,12 @@ def devices(
 def _cells(member: Member) -> list[Cell]:
     device, workers, _ = member
     fields = device.fingerprint.fields
-    variables = [
-        f"{n.removeprefix(VARIABLE)}={fields[n]}" for n in fields if n.startswith(VARIABLE)
-    ]
+    variables = [f"{name}={value}" for name, value in device.fingerprint.variables.items()]
     open_hosts = [worker.host for worker in workers if not worker.confined]
     return [
         device.queue[:8],
         device.title + " (offline)" * device.fingerprint.offline,
-        fields["module"],
+        device.fingerprint.driver.name,
         " ".join([fields["driver"], *variables]),
         (member.state, "green" if workers else "yellow"),
         ", ".join(f"{worker.host} x{worker.slots}" for worker in workers) or "-",

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import FarmError, InputError
 from clfarm.files import write_atomically
-from clfarm.programs.snapshot import with_user_paths
 from clfarm.text import count
 from clfarm_cli.views.build_tables import print_rows
 from clfarm_cli.views.outcome import await_result, conclude

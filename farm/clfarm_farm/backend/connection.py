@@ -6,7 +6,7 @@ import threading
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from clfarm.devices.drivers.plain import Binary
+from clfarm.binaries.binary import Binary
 from clfarm.errors import DamagedError
 from clfarm.records import Blob
 from clfarm_farm.backend.address import Address

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
-from clfarm.devices.fingerprint import VARIABLE
+from clfarm.devices import drivers
 from clfarm.errors import DamagedError, FarmError, InputError, NewerFormatError
 from clfarm.records import FingerprintId, Record, decode
 from clfarm_farm.backend.broker import celery_queue
@@ -68,10 +69,10 @@ class Fleet:
 
     def retire_replaced(self, host: str, devices: Sequence[Device]) -> None:
         """Stop expecting this host to serve what these devices' drivers have replaced."""
-        successors = {_kind(device): device for device in devices}
         current = {device.queue for device in devices}
         for device, workers, _ in self.members():
-            successor = successors.get(_kind(device))
+            same = partial(device.fingerprint.same_device, same_host=True)
+            successor = next((new for new in devices if same(new.fingerprint)), None)
             if not successor or device.queue in current or any(w.host == host for w in workers):
                 continue
             hosts = _hosts(device.queue)
@@ -157,18 +158,11 @@ def _hosts(queue: str) -> str:
     return key("served-by", queue)
 
 
-def _kind(device: Device) -> tuple[str, ...]:
-    """What stays the same through an upgrade. A CPU's name can hold its driver's version."""
-    fields = device.fingerprint.fields
-    card = device.title if fields.get("type") == "gpu" else ""
-    variables = sorted(f"{n}={value}" for n, value in fields.items() if n.startswith(VARIABLE))
-    return device.fingerprint.platform, card, *variables
-
-
 def _aim(members: Sequence[Member], target: str) -> Device:
     vendor, _, name = target.lower().partition(":")
-    if vendor not in ("amd", "intel") or not name:
-        raise InputError(f"{target!r} is not an offline target", "write amd:gfx1030 or intel:tgllp")
+    if not (tool := drivers.named(vendor).offline_tool) or not name:
+        examples = (f"{d.name}:{d.offline_example}" for d in drivers.ALL if d.offline_tool)
+        raise InputError(f"{target!r} is not an offline target", f"write {' or '.join(examples)}")
     compilers = [
         member
         for member in sorted(members, key=lambda member: not member.workers)
@@ -181,5 +175,4 @@ def _aim(members: Sequence[Member], target: str) -> Device:
     if compilers:
         known = ", ".join(compilers[0].device.targets)
         raise FarmError(f"no worker can build for {target}", f"choose one of {known}")
-    tool = "clang and the ROCm device libraries" if vendor == "amd" else "ocloc"
     raise FarmError(f"no worker offers {vendor} targets", f"install {tool} on one, and restart it")

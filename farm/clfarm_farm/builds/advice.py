@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from clfarm.devices import drivers
 from clfarm.programs.sizes import Sizes, format_size
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Limits
@@ -51,13 +52,10 @@ def _unsupported(build: Build, options: Sequence[str], limits: Limits) -> Iterat
     for extension in sorted(set(re.findall(r"\bcl_(?:khr|ext|amd|intel|nv|arm)_\w+", said))):
         if extension not in limits.extensions:
             yield f"the device lacks {extension}; guard its use with #ifdef {extension}"
-    # NVIDIA's assembler refuses such a kernel, so there are no resources to read.
-    for kind, name, most in (
-        ("shared", "local", limits.local_bytes),
-        ("constant", "constant", limits.constant_bytes),
-    ):
-        if over := re.search(rf"too much (?:global )?{kind} data \((0x[0-9a-f]+) bytes", said):
-            yield _too_much("it", int(over[1], 16), name, most)
+    most = {"local": limits.local_bytes, "constant": limits.constant_bytes}
+    for kind, pattern in (item for one in drivers.ALL for item in one.memory_errors.items()):
+        if over := re.search(pattern, said):
+            yield _too_much("it", int(over[1], 0), kind, most[kind])
 
 
 def _too_much(who: str, used: int, kind: str, most: int) -> str:

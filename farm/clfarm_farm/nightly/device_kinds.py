@@ -14,5 +14,5 @@ def is_of_kind(fingerprint: Fingerprint, kind: str) -> bool:
     if fingerprint.offline:
         return kind == fingerprint.device
     if kind in drivers.NAMES:
-        return kind == fingerprint.driver.name
+        return kind in (fingerprint.driver.name, fingerprint.fields.get("module"))
     return kind == EVERY or fingerprint.matches(kind)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 
+from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import DamagedError, InputError
-from clfarm.programs.snapshot import with_user_paths
 from clfarm_farm.backend import results
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.store import in_parallel

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder, Label
 from clfarm.binaries.installation import Installation, no_match
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError
 from clfarm.programs.summary import Summary

@@ -116,7 +116,9 @@ class Recipe(msgspec.Struct, frozen=True):
     def wanted_of(self, fingerprint: Fingerprint) -> list[Wanted]:
         texts = sorted({text for kind in self.kinds for text in kind.matches})
         matches = tuple(filter(fingerprint.matches, texts))
-        for device in ((fingerprint.platform, fingerprint.device), None):
+        recorded_on = filter(None, (kind.device for kind in self.kinds))
+        earlier = [n for n in recorded_on if fingerprint.same_device(fingerprint.renamed(*n))]
+        for device in ((fingerprint.platform, fingerprint.device), *earlier, None):
             for kind in self.kinds:
                 if (kind.matches, kind.device) == (matches, device):
                     return [self.wanted[number] for number in kind.wanted]

@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.packed import Packed, pack
@@ -22,7 +23,6 @@ from clfarm.binaries.release.release_index import (
     read_index,
 )
 from clfarm.binaries.release.signed import Envelope, sign
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError, InputError
 from clfarm.records import decode

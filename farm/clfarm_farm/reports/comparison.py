@@ -108,9 +108,8 @@ def _device_changes(history: History) -> Iterator[DeviceChange]:
             yield DeviceChange("joined", key, device.device, "it is new, and has no history")
         elif key in built and before and before.id != key:
             yield DeviceChange("driver", key, device.device, "; ".join(device.differences(before)))
-    lineages = {device.lineage for device in now.devices.values()}
     for key, device in history.earlier[-1].devices.items():
-        if device.lineage not in lineages:
+        if not any(map(device.same_device, now.devices.values())):
             yield DeviceChange("gone", key, device.device, "it is no longer built for")
 
 

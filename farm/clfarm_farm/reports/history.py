@@ -48,5 +48,5 @@ def _forerunner(
     """Itself, or else its like under another driver: by choice one that has since gone."""
     if device.id in then:
         return device
-    alike = [other for other in then.values() if other.lineage == device.lineage]
+    alike = [other for other in then.values() if other.same_device(device)]
     return min(alike, key=lambda other: other.id in later, default=None)

@@ -13,9 +13,9 @@ import pyopencl as cl
 
 from clfarm import settings
 from clfarm.binaries import miss_cache
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup import Answer, Lookup, look_up, report
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.errors import InputError
 from clfarm.programs import options as build_options

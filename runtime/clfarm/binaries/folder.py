@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from clfarm import settings
-from clfarm.devices.drivers.plain import Binary
+from clfarm.binaries.binary import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, DamagedError, InputError, NewerFormatError
 from clfarm.files import write_atomically

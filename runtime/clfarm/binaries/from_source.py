@@ -14,10 +14,11 @@ from pathlib import Path
 import pyopencl as cl
 
 from clfarm import settings
+from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import InputError
 from clfarm.programs import options
 from clfarm.programs.scan import Source, scan_to_compile_here
-from clfarm.programs.snapshot import Input, Snapshot, include_flag, lay_out, with_user_paths
+from clfarm.programs.snapshot import Input, Snapshot, include_flag, lay_out
 from clfarm.text import decode
 
 _UNUSED_SECONDS = 7 * 86400

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder, Label
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, NotPrebuiltError
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clfarm.binaries.folder import Folder, Label
-from clfarm.devices.fingerprint import VARIABLE, Fingerprint
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
 
 
@@ -40,7 +40,7 @@ class DeviceFolder(NamedTuple):
         """Whether no device of this machine can use it, whatever variables are set."""
         fields = self.fingerprint.fields
         names = list(fields)
-        if any(name.startswith(VARIABLE) for name in names):
+        if self.fingerprint.variables:
             # Some variables change the device's name and version too.
             names = ["platform", "driver"]
         return not any(all(f.fields.get(n) == fields.get(n) for n in names) for f in here)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clfarm import settings
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, NotPrebuiltError
 from clfarm.programs.snapshot import Snapshot

@@ -6,9 +6,9 @@ import contextlib
 import os
 
 from clfarm import settings
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder, Label
 from clfarm.binaries.lookup import Answer
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
 from clfarm.programs.program import sha256

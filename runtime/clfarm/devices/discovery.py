@@ -10,10 +10,13 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.devices.icd import icd_files, library_of
+
+if TYPE_CHECKING:
+    import pyopencl as cl
 
 _TIMEOUT = 60
 # Drivers print to stdout too.
@@ -31,7 +34,7 @@ def discover(environ: Mapping[str, str]) -> Discovered:
     """The distinct devices, as an application with this environment would see them."""
     if not _has_interpreter():
         # Starting sys.executable would start the application again.
-        return Discovered(_distinct(list(_fingerprints())), [])
+        return Discovered(_distinct([one for _, one in opencl_devices()]), [])
     found, problem = _ask(environ)
     problems = [f"the OpenCL drivers cannot list their devices: {problem}"] if problem else []
     if problem and sys.platform == "linux":
@@ -41,13 +44,14 @@ def discover(environ: Mapping[str, str]) -> Discovered:
 
 
 def main() -> None:
-    for fingerprint in _fingerprints():
+    for _, fingerprint in opencl_devices():
         print(f"\n{_MARK}{json.dumps(fingerprint.fields)}", flush=True)
     # Unloading a driver takes time, and is one more chance to crash.
     os._exit(0)
 
 
-def _fingerprints() -> Iterator[Fingerprint]:
+def opencl_devices() -> Iterator[tuple[cl.Device, Fingerprint]]:
+    """This loads every driver into the calling process."""
     import pyopencl as cl
 
     # A loader with no platform, or a platform with no device, says so with an error.
@@ -55,7 +59,7 @@ def _fingerprints() -> Iterator[Fingerprint]:
         for platform in cl.get_platforms():
             with contextlib.suppress(cl.Error):
                 for device in platform.get_devices():
-                    yield Fingerprint.of(Identity.of(device), os.environ)
+                    yield device, Fingerprint.of(Identity.of(device), os.environ)
 
 
 def _has_interpreter() -> bool:

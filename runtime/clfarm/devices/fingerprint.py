@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pyopencl as cl
 
 ID_RECIPE = "clfarm fingerprint 1"
-VARIABLE = "env:"
+_VARIABLE = "env:"
 _CPU, _GPU = 2, 4
 # x86 also lists mitigations and power features, which differ between like machines.
 _X86_INSTRUCTIONS = (
@@ -62,7 +62,7 @@ class Fingerprint:
         driver = drivers.recognise(identity.platform)
         kind = "gpu" if identity.type & _GPU else "cpu" if identity.type & _CPU else "other"
         fields = {
-            "module": driver.name,
+            "module": driver.name if driver.named_in_fingerprint else drivers.PLAIN.name,
             "platform": identity.platform,
             "platform_version": identity.platform_version,
             "vendor": identity.vendor,
@@ -75,7 +75,7 @@ class Fingerprint:
         if kind == "cpu":
             fields["instruction_set"] = _instruction_set()
         fields = {name: " ".join(value.split()) for name, value in fields.items()}
-        variables = {VARIABLE + name: environ[name] for name in environ if driver.heeds(name)}
+        variables = {_VARIABLE + name: environ[name] for name in environ if driver.heeds(name)}
         return cls(fields | variables)
 
     @cached_property
@@ -85,7 +85,9 @@ class Fingerprint:
 
     @property
     def driver(self) -> drivers.Driver:
-        return drivers.named(self.fields.get("module", ""))
+        module = self.fields.get("module", "")
+        plain = module == drivers.PLAIN.name
+        return drivers.recognise(self.platform) if plain else drivers.named(module)
 
     @property
     def platform(self) -> str:
@@ -101,34 +103,50 @@ class Fingerprint:
         return self.fields.get("type") == "offline"
 
     @property
-    def lineage(self) -> tuple[str, ...]:
-        """Equal for one device before and after an upgrade of its driver."""
-        driver = self.driver
-        maker = self.platform if driver is drivers.named("") else driver.name
-        variables = sorted(f"{n}={v}" for n, v in self.fields.items() if n.startswith(VARIABLE))
-        return maker, driver.model(self.device), self.fields.get("system", ""), *variables
+    def variables(self) -> dict[str, str]:
+        """The code-changing variables that are set."""
+        named = (name for name in self.fields if name.startswith(_VARIABLE))
+        return {name.removeprefix(_VARIABLE): self.fields[name] for name in named}
+
+    def same_device(self, other: Fingerprint, *, same_host: bool = False) -> bool:
+        """Whether the two are one device, set up alike, before and after an upgrade of its driver.
+
+        A host has one kind of CPU, so with `same_host` that may have any name.
+        """
+        one_cpu = same_host and self.fields.get("type") == other.fields.get("type") == "cpu"
+
+        def essence(one: Fingerprint) -> object:
+            maker = one.platform if one.driver is drivers.PLAIN else one.driver.name
+            model = "" if one_cpu else one.driver.model(one.device)
+            return maker, model, one.fields.get("system"), one.variables
+
+        return essence(self) == essence(other)
+
+    def renamed(self, platform: str, device: str) -> Fingerprint:
+        """With other names. Recordings and releases know a device by these two alone."""
+        module = drivers.PLAIN.name if platform != self.platform else self.fields.get("module", "")
+        return Fingerprint(self.fields | {"module": module, "platform": platform, "device": device})
 
     def matches(self, text: str) -> bool:
         """The rule of `--device`."""
         text = text.lower()
         names = (self.fields.get(name, "") for name in ("platform", "vendor", "device", "module"))
-        return self.id.startswith(text) or any(text in name.lower() for name in names)
+        return self.id.startswith(text) or any(
+            text in n.lower() for n in (*names, self.driver.name)
+        )
 
     def differences(self, built: Fingerprint) -> list[str]:
         """How this differs from the fingerprint that something was built for."""
-        names = [n for n in {**built.fields, **self.fields} if _value(self, n) != _value(built, n)]
+        then, now = built.fields, self.fields
+        names = [n for n in then | now if now.get(n) != then.get(n)]
         if "driver" in names:
             # The other versions nearly always change with the driver's.
             names = ["driver", *(n for n in names if n != "driver" and not n.endswith("_version"))]
-        return [_difference(name, _value(built, name), _value(self, name)) for name in names]
-
-
-def _value(fingerprint: Fingerprint, name: str) -> str | None:
-    return fingerprint.fields.get(name)
+        return [_difference(name, then.get(name), now.get(name)) for name in names]
 
 
 def _difference(name: str, then: str | None, now: str | None) -> str:
-    label = name.removeprefix(VARIABLE)
+    label = name.removeprefix(_VARIABLE)
     if then is None:
         return f"{label}={now}, built without it"
     if now is None:

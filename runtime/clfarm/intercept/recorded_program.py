@@ -15,7 +15,7 @@ from clfarm.programs.snapshot import Snapshot
 class Use(msgspec.Struct, frozen=True):
     """What an application did with a program on one kind of device.
 
-    The kind has no versions in it, so that a recording outlives a driver's upgrade.
+    It names no version, so that a recording outlives a driver's upgrade.
     """
 
     platform: str

@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,15 +20,6 @@ from clfarm.programs.program import Program
 # How deep `..` may climb in a name that a macro makes.
 MOST_CLIMBS = 8
 _PADDING = "/_" * MOST_CLIMBS
-# Only from the start of a word: tried at every letter, a log of long words would take minutes.
-_PATH = r"""(?<![^\s'"<(:=])[^\s'"<(:=]*"""
-_FILE = rf"(?:[A-Za-z]:)?{_PATH}clfarm-file-(\d+)\.h"
-_FOLDER = rf"(?:[A-Za-z]:)?{_PATH}clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)/"
-# What drivers call the text that they were handed.
-_UNNAMED = (
-    rf"(?:{_PATH}/tempfile[_-][\w-]+\.cl|(?<![\w/.-])(?:input|program)\.cl"
-    r"|<kernel>|<source>|<stdin>|/tmp/comgr-\w+/input/CompileSource|(?m:^)\d(?=:\d+:\d+: ))"
-)
 
 
 class Snapshot(NamedTuple):
@@ -93,18 +84,6 @@ def is_plain_name(name: str) -> bool:
     """Whether a name stays inside the padding of the folder that it is written in."""
     match = re.fullmatch(rf"(?:\.\./){{0,{MOST_CLIMBS}}}([^\0\n]+)", name)
     return match is not None and not {"", ".", ".."} & set(match[1].split("/"))
-
-
-def with_user_paths(log: str, paths: Sequence[str]) -> str:
-    """A compiler's log, with the snapshot's files called what the user calls them."""
-
-    def path(match: re.Match[str]) -> str:
-        number = int(match[1][:9]) if match[1] else 0
-        return paths[number] if number < len(paths) else match[0]
-
-    if "clfarm-file-" in log:
-        log = re.sub(rf"In file included from (?:{_UNNAMED}|\d|<command line>):\d+:\n", "", log)
-    return re.sub(f"{_FILE}|{_UNNAMED}", path, re.sub(_FOLDER, "", log))
 
 
 def _missing(root: str, name: str) -> str:

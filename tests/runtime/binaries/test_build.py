@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from tests.support.kernels import writes
 

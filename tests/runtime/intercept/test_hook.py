@@ -8,8 +8,8 @@ from pathlib import Path
 import pyopencl
 import pytest
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder
-from clfarm.devices.drivers.plain import Binary
 from clfarm.intercept.environment import layer
 from clfarm.programs.sizes import Sizes
 from tests.layer.machine import Machine

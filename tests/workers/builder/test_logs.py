@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from clfarm.devices import drivers
-from clfarm.devices.drivers.nvidia import cubin_of, most_work_items
+from clfarm.devices.build_logs import with_user_paths
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.programs.snapshot import with_user_paths
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.result import Row
 from clfarm_farm.builds.submission import Entry
 from clfarm_farm.builds.trial import Trial, TrialResult
+from clfarm_workers import drivers
 from clfarm_workers.builder import diagnostics
+from clfarm_workers.drivers.nvidia import cubin_of, most_work_items
 
 LOGS = Path(__file__).with_name("logs")
 TEXTS = [

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from clfarm.devices.drivers.plain import Binary
+from clfarm.binaries.binary import Binary
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Input, Snapshot, lay_out
 from clfarm.records import Blob
@@ -23,6 +23,7 @@ from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build, Timing
 from clfarm_farm.builds.outputs import disagreement
 from clfarm_farm.builds.trial import Trial, TrialResult
+from clfarm_workers import drivers
 from clfarm_workers.builder import diagnostics
 from clfarm_workers.builder.batcher import Batcher
 from clfarm_workers.builder.local_device import LocalDevice
@@ -96,7 +97,7 @@ class _Work:
         job, local = self.job, self.builder.local
         wanted = job.trials if trials else ()
         sizes = _with_trial_sizes(job.sizes, job.trials)
-        driver = local.device.fingerprint.driver
+        driver = drivers.of(local.device.fingerprint)
         task: messages.Task = messages.Compile(
             job.fingerprint, self.input, sizes, wanted, not fallback
         )
@@ -153,13 +154,13 @@ class _Work:
         """Load the binary in a clean child and time the trials; also any doubt about it."""
         names = [kernel.name for kernel in build.kernels]
         fingerprint = self.builder.local.device.fingerprint
-        if fingerprint.driver.slow_contexts and build.finished and not trials:
+        if drivers.of(fingerprint).slow_contexts and build.finished and not trials:
             shared = self.builder.loads.ride(compiled.folder, self._load_together)
             if shared and shared.kernels == names:
                 return replace(build, timings=build.timings | {"load": shared.timing}), None
         reference = _results(compiled, trials)
         runnable = tuple(result.trial for result in reference if not result.problem)
-        on_cpu = fingerprint.fields["type"] != "gpu"
+        on_cpu = drivers.of(fingerprint).runs_on_host(fingerprint)
         with self.quiet() if runnable and on_cpu else contextlib.nullcontext():
             loaded = self._load([compiled.folder], runnable)
         if not loaded.report.loads:

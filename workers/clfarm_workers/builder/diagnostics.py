@@ -5,24 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from clfarm.programs.snapshot import with_user_paths
+from clfarm.devices.build_logs import with_user_paths
 from clfarm_farm.builds.build import Diagnostic
+from clfarm_workers import drivers
 
 MOST = 100
 _LONGEST = 500
 _SEVERITY = r"(?P<severity>(?:fatal |catastrophic )?error|warning|note|fatal)"
 _PLACE = r"(?P<file>\S.*?):(?P<line>\d{1,9})(?::(?P<column>\d{1,9}))?"
 _FORMS = (
-    # PoCL puts the severity first, and adds where a macro was spelled.
-    rf"{_SEVERITY}: {_PLACE}(?: <Spelling=.*?>)?: (?P<message>.*)",
     # Clang, and so NVIDIA, Mesa, AMD, Intel and Oclgrind.
     rf"{_PLACE}: {_SEVERITY}: (?P<message>.*)",
     # The EDG front end of older drivers.
     rf'"(?P<file>.+)", line (?P<line>\d{{1,9}}): {_SEVERITY}: (?P<message>.*)',
-    # Rusticl's linker.
-    r"(?P<severity>)(?P<message>Unresolved external reference.*)",
-    # No place: the assembler, the linker, a bad option.
-    rf"(?:ptxas[^:]*?|[\w.-]+: |\(\d+\): ?)?{_SEVERITY} *: +(?P<message>.*)",
+    # No place: the linker, a bad option.
+    rf"(?:[\w.-]+: |\(\d+\): ?)?{_SEVERITY} *: +(?P<message>.*)",
 )
 
 
@@ -30,7 +27,9 @@ def parse(log: str, texts: Sequence[str]) -> tuple[Diagnostic, ...]:
     """The distinct diagnostics of a log about these files; errors are the last to be cut."""
     # Files go by number until they are shown, since each submitter has their own paths.
     log = with_user_paths(log, [f"<file {number}>" for number in range(len(texts))])
-    forms = [re.compile(form, re.IGNORECASE) for form in _FORMS]
+    own = (form for driver in drivers.ALL for form in driver.diagnostic_forms)
+    filled = [form.format(severity=_SEVERITY, place=_PLACE) for form in own]
+    forms = [re.compile(form, re.IGNORECASE) for form in (*filled, *_FORMS)]
     lines: dict[int, list[str]] = {}
     found: dict[Diagnostic, None] = {}
     for entry in log.split("\n"):

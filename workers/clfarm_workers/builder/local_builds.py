@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.installation import Installation
-from clfarm.devices.drivers.plain import Binary
 from clfarm.records import new_id
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build

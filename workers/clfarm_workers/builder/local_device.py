@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from clfarm.devices import drivers
-from clfarm.devices.drivers.plain import OfflineCompiler
 from clfarm_farm.builds.device import Device
+from clfarm_workers import drivers
+from clfarm_workers.drivers.plain import OfflineCompiler
 from clfarm_workers.sandbox.messages import Compile, Load, Order, Task
 
 

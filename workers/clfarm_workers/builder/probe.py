@@ -18,13 +18,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from clfarm.devices import drivers
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.devices.icd import icd_files as icd_files
 from clfarm.devices.icd import library_of
 from clfarm.errors import InputError
 from clfarm.programs.snapshot import Input
 from clfarm_farm.builds.device import Device
+from clfarm_workers import drivers
 from clfarm_workers.builder.local_device import LocalDevice, Setup
 from clfarm_workers.sandbox import messages
 from clfarm_workers.sandbox.exit_reason import explain
@@ -51,7 +51,7 @@ def driver_variables(assignments: Sequence[str]) -> dict[str, str]:
     variables = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
-        if not any(driver.heeds(name) for driver in drivers.ALL):
+        if not drivers.code_variables({name: value}):
             raise InputError(
                 f"{name} is not a variable that changes a driver's code, so no application's"
                 " fingerprint would match",
@@ -96,8 +96,7 @@ def find_devices(
 
 def find_as_application(environ: Mapping[str, str], *, prove: bool = False) -> Survey:
     """The devices as an application with this environment would see them."""
-    heeded = {n: v for n, v in environ.items() if any(d.heeds(n) for d in drivers.ALL)}
-    return find_devices(environ, heeded, prove=prove)
+    return find_devices(environ, drivers.code_variables(environ), prove=prove)
 
 
 class _Probe:
@@ -129,7 +128,7 @@ class _Probe:
         libraries = outcome.report.libraries
         local_devices = []
         for device in outcome.report.devices:
-            driver = device.fingerprint.driver
+            driver = drivers.of(device.fingerprint)
             readable = self._readable(libraries, driver.readable)
             own = replace(
                 setup, readable=readable, device_files=driver.device_files, imports=driver.imports
@@ -137,7 +136,7 @@ class _Probe:
             local_devices.append(LocalDevice(device, own, (icd, *libraries)))
         return local_devices
 
-    def list_compiler(self, driver: drivers.Driver) -> list[LocalDevice]:
+    def list_compiler(self, driver: drivers.Toolchain) -> list[LocalDevice]:
         try:
             compiler = driver.offline_compiler(self._environ)
         except (OSError, subprocess.SubprocessError) as error:

@@ -5,8 +5,8 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 
-from clfarm.devices import drivers
 from clfarm_farm.builds.device import Device
+from clfarm_workers import drivers
 from clfarm_workers.doctor.check import Check
 
 
@@ -20,14 +20,14 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
     from clfarm_workers.builder import probe
     from clfarm_workers.sandbox import landlock
 
-    heeded = {k: v for k, v in os.environ.items() if any(one.heeds(k) for one in drivers.ALL)}
+    heeded = drivers.code_variables(os.environ)
     files = probe.icd_files(os.environ)
     survey = probe.find_devices(os.environ, heeded)
     devices = survey.devices
     checks = [
         _drivers(files),
         *_devices(devices, survey.problems, any_driver=bool(files)),
-        *_linker(files, devices),
+        *(c for one in drivers.ALL if one.needs_linker for c in _linker(one.name, files, devices)),
         _landlock(landlock.version()),
         _variables(heeded),
     ]
@@ -55,14 +55,14 @@ def _devices(devices: list[Device], problems: list[str], *, any_driver: bool) ->
         yield Check("devices", "warning", "no driver offers a device", remedy)
 
 
-def _linker(files: list[str], devices: list[Device]) -> Iterator[Check]:
-    """Only PoCL needs one. Builds of it look in different places, so the test kernel decides."""
-    if any(device.fingerprint.driver.name == "pocl" for device in devices):
-        yield Check("linker", "ok", "PoCL can link its kernels")
-    elif any("pocl" in os.path.basename(file) for file in files):
+def _linker(module: str, files: list[str], devices: list[Device]) -> Iterator[Check]:
+    """Builds of a driver look for it in different places, so the test kernel decides."""
+    if any(device.fingerprint.driver.name == module for device in devices):
+        yield Check("linker", "ok", f"{module} can link its kernels")
+    elif any(module in os.path.basename(file) for file in files):
         folders = map(glob.escape, os.get_exec_path())
         if not any(glob.glob(f"{folder}/{name}") for folder in folders for name in ("ld", "*-ld")):
-            finding = "PoCL runs no kernel, and PATH holds no linker"
+            finding = f"{module} runs no kernel, and PATH holds no linker"
             yield Check("linker", "failed", finding, "install binutils, or put its ld on PATH")
 
 

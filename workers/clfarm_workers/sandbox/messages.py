@@ -6,13 +6,13 @@ from typing import Literal
 
 import msgspec
 
-from clfarm.devices.drivers.plain import OfflineCompiler
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Input
 from clfarm_farm.builds.build import Timing
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_farm.builds.trial import Trial, TrialResult
+from clfarm_workers.drivers.plain import OfflineCompiler
 
 MOST_BINARY_BYTES = 512 * 2**20
 MOST_LOG_BYTES = 4 * 2**20

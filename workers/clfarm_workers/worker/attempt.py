@@ -21,6 +21,7 @@ from clfarm_farm.backend.gc_pins import GcPins
 from clfarm_farm.backend.jobs import Job, Lease
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.builds.build import Build
+from clfarm_workers import drivers
 from clfarm_workers.builder.builder import Builder, DriverChanged, Product
 from clfarm_workers.sandbox.forkserver import Abandoned, WorkerFault
 from clfarm_workers.worker.slots import Slot
@@ -114,7 +115,7 @@ class Attempt:
         if indexed is None or indexed.status != "ok":
             return job
         trials = job.trials
-        if self._config.local.device.fingerprint.driver.finishes_by_launch:
+        if drivers.of(self._config.local.device.fingerprint).finishes_by_launch:
             earlier = [r.trial for r in indexed.trials if not r.problem and r.trial not in trials]
             trials = (*trials, *earlier[:_MOST_CARRIED_TRIALS])
         return replace(job, sizes=job.sizes | (indexed.sizes or job.sizes), trials=trials)

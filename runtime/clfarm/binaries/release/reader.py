@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.origin import AbsentError, open_origin
 from clfarm.binaries.release.packed import Packed
@@ -18,7 +19,6 @@ from clfarm.binaries.release.release_index import (
     read_index,
 )
 from clfarm.binaries.release.signed import untrusted, verified
-from clfarm.devices.drivers.plain import Binary
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DownloadError
 from clfarm.records import decode

@@ -1,16 +1,17 @@
-"""All that is special about a driver, one module each. An unknown driver gets `Driver` itself."""
+"""What every machine must know of each driver. `clfarm_workers.drivers` has the workers' half."""
 
 from clfarm.devices.drivers.amd import Amd
 from clfarm.devices.drivers.intel import Intel
 from clfarm.devices.drivers.mesa import Mesa
 from clfarm.devices.drivers.nvidia import Nvidia
+from clfarm.devices.drivers.oclgrind import Oclgrind
 from clfarm.devices.drivers.plain import Driver
 from clfarm.devices.drivers.pocl import Pocl
 
-__all__ = ["ALL", "NAMES", "Driver", "named", "recognise"]
+__all__ = ["ALL", "NAMES", "PLAIN", "Driver", "named", "recognise"]
 
-_PLAIN = Driver()
-ALL = (Nvidia(), Pocl(), Mesa(), Amd(), Intel(), _PLAIN)
+PLAIN = Driver()
+ALL = (Nvidia(), Pocl(), Mesa(), Amd(), Intel(), Oclgrind(), PLAIN)
 NAMES = frozenset(driver.name for driver in ALL)
 
 
@@ -19,4 +20,4 @@ def recognise(platform: str) -> Driver:
 
 
 def named(name: str) -> Driver:
-    return next((driver for driver in ALL if driver.name == name), _PLAIN)
+    return next((driver for driver in ALL if driver.name == name), PLAIN)

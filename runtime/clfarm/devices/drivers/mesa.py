@@ -1,40 +1,22 @@
-"""Mesa's Rusticl: the binary is SPIR-V, and only a launch makes machine code.
-
-That code lands in the shader cache, as does each kernel's translation to Mesa's own form. So
-finishing loads the binary, launches each kernel, and ships the entries that this made.
-"""
-
-from __future__ import annotations
+"""Mesa's Rusticl, whose machine code travels as entries of its shader cache."""
 
 import contextlib
 import io
 import os
 import re
-import time
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from clfarm.devices.drivers.plain import Binary, Compiled, Driver, Resources
+from clfarm.devices.drivers.plain import Driver
 
-if TYPE_CHECKING:
-    import pyopencl as cl
-
-    from clfarm_farm.builds.device import Limits
-    from clfarm_farm.builds.kernel import Kernel
-
-_CACHE = "mesa_shader_cache"
-_ENTRY = r"[0-9a-f]{2}/[0-9a-f]{38,62}"
-_DUMMY_BYTES = 2**20
-_LARGEST_ARGUMENT = 4096
-_STUCK_SECONDS = 30
-_POLL_SECONDS = 0.005
+CACHE = "mesa_shader_cache"
+ENTRY = r"[0-9a-f]{2}/[0-9a-f]{38,62}"
 
 
 class Mesa(Driver):
     name = "mesa"
     platforms = ("rusticl",)
+    named_in_fingerprint = True
     code_variables = (
         "RUSTICL_FEATURES",
         "RUSTICL_CL_VERSION",
@@ -44,187 +26,40 @@ class Mesa(Driver):
         "GALLIUM_OVERRIDE_CPU_CAPS",
         "AMD_DEBUG",
     )
-    setup_variables = ("RUSTICL_ENABLE",)
-    cache_variables = ("MESA_SHADER_CACHE_DIR",)
-    # Mesa 24.2 keeps its cache in one database unless told otherwise.
-    child_variables = {"MESA_DISK_CACHE_MULTI_FILE": "1"}  # noqa: RUF012
-    readable = ("/usr/lib/clc", "/usr/lib64/clc", "share/clc", "/usr/share/drirc.d")
     keeps_cache = True
-    finishes_by_launch = True
 
     def device_name(self, reported: str) -> str:
         # "AMD Radeon (navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)" holds the Linux version.
         return re.sub(r", DRM [\d.]+(?:, [^)]*)?", "", reported)
 
     def model(self, device: str) -> str:
-        return re.sub(r"LLVM [\w.]+", "LLVM", device)
-
-    def finish(self, compiled: Compiled) -> Binary:
-        # Taken first, as a launch with made-up arguments may write anywhere.
-        code = compiled.binary()
-        cache = compiled.caches / "MESA_SHADER_CACHE_DIR" / _CACHE
-        _refill_by_loading(compiled, code, cache)
-        loaded = _entries(cache)
-        unlaunched = []
-        for name, kernel in compiled.kernels.items():
-            trials = compiled.trials.get(name, ())
-            for run in trials:
-                run()
-            if not trials and not _throw_away_launch(compiled, kernel):
-                unlaunched.append(name)
-            _await_rest()
-        entries = _entries(cache)
-        reason = None
-        if unlaunched:
-            reason = (
-                f"Mesa compiles {unlaunched[0]} at its first launch, which needs real arguments"
-                " here; declare a trial for it in clfarm.toml"
-            )
-        elif compiled.kernels and entries == loaded:
-            reason = "this Mesa left nothing in its shader cache"
-        return Binary(code, _pack(cache, entries), reason)
+        # "Radeon (navi21, LLVM 15.0.6)" became "Radeon (radeonsi, navi21, ACO)".
+        return re.sub(r"radeonsi, |(?:, )?\b(?:LLVM [\w.]+|ACO\b)", "", device)
 
     def prepare(self, extras: bytes, environ: Mapping[str, str]) -> None:
         """Add the entries to the user's cache. Without one, the first launch just compiles."""
+        import zipfile
+
         with zipfile.ZipFile(io.BytesIO(extras)) as archive:
             for cache in _caches(environ):
                 for name in archive.namelist():
-                    if re.fullmatch(_ENTRY, name) and not os.path.lexists(cache / name):
+                    if re.fullmatch(ENTRY, name) and not os.path.lexists(cache / name):
                         with contextlib.suppress(OSError):
                             _add(cache / name, archive.read(name))
-
-    def corrected(self, kernel: Kernel, limits: Limits) -> Resources:
-        # Mesa 22.3 answers 32 for every kernel, though launches of the device's limit work.
-        return {"max_local_size": limits.max_local_size} if kernel.max_local_size == 32 else {}
-
-
-def _refill_by_loading(compiled: Compiled, code: bytes, cache: Path) -> None:
-    """Leave in the cache just what an application's load would write, and nothing of the source."""
-    import pyopencl as cl
-
-    # Mesa writes in the background, and an entry that is still on its way would stay.
-    _await_rest()
-    for name in _entries(cache):
-        (cache / name).unlink()
-    if compiled.kernels:
-        program = cl._cl._Program(compiled.context, [compiled.device], [code])
-        program._build(options=b"", devices=None)
-        for name in compiled.kernels:
-            cl.Kernel(program, name)
-        _await_rest()
-
-
-# Releasing a queue would wait for its launch, which may never end. The child exits instead.
-_held: list[object] = []
-
-
-def _throw_away_launch(compiled: Compiled, kernel: cl.Kernel) -> bool:
-    """Launch on zeros, if that is safe: on llvmpipe, where a fault can only hurt this child."""
-    import ctypes
-    import signal
-
-    import pyopencl as cl
-
-    if not compiled.device.name.startswith("llvmpipe"):
-        return False
-    # A thread that faults is parked instead, so that the cache entry still gets written.
-    libc = ctypes.CDLL(None)
-    for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
-        libc.signal(number, libc.pause)
-    # None of these calls waits, unless a parked thread holds a lock that it needs.
-    signal.alarm(_STUCK_SECONDS)
-    try:
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        whole = cl.Buffer(compiled.context, flags, hostbuf=bytes(_DUMMY_BYTES))
-        # The middle of a buffer, since kernels also index below their pointers.
-        buffer = whole.get_sub_region(_DUMMY_BYTES // 2, _DUMMY_BYTES // 2)
-        if not all(_set_dummy(kernel, index, buffer) for index in range(kernel.num_args)):
-            return False
-        required = kernel.get_work_group_info(
-            cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, compiled.device
-        )
-        size = tuple(max(extent, 1) for extent in required)
-        queue = cl.CommandQueue(compiled.context)
-        _held.extend([whole, buffer, queue, cl.enqueue_nd_range_kernel(queue, kernel, size, size)])
-        queue.flush()
-    finally:
-        signal.alarm(0)
-    return True
-
-
-def _set_dummy(kernel: cl.Kernel, index: int, buffer: object) -> bool:
-    import pyopencl as cl
-
-    kind = str(kernel.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME))
-    space = kernel.get_arg_info(index, cl.kernel_arg_info.ADDRESS_QUALIFIER)
-    if re.fullmatch(r"image\w+_t|sampler_t", kind):
-        # Every image format and sampler gets code of its own, so a guess is no use.
-        return False
-    if space == cl.kernel_arg_address_qualifier.LOCAL:
-        kernel.set_arg(index, cl.LocalMemory(1024))  # type: ignore[arg-type]
-        return True
-    if space != cl.kernel_arg_address_qualifier.PRIVATE:
-        kernel.set_arg(index, buffer)  # type: ignore[arg-type]
-        return True
-    # OpenCL has no query for the size of a value, but it refuses a wrong one.
-    for size in range(1, _LARGEST_ARGUMENT + 1):
-        with contextlib.suppress(cl.Error):
-            kernel.set_arg(index, bytes(size))
-            return True
-    return False
-
-
-def _await_rest() -> None:
-    """Wait until Mesa's threads have compiled, launched or faulted, and written the entries.
-
-    The launch's event is no use: it says nothing of the writer, and after a fault even asking
-    for its status blocks (Mesa 22.3). llvmpipe itself ends a kernel that loops for ever.
-    """
-    before = None
-    while (now := _sleeping_threads()) is None or now != before:
-        before = now
-        time.sleep(_POLL_SECONDS)
-
-
-def _sleeping_threads() -> list[str] | None:
-    """How often each other thread has been switched out; None if one of them is awake."""
-    switches = []
-    for thread in set(os.listdir("/proc/self/task")) - {str(os.getpid())}:
-        with contextlib.suppress(OSError):
-            status = Path(f"/proc/self/task/{thread}/status").read_text()
-            if "State:\tS" not in status:
-                return None
-            switches += re.findall(r"ctxt_switches:.*", status)
-    return sorted(switches)
-
-
-def _entries(cache: Path) -> set[str]:
-    names = (f"{path.parent.name}/{path.name}" for path in cache.glob("*/*"))
-    return {name for name in names if re.fullmatch(_ENTRY, name)}
-
-
-def _pack(cache: Path, entries: set[str]) -> bytes:
-    if not entries:
-        return b""
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name in sorted(entries):
-            archive.writestr(zipfile.ZipInfo(name), (cache / name).read_bytes())
-    return packed.getvalue()
 
 
 def _caches(environ: Mapping[str, str]) -> list[Path]:
     """The cache folders that Mesa could be using; it has made its own by now."""
     for variable in ("MESA_SHADER_CACHE_DIR", "MESA_GLSL_CACHE_DIR", "XDG_CACHE_HOME"):
         if environ.get(variable):
-            return [Path(environ[variable], _CACHE)]
+            return [Path(environ[variable], CACHE)]
     import pwd
 
     # Mesa 22.3 asks the password database and ignores HOME.
     homes = {environ.get("HOME", "/")}
     with contextlib.suppress(KeyError):
         homes.add(pwd.getpwuid(os.getuid()).pw_dir)
-    return [path for home in homes if os.path.isdir(path := Path(home, ".cache", _CACHE))]
+    return [path for home in homes if os.path.isdir(path := Path(home, ".cache", CACHE))]
 
 
 def _add(path: Path, data: bytes) -> None:

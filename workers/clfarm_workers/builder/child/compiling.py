@@ -12,14 +12,16 @@ import pyopencl as cl
 from msgspec.structs import replace
 
 from clfarm.api.build import load
-from clfarm.devices.drivers import Driver
-from clfarm.devices.drivers.plain import Binary
+from clfarm.binaries.binary import Binary
 from clfarm.programs.sizes import LocalSize, padded
 from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
+from clfarm_workers import drivers
 from clfarm_workers.builder.child import device_query
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.builder.child.trial_runner import TrialRunner
+from clfarm_workers.drivers import Toolchain
+from clfarm_workers.drivers.plain import Finished
 from clfarm_workers.sandbox.messages import CODE, EXTRAS, Compile, Load, Loaded
 
 _REJECTIONS = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
@@ -45,7 +47,7 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
     report = reporter.report
     with reporter.phase("startup"):
         device, fingerprint = device_query.find(task.fingerprint)
-        driver, context = fingerprint.driver, cl.Context([device])
+        driver, context = drivers.of(fingerprint), cl.Context([device])
         # A compiler loads on first use, which is no part of this program's compile time.
         cl._cl._Program(context, device_query.TEST_KERNEL)._build(options=b"", devices=None)
     with reporter.phase("compile"):
@@ -64,7 +66,7 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         reporter.save_log((log.strip() and log) or f"error: {refusal}\n".encode())
         return
     reporter.save_log(log)
-    text, limits = log.decode(errors="replace"), device_query.limits(device)
+    text, limits = log.decode(errors="replace"), device_query.limits(device, fingerprint)
     queried = [_query(name, kernel, device) for name, kernel in kernels.items()]
 
     def described(code: bytes) -> list[Kernel]:
@@ -88,7 +90,7 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         device, context, caches, kernels, sizes, task.sizes.offset, unused, launches, program
     )
     with reporter.phase("finish"):
-        binary = driver.finish(compiled) if task.finish else Binary(compiled.binary())
+        binary = driver.finish(compiled) if task.finish else Finished(compiled.binary())
     (reporter.folder / CODE).write_bytes(binary.code)
     (reporter.folder / EXTRAS).write_bytes(binary.extras)
     report.kernels, report.unfinished = described(binary.code), binary.unfinished
@@ -107,7 +109,7 @@ def load_program(task: Load, device_lock: str | None, reporter: ReportFile) -> N
     TrialRunner(context, kernels, device_lock, reporter).run(task.trials, timed=True)
 
 
-def refine(kernels: Sequence[Kernel], driver: Driver, log: str, code: bytes) -> list[Kernel]:
+def refine(kernels: Sequence[Kernel], driver: Toolchain, log: str, code: bytes) -> list[Kernel]:
     """The kernels, with whatever the driver's module can read from the log and the binary."""
     found = driver.resources(log, code)
     return [

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
-from collections.abc import Iterator
 
 import numpy as np
 import pyopencl as cl
 
-from clfarm.devices import drivers
-from clfarm.devices.fingerprint import Fingerprint, Identity
+from clfarm.devices.discovery import opencl_devices
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.sizes import padded
 from clfarm_farm.builds.device import Device, Limits
+from clfarm_workers import drivers
 from clfarm_workers.builder.child.report_file import ReportFile
 
 TEST_KERNEL = (
@@ -27,7 +26,7 @@ class DeviceGone(Exception):
 
 
 def find(fingerprint_id: str) -> tuple[cl.Device, Fingerprint]:
-    for device, fingerprint in _all():
+    for device, fingerprint in opencl_devices():
         if fingerprint.id == fingerprint_id:
             return device, fingerprint
     raise DeviceGone
@@ -35,8 +34,8 @@ def find(fingerprint_id: str) -> tuple[cl.Device, Fingerprint]:
 
 def survey(reporter: ReportFile) -> None:
     before = _libraries()
-    for device, fingerprint in _all():
-        reporter.report.devices.append(Device(fingerprint, limits(device)))
+    for device, fingerprint in opencl_devices():
+        reporter.report.devices.append(Device(fingerprint, limits(device, fingerprint)))
     # The C library's folder holds what the driver and its linker load later.
     system = {path for path in before if re.search(r"/(libc|ld-linux.*|ld-musl.*)\.so", path)}
     reporter.report.libraries = sorted(_libraries() - before | system)
@@ -57,19 +56,16 @@ def prove(fingerprint_id: str) -> None:
         raise ValueError("the test kernel gave a wrong answer")
 
 
-def limits(device: cl.Device) -> Limits:
-    extensions = tuple(device.extensions.split())
-    nvidia = "cl_nv_device_attribute_query" in extensions
-    return Limits(
+def limits(device: cl.Device, fingerprint: Fingerprint) -> Limits:
+    usual = Limits(
         device.max_work_group_size,
         padded(device.max_work_item_sizes),
         device.local_mem_size,
         device.max_constant_buffer_size,
-        extensions,
+        tuple(device.extensions.split()),
         _c_versions(device),
-        device.registers_per_block_nv if nvidia else None,
-        drivers.recognise(device.platform.name).local_bytes_bind,
     )
+    return drivers.of(fingerprint).limits(device, usual)
 
 
 def _c_versions(device: cl.Device) -> tuple[str, ...]:
@@ -79,15 +75,6 @@ def _c_versions(device: cl.Device) -> tuple[str, ...]:
         numbers = [entry.version for entry in device.opencl_c_all_versions]
         versions |= {f"{number >> 22}.{number >> 12 & 0x3FF}" for number in numbers}
     return tuple(sorted(versions))
-
-
-def _all() -> Iterator[tuple[cl.Device, Fingerprint]]:
-    # A driver with no platform or no device says so with an error.
-    with contextlib.suppress(cl.Error):
-        for platform in cl.get_platforms():
-            with contextlib.suppress(cl.Error):
-                for device in platform.get_devices():
-                    yield device, Fingerprint.of(Identity.of(device), os.environ)
 
 
 def _libraries() -> set[str]:

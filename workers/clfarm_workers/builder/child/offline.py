@@ -9,9 +9,9 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-from clfarm.devices import drivers
 from clfarm.programs.snapshot import Input
 from clfarm_farm.builds.kernel import Kernel
+from clfarm_workers import drivers
 from clfarm_workers.builder.child.compiling import refine
 from clfarm_workers.builder.child.device_query import TEST_KERNEL
 from clfarm_workers.builder.child.report_file import ReportFile

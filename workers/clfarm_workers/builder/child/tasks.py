@@ -5,12 +5,10 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
-import pkgutil
 import resource
 import signal
 from pathlib import Path
 
-from clfarm.devices import drivers
 from clfarm_workers.builder.child import compiling, device_query, offline
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.sandbox import landlock
@@ -29,7 +27,6 @@ from clfarm_workers.sandbox.messages import (
 for _name in (
     *("encodings.ascii", "encodings.cp437", "encodings.latin_1", "platform"),
     *("pyopencl.characterize", "pyopencl.invoker"),
-    *(found.name for found in pkgutil.iter_modules(drivers.__path__, "clfarm.devices.drivers.")),
 ):
     importlib.import_module(_name)
 

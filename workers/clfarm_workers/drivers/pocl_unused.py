@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from clfarm.devices.drivers.plain import Compiled
+from clfarm_workers.drivers.plain import Compiled
 
 
 def pretend_compiled(compiled: Compiled, cache: Path, version: str) -> list[Path]:

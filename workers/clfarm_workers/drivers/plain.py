@@ -1,0 +1,118 @@
+"""How a worker builds with any OpenCL driver, and the points where a module can do better."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypedDict
+
+from clfarm.devices.drivers import Driver
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.programs.sizes import LocalSize
+from clfarm_farm.builds.device import Limits
+from clfarm_farm.builds.kernel import Kernel, Parameter
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+
+class Finished(NamedTuple):
+    code: bytes
+    extras: bytes = b""
+    unfinished: str | None = None
+    """Why a first launch will still compile, and what to do about it."""
+    unsized: tuple[str, ...] = ()
+    """The kernels that have no local size, where that is all that is left undone."""
+
+
+class Resources(TypedDict, total=False):
+    registers: int | None
+    scalar_registers: int | None
+    spill_bytes: int | None
+    local_bytes: int | None
+    private_bytes: int | None
+    constant_bytes: int | None
+    max_local_size: int | None
+    required_size: LocalSize | None
+    arguments: tuple[Parameter, ...] | None
+
+
+class Compiled(Protocol):
+    """A program just built from source, in a child whose driver caches were empty."""
+
+    device: cl.Device
+    context: cl.Context
+    caches: Path
+    kernels: Mapping[str, cl.Kernel]
+    sizes: Mapping[str, Sequence[LocalSize]]
+    """The local sizes that each kernel will be launched with."""
+    offset: Sequence[str]
+    """The kernels that are also launched with a global offset."""
+    unused: Sequence[str]
+    """The kernels that are known never to be launched."""
+    trials: Mapping[str, Sequence[Callable[[], object]]]
+    """Per kernel, calls that run its declared trials."""
+
+    def binary(self) -> bytes: ...
+
+
+class Toolchain(Driver):
+    finishing = 1
+    """Raise this with any correction of what the module builds. Earlier builds are then redone."""
+
+    setup_variables: tuple[str, ...] = ()
+    """Variables that choose devices or find the driver's parts. A child inherits only these."""
+    cache_variables: tuple[str, ...] = ()
+    """Variables that name a cache folder. A child gets `caches/NAME` for each."""
+    child_variables: Mapping[str, str] = {}
+    readable: tuple[str, ...] = ()
+    """Globs of what the driver reads beside its libraries; relative ones start at its prefix."""
+    device_files: tuple[str, ...] = ("/dev/dri", "/dev/mali*")
+    imports: tuple[str, ...] = ()
+    """Libraries that its methods import. A confined child cannot, so it does so beforehand."""
+
+    extra_options: tuple[str, ...] = ()
+    """Passed by a worker. They must not change the code, as they are no part of the id."""
+    slow_contexts = False
+    """Whether making a context costs so much that builds should share the child that checks."""
+    finishes_by_launch = False
+    """Whether a binary is finished only for the trials that it was made with."""
+    needs_linker = False
+    """Whether it runs the system's linker."""
+    diagnostic_forms: tuple[str, ...] = ()
+    """Patterns for log lines that are not Clang's. `{severity}` and `{place}` are filled in."""
+
+    def runs_on_host(self, fingerprint: Fingerprint) -> bool:
+        """Whether kernels run on the CPU, inside the process that launches them."""
+        return fingerprint.fields["type"] != "gpu"
+
+    def limits(self, device: cl.Device, usual: Limits) -> Limits:
+        """The device's limits, given what OpenCL's usual queries say."""
+        return usual
+
+    def finish(self, compiled: Compiled) -> Finished:
+        return Finished(compiled.binary())
+
+    def resources(self, log: str, code: bytes) -> dict[str, Resources]:
+        """What the log and the binary say of each kernel, over OpenCL's own answers."""
+        return {}
+
+    def corrected(self, kernel: Kernel, limits: Limits) -> Resources:
+        """Replacements for answers that this driver is known to get wrong."""
+        return {}
+
+    def offline_compiler(self, environ: Mapping[str, str]) -> OfflineCompiler | None:
+        """The vendor's stand-alone compiler, if this machine has it."""
+        return None
+
+
+class OfflineCompiler(NamedTuple):
+    executable: str
+    version: str
+    targets: tuple[str, ...]
+    command: tuple[str, ...]
+    """Arguments that compile `program.cl` to `program.bin`.
+
+    `{target}` is filled in, `{options}` becomes the options as one item, and `{arguments}` as many.
+    """
+    readable: tuple[str, ...] = ()
