@@ -98,6 +98,10 @@ services:
     environment:
       <<: *farm
       CLFARM_SIGNING_KEY: ${FARM_SIGNING_KEY:-}
+      CLFARM_PUBLISH_ENDPOINT_URL: ${FARM_PUBLISH_ENDPOINT_URL:-}
+      CLFARM_PUBLISH_DEFAULT_REGION: ${FARM_PUBLISH_DEFAULT_REGION:-}
+      CLFARM_PUBLISH_ACCESS_KEY_ID: ${FARM_PUBLISH_ACCESS_KEY_ID:-}
+      CLFARM_PUBLISH_SECRET_ACCESS_KEY: ${FARM_PUBLISH_SECRET_ACCESS_KEY:-}
     healthcheck:
       <<: *health
       test: [CMD, python, /opt/clfarm/deploy/health.py, scheduler]

@@ -20,8 +20,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.folder import Label
+from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.devices.discovery import discover
 from clfarm.programs.program import sha256

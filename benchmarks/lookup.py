@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from benchmarks import bench
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.folder import Folder, Label
+from clfarm.binaries.binary import Binary, Label
+from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup import look_up
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.program import sha256
@@ -37,15 +37,17 @@ def fill(root: Path, count: int) -> Folder:
 
 
 def seconds(folder: Folder, options: str, hit: bool) -> float:
+    os.environ["CLFARM_PATH"] = str(folder.root)
     start = time.perf_counter()
     for number in range(LOOKUPS):
-        lookup = look_up("k", scan(source(number % 10), options), FINGERPRINT, [folder]).lookup
+        lookup = look_up("k", scan(source(number % 10), options), FINGERPRINT, os.environ).lookup
         assert lookup.hit == hit
     return (time.perf_counter() - start) / LOOKUPS
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ["CLFARM_HOME"] = scratch
         folders = [fill(Path(scratch, str(count)), count) for count in (10_000, 10)]
         for what, options, hit in (("hit", "-DV=1", True), ("miss with reason", "-DV=2", False)):
             turns = [[seconds(folder, options, hit) for folder in folders] for _ in range(RUNS)]

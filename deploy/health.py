@@ -9,6 +9,7 @@ import sys
 from clfarm.errors import ClfarmError
 from clfarm_farm.backend.address import Address
 from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.schedules import Schedules
 
 
 def main(role: str) -> None:
@@ -17,7 +18,7 @@ def main(role: str) -> None:
         sys.exit("no farm is configured")
     farm = Farm(address)
     if role == "scheduler":
-        farm.schedule_count()
+        Schedules(farm).names()
     elif all(worker.host != socket.gethostname() for worker in farm.fleet.workers()):
         sys.exit("the farm lists no worker on this host")
 

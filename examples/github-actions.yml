@@ -14,8 +14,9 @@ permissions:
   contents: read
 
 env:
-  # What pip should install: a wheel, or git+URL of clfarm's repository at a tag.
-  CLFARM_PACKAGE: ${{ vars.CLFARM_PACKAGE }}
+  # Edit this: the URL of a wheel, or of clfarm's repository at a tag. It is written here because
+  # a pull request from a fork gets neither secrets nor the repository's variables.
+  CLFARM_PACKAGE: git+https://example.org/clfarm.git@v0.1.0
   CLFARM_REDIS_URL: ${{ secrets.CLFARM_REDIS_URL }}
   CLFARM_S3_URL: ${{ secrets.CLFARM_S3_URL }}
   AWS_ENDPOINT_URL: ${{ secrets.AWS_ENDPOINT_URL }}
@@ -39,7 +40,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install "${CLFARM_PACKAGE:?set this repository variable}"
+      - run: pip install "$CLFARM_PACKAGE"
       - name: Build both sides, and fail on what this pull request made worse
         run: |
           # Status 1 only says that some build failed, which is for the comparison to judge.
@@ -63,7 +64,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install "${CLFARM_PACKAGE:?set this repository variable}"
+      - run: pip install "$CLFARM_PACKAGE"
       - name: Rebuild on every device, and compare with the last night
         run: |
           clfarm nightly run kernels \

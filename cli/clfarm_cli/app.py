@@ -1,6 +1,7 @@
 """The entry point: assembles the commands, and turns errors into one line and an exit status."""
 
 import atexit
+import errno
 import gc
 import importlib
 import os
@@ -8,7 +9,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from clfarm.errors import ClfarmError, InputError
-from clfarm.text import one_line
+from clfarm.text import one_line, without_secrets
 
 if TYPE_CHECKING:
     import typer
@@ -19,7 +20,7 @@ _MODULES = {
     "submit": ("submit",),
     "show": ("show", "logs", "cancel"),
     "install": ("install", "installed"),
-    "publish": ("publish",),
+    "publish": ("publish", "release"),
     "run": ("run",),
     "nightly": ("nightly", "scheduler"),
     "report": ("compare", "report"),
@@ -57,25 +58,39 @@ def main() -> None:
     # among them, and once more on the way out, would add a quarter to its time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Python leaves these None where the descriptor is closed.
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     try:
         if sys.argv[1:2] == ["run"]:
             from clfarm_cli.views.run_summary import run_if_plain
 
             run_if_plain(sys.argv[2:])
-        assemble(sys.argv[1] if sys.argv[1:] else "")(prog_name="clfarm")
+        try:
+            assemble(sys.argv[1] if sys.argv[1:] else "")(prog_name="clfarm")
+        finally:
+            _flush_results()
     except ClfarmError as error:
         _fail(error)
     except BrokenPipeError:
-        # Python flushes stdout once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        _fail(InputError(cause, "check the path, its permissions and the free space"))
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "free some space on that disk" if full else "check the path and its permissions"
+        _fail(InputError(cause, remedy))
+
+
+def _flush_results() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes stdout once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        error.filename = "the output"
+        raise
 
 
 def _fail(error: ClfarmError) -> None:
-    from clfarm.text import without_secrets
-
     print(f"clfarm: {one_line(without_secrets(str(error)))}", file=sys.stderr)
     sys.exit(error.exit_status)

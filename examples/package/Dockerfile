@@ -1,4 +1,4 @@
-# dist/ holds the wheels of squares and clfarm.
+# dist/ holds the wheels of squares and clfarm-runtime.
 FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates pocl-opencl-icd python3-venv \
@@ -7,7 +7,5 @@ COPY dist /tmp/dist
 RUN python3 -m venv /opt/squares && /opt/squares/bin/pip install --no-cache-dir /tmp/dist/*.whl
 
 # An image is built where there is no GPU, so it takes the binaries of every device.
-RUN /opt/squares/bin/clfarm install --all-devices --require \
-    --lock /opt/squares/lib/python3*/site-packages/squares/clfarm.lock \
-    --dest "$(echo /opt/squares/lib/python3*/site-packages/squares)/binaries"
+RUN /opt/squares/bin/squares --install --system --all-devices
 CMD ["/opt/squares/bin/squares"]

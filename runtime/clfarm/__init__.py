@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from clfarm.api.enable import enable
     from clfarm.api.install import install
     from clfarm.binaries.installation import Installation
-    from clfarm.binaries.lookup import Lookup, lookups
+    from clfarm.binaries.lookup_log import Lookup, lookups
 
 __all__ = [
     "ClfarmError",
@@ -31,8 +31,8 @@ _MODULES = {
     "enable": "clfarm.api.enable",
     "install": "clfarm.api.install",
     "Installation": "clfarm.binaries.installation",
-    "Lookup": "clfarm.binaries.lookup",
-    "lookups": "clfarm.binaries.lookup",
+    "Lookup": "clfarm.binaries.lookup_log",
+    "lookups": "clfarm.binaries.lookup_log",
 }
 
 

@@ -37,6 +37,10 @@ class DamagedError(ClfarmError):
     """Stored data is missing, or is not what its hash or its format promises."""
 
 
+class AbsentError(DamagedError):
+    """A release's server or folder says that it has no such file, or will not say."""
+
+
 class NewerFormatError(ClfarmError):
     """Stored data comes from a later clfarm. It is not damaged, so it is never dropped."""
 

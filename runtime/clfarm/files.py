@@ -1,18 +1,24 @@
-"""Writing a file so that a reader sees the old one or the new one, never a part."""
+"""Files that several processes share: written in one step, and locked."""
 
 import contextlib
 import os
 from pathlib import Path
+from typing import Self
 
 
-def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, durable: bool = False) -> None:
-    """Make the folders on the way too. `durable` also survives a power cut."""
+def write_atomically(
+    path: Path, data: bytes, *, mode: int = 0o666, durable: bool = False, public: bool = False
+) -> None:
+    """A reader sees the old file or the new one, never a part. Folders on the way are made.
+
+    `durable` also survives a power cut. `public` lets everyone read it, whatever the umask.
+    """
     partial = f"{path}.{os.urandom(6).hex()}.partial"
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
     try:
         descriptor = os.open(partial, flags, mode)
     except FileNotFoundError:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent, public=public)
         descriptor = os.open(partial, flags, mode)
     try:
         with open(descriptor, "wb") as file:
@@ -20,8 +26,66 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, durable: boo
             if durable:
                 file.flush()
                 os.fsync(descriptor)
+        if public:
+            _permit(partial, 0o444)
         os.replace(partial, path)
-    except BaseException:
+    except BaseException as error:
         with contextlib.suppress(OSError):
             os.unlink(partial)
+        if isinstance(error, OSError):
+            error.filename = str(path)
         raise
+
+
+def make_folder(path: Path, *, public: bool = False) -> None:
+    """With its parents. A folder that is there already keeps its permissions."""
+    new = [folder for folder in (path, *path.parents) if public and not folder.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    for folder in new:
+        _permit(folder, 0o555)
+
+
+def _permit(path: str | Path, rights: int) -> None:
+    if (mode := os.stat(path).st_mode) & rights != rights:
+        os.chmod(path, mode | rights)
+
+
+class FileLock:
+    """Held from its making until `close`, or until the process dies.
+
+    Without `wait`, a lock that another holds raises `BlockingIOError`.
+    """
+
+    def __init__(
+        self, path: str | Path, *, shared: bool = False, wait: bool = True, create: bool = True
+    ) -> None:
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY, 0o600)
+        try:
+            import fcntl
+
+            kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+            fcntl.flock(self._descriptor, kind if wait else kind | fcntl.LOCK_NB)
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+
+    def close(self) -> None:
+        import fcntl
+
+        # A process that was forked meanwhile shares the descriptor, and would keep the lock.
+        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        os.close(self._descriptor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def folder_lock(folder: Path) -> contextlib.AbstractContextManager[object]:
+    """It leaves no file behind. NFS and Windows cannot lock a folder, and go without."""
+    try:
+        return FileLock(folder, create=False)
+    except OSError:
+        return contextlib.nullcontext()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,8 @@ KEYS = (
 )
 # A secret, so it is no key of the config file, and no process of the farm inherits it.
 SIGNING_KEY = "CLFARM_SIGNING_KEY"
+# Each CLFARM_PUBLISH_NAME stands for AWS_NAME where releases are written. No worker inherits these.
+PUBLISH_PREFIX = "CLFARM_PUBLISH_"
 
 
 class Setting(NamedTuple):
@@ -68,6 +71,18 @@ def enabled(key: str) -> bool:
         return (value(key) or "0").lower() not in ("0", "false", "no", "off")
     except InputError:
         return False
+
+
+def seconds(key: str, default: float, *, least: float = 0.001) -> float:
+    if (setting := find(key)) is None:
+        return default
+    with contextlib.suppress(ValueError):
+        if least <= (number := float(setting.value)) < 1e9:
+            return number
+    raise InputError(
+        f"{setting.origin}: {setting.value!r} is not a time for {key}",
+        f"write a number of seconds, from {least:g} up, such as {default:g}",
+    )
 
 
 def home() -> Path:

@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from benchmarks.inputs import shader
 from clfarm_farm.backend.results import find_submission
+from clfarm_farm.backend.schedules import Schedules
 from clfarm_farm.nightly.runs import Runs
-from clfarm_farm.nightly.schedules import Schedules
-from clfarm_farm.releases.publishing import kept_releases
+from clfarm_farm.nightly.schedule import Schedule
+from clfarm_farm.releases.release_record import kept_releases
 from clfarm_workers.local.tools import pocl_environment
 from tests.support import drivers
 from tests.support.farm import eventually
@@ -208,7 +209,7 @@ def test_beat_fires_once_with_two_schedulers_and_makes_up_for_a_missed_time(
         """The command may start late, so the schedule is made first and its time set after."""
         add(owner, repository, name=name)
         soon = dt.datetime.now(dt.UTC) + dt.timedelta(seconds=2)
-        schedules.put(replace(schedules.find(name), at=soon.time()))
+        schedules.put(name, replace(schedules.find(Schedule, name), at=soon.time()))
 
     def fired(name):
         return [(run.scheduled, run.verdict) for run in Runs(farm, name).newest_first()]

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from clfarm.binaries.folder import Folder
+from clfarm.binaries.installation import Installation, install_from
 from clfarm_farm.backend import submitting, waiting
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.projects.project import BuildSettings, Group, Project
-from clfarm_farm.releases.farm_source import install_from_farm
+from clfarm_farm.releases.farm_source import FarmSource
 from tests.support.kernels import writes
 
 BODY = "kernel void k(global int *o) { o[0] = V; }\n"
@@ -160,7 +161,8 @@ def test_every_case_gives_its_value_from_source_and_then_served(farm, user, driv
 
     result = waiting.wait(farm.client, *submitted)
     assert [(row.entry.name, row.messages()) for row in result.rows if not row.acceptable] == []
-    install_from_farm(farm.client, requests, device.fingerprint, Folder(user.home / "binaries"))
+    installation = Installation(device.fingerprint, Folder(user.home / "binaries"))
+    install_from(FarmSource(farm.client, lambda _: requests), [installation])
     served = json.loads(user.python(RUN_ALL, env={"CLFARM_REQUIRE_PREBUILT": "1"}).stdout)
     assert served == {name: [case[2], True] for name, case in CASES.items()}
 

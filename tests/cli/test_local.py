@@ -138,7 +138,7 @@ def test_a_farm_stops_once_no_command_and_no_job_holds_it(folder, monkeypatch):
         command.stdout.readline()
         time.sleep(1.5)
         assert folder.read().whole()
-        workers = [pid for pid, line in processes_in(folder).items() if "clfarm_workers" in line]
+        workers = [pid for pid, line in processes_in(folder).items() if "-m clfarm_w" in line]
         workers.remove(pid_of(folder, "keeper"))
         for pid in workers:
             os.kill(pid, signal.SIGSTOP)

@@ -13,6 +13,7 @@ from clfarm_farm.backend import submitting, waiting
 from clfarm_farm.backend.bucket import Bucket
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.releases import publishing
+from clfarm_farm.releases.release_record import kept_releases
 from clfarm_farm.releases.signing_key import SigningKey
 from clfarm_workers.local.state import FarmFolder
 from tests.support import drivers
@@ -93,7 +94,7 @@ def test_a_later_device_with_options_of_its_own_joins_under_the_same_lock(user, 
     # With no checkout, as a nightly run does it.
     monkeypatch.setenv("CLFARM_SIGNING_KEY", (user.home / "keys/signing-key").read_text())
     client, devices = farm.client, farm.client.fleet.select(["mesa"])
-    (record,) = publishing.kept_releases(client, "later")
+    (record,) = kept_releases(client, "later")
     with pytest.raises(publishing.IncompleteError):
         publishing.extend(client, record, devices)
     requests = publishing.requests_of(client, record)
@@ -101,7 +102,7 @@ def test_a_later_device_with_options_of_its_own_joins_under_the_same_lock(user, 
     publishing.extend(client, record, devices)
     other.clfarm(*INSTALL, "--require")
     assert other.application(options=["-DV=53"], env=PREBUILT)["value"] == 53
-    (record,) = publishing.kept_releases(client, "later")
+    (record,) = kept_releases(client, "later")
     assert record.covers(devices[0].fingerprint.id)
     assert len(record.builds) == 2
     assert result.rows[0].build.id in record.builds

@@ -95,8 +95,9 @@ def test_a_deleted_or_damaged_object_becomes_a_miss_that_a_submission_repairs(
     deleted, damaged = (build["binary"] for build in owner.submit("a.cl", "b.cl"))
     bucket.delete(f"blobs/{deleted['sha256']}")
     bucket.put(f"blobs/{damaged['sha256']}", b"?" * damaged["size"])
-    refused = owner.clfarm("install", "a.cl", "b.cl", status=None)
-    assert "submit the program again" in refused.stdout + refused.stderr
+    refused = owner.clfarm("install", "a.cl", "b.cl", "--require", status=1)
+    assert refused.stdout.count("submit the program again") == 2
+    assert not list(owner.home.glob("binaries/*/*.bin"))
     assert [build["cached"] for build in owner.submit("a.cl", "b.cl")] == [False, False]
     assert "installed 2 binaries" in owner.clfarm("install", "a.cl", "b.cl").stdout
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.folder import Folder, Label
+from clfarm.binaries.binary import Binary, Label
+from clfarm.binaries.folder import Folder
 from clfarm.binaries.from_source import compile_snapshot
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.programs.program import sha256
@@ -24,7 +24,8 @@ for device in cl.get_platforms()[0].get_devices():
     for request in recorded_requests(Path(sys.argv[1]))(fingerprint):
         snapshot, summary = request.snapshot, Summary.of(request.snapshot)
         if request.expect_failure:
-            folder.write_failure(fingerprint, snapshot.id, request.name, summary)
+            failure = Label(request.name, summary, 0.0, failed=True)
+            folder.write(fingerprint, snapshot.id, failure, Binary(b""))
             continue
         marked = snapshot.program._replace(options=(*snapshot.program.options, "-DPREBUILT=1"))
         context = cl.Context([device])

@@ -6,8 +6,7 @@ import http.server
 import os
 import threading
 
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.folder import Label
+from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.program import sha256

@@ -1,6 +1,7 @@
 """Someone at a terminal: a working folder, a home of their own, and one driver at a time."""
 
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -74,6 +75,8 @@ class User:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            # A pytest that was started in the background ignores Ctrl-C, and so would its children.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def json(self, *arguments, **options):

@@ -8,22 +8,22 @@ from tests.support.farm import eventually
 
 
 @pytest.mark.parametrize("breaks", [False, True])
-def test_those_who_arrive_during_a_trip_share_the_next(breaks):
-    carpool, trips, go = Batcher(), [], threading.Event()
+def test_those_who_arrive_during_a_batch_share_the_next(breaks):
+    batcher, batches, go = Batcher(), [], threading.Event()
 
-    def trip(riders):
-        trips.append(sorted(riders))
+    def batch(items):
+        batches.append(sorted(items))
         go.wait()
-        if breaks and len(riders) > 1:
+        if breaks and len(items) > 1:
             raise OSError
-        return {rider: 10 * rider for rider in riders}
+        return {item: 10 * item for item in items}
 
     with ThreadPoolExecutor(4) as pool:
-        rides = [pool.submit(carpool.ride, 1, trip)]
-        eventually(lambda: trips)
-        rides += [pool.submit(carpool.ride, rider, trip) for rider in (2, 3, 4)]
-        eventually(lambda: len(carpool._waiting) == 3)
+        futures = [pool.submit(batcher.submit, 1, batch)]
+        eventually(lambda: batches)
+        futures += [pool.submit(batcher.submit, item, batch) for item in (2, 3, 4)]
+        eventually(lambda: len(batcher._waiting) == 3)
         go.set()
-    assert trips == [[1], [2, 3, 4]]
-    results = [ride.result() for ride in rides if not ride.exception()]
+    assert batches == [[1], [2, 3, 4]]
+    results = [future.result() for future in futures if not future.exception()]
     assert results == ([10, None, None] if breaks else [10, 20, 30, 40])

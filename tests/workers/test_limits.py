@@ -17,16 +17,18 @@ from tests.support import drivers
 from tests.support.kernels import writes
 
 
-@pytest.mark.parametrize(("cores", "gibibytes", "jobs"), [(1, 64, 1), (64, 3, 1), (64, 1, 1)])
-def test_the_default_jobs_are_bounded_by_cores_and_by_memory(monkeypatch, cores, gibibytes, jobs):
+@pytest.mark.parametrize(("cores", "gibibytes", "jobs"), [(3, 64, 3), (64, 9, 4), (64, 1, 1)])
+def test_the_default_jobs_are_bounded_by_cores_and_by_memory(
+    monkeypatch, tmp_path, cores, gibibytes, jobs
+):
+    # A container's own limits would hold too.
+    monkeypatch.setattr(capacity, "Path", lambda name: tmp_path / "absent")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores))
     monkeypatch.setattr(capacity, "memory", lambda: gibibytes * 2**30)
     assert capacity.default_jobs() == jobs
 
 
-@pytest.mark.parametrize("listed", {process_tree._KERNEL_LISTS_CHILDREN, False})
-def test_a_process_tree_is_found_whether_or_not_the_kernel_lists_children(monkeypatch, listed):
-    monkeypatch.setattr(process_tree, "_KERNEL_LISTS_CHILDREN", listed)
+def test_a_process_tree_is_found_to_its_last_descendant():
     script = "sh -c 'sleep 60 & echo $$ $!; wait'; true"
     with subprocess.Popen(script, shell=True, stdout=subprocess.PIPE, process_group=0) as top:
         try:

@@ -28,7 +28,13 @@ def _serve(farm: Farm, path: str) -> None:
 
 
 def _main(arguments: list[str]) -> None:
-    if (address := Address.configured()) is None:
+    address = Address.configured()
+    if arguments == ["local-scheduler"]:
+        from clfarm_workers.local.servers import Servers
+        from clfarm_workers.local.state import FarmFolder
+
+        address = Servers(FarmFolder().path).address
+    if address is None:
         raise InputError("no farm is named", "set CLFARM_REDIS_URL and CLFARM_S3_URL")
     start_logging()
     match arguments:
@@ -38,7 +44,7 @@ def _main(arguments: list[str]) -> None:
             from clfarm_workers.worker.supervisor import WorkerOptions, supervise
 
             supervise(Farm(address), WorkerOptions())
-        case ["scheduler"]:
+        case ["scheduler" | "local-scheduler"]:
             from clfarm_workers.worker.beat import run_scheduler
 
             run_scheduler(Farm(address))

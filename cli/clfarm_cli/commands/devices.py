@@ -4,10 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from clfarm.errors import FarmError, InputError
+from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views.output import Cell, JsonFlag, note, print_json, print_table
 from clfarm_farm.backend.fleet import Member
-from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 
@@ -23,16 +22,10 @@ def devices(
     as_json: JsonFlag = False,
 ) -> None:
     """List the farm's fingerprints, and the workers that serve each."""
-    fleet = connect().fleet
+    client = new_client()
     if retire is not None:
-        matching = [m for m in fleet.members() if m.device.queue.startswith(retire.lower())]
-        if len(matching) != 1:
-            cause = f"{len(matching)} fingerprints begin with {retire!r}"
-            raise FarmError(cause, "copy one from clfarm devices")
-        if matching[0].workers:
-            raise InputError(f"{matching[0].device.title} still has a worker", "stop that first")
-        fleet.retire(matching[0].device)
-    members = fleet.members()
+        client.retire(retire)
+    members = client.devices()
     if as_json:
         real = [_document(m) for m in members if not m.device.fingerprint.offline]
         offline = [_document(m) for m in members if m.device.fingerprint.offline]

@@ -1,6 +1,5 @@
 """`clfarm install` and `clfarm installed`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +9,11 @@ from clfarm.binaries.folder import Folder
 from clfarm.binaries.installation import check
 from clfarm.errors import InputError
 from clfarm_cli.commands import arguments
-from clfarm_cli.installing import Choices, driver_environment, from_farm, from_release
 from clfarm_cli.views.installations import print_device_folders, print_installations
 from clfarm_cli.views.output import JsonFlag, note
+from clfarm_cli.views.progress import counting
+from clfarm_farm.projects.command_line import name_programs
+from clfarm_workers.installer import Installer, take_inventory
 
 app = typer.Typer()
 
@@ -58,15 +59,13 @@ def install(
             "a lock names its own programs", "name sources beside it only with --build-missing"
         )
     folder = Folder.at(dest) if dest else Folder.default()
-    choices = Choices(folder, tuple(device or ()), all_devices, build_missing)
+    installer = Installer(folder, device or (), all_devices, build_missing, note, counting)
     if lock:
-        done = from_release(
-            lock, mirror, arguments.name_programs(*named) if any(named) else None, choices
-        )
+        done = installer.from_release(lock, mirror, name_programs(*named) if any(named) else None)
     else:
-        done = from_farm(arguments.name_programs(*named), choices)
+        done = installer.from_farm(name_programs(*named))
     print_installations(done, folder.root, as_json=as_json)
-    if folder not in Folder.searched() and any(one.installed for one in done):
+    if any(one.installed for one in done) and all(f.root != folder.root for f in Folder.searched()):
         note(f"Applications find these with CLFARM_PATH={folder.root}")
     check(done, require=require)
 
@@ -83,20 +82,7 @@ def installed(
     as_json: JsonFlag = False,
 ) -> None:
     """List the installed binaries."""
-    from clfarm.binaries.inventory import device_folders
-    from clfarm.devices.discovery import discover
-
-    if dest and not os.path.isdir(dest):
-        raise InputError(f"--dest {dest} is not a folder", "check the path")
-    own = Folder.at(dest) if dest else Folder.default()
-    here, problems = discover(driver_environment())
-    if prune and problems:
-        raise InputError(problems[0], "nothing was pruned, as its devices may still be here")
+    found, (here, problems), pruned = take_inventory(dest, prune=prune)
     for problem in problems:
         note(f"warning: {problem}")
-    found = device_folders([own] if dest else Folder.searched())
-    # The folders of CLFARM_PATH belong to packages, or to other machines too.
-    pruned = [part for part in found if prune and part.folder == own and part.gone(here)]
-    for part in pruned:
-        part.remove()
     print_device_folders(found, here, pruned, as_json=as_json)

@@ -1,6 +1,5 @@
 """`up`, `down` and `env`: the local farm."""
 
-import os
 import shlex
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from clfarm import settings
 from clfarm_cli.views.output import JsonFlag, note, print_json, say
-from clfarm_workers.local.connect import driver_variables, local_farm, local_folder
+from clfarm_workers.local.connect import local_farm, local_folder, shell_variables
 
 app = typer.Typer()
 
@@ -54,16 +53,7 @@ def env(as_json: JsonFlag = False) -> None:
 
     Use it as: eval "$(clfarm env)"
     """
-    address = local_farm().address
-    # What a shell holds for another S3 would outrank the farm's variables, or spoil its key.
-    rivals = {
-        "AWS_ENDPOINT_URL_S3": address.aws["AWS_ENDPOINT_URL"],
-        "AWS_REGION": address.aws["AWS_DEFAULT_REGION"],
-        "AWS_SESSION_TOKEN": "",
-        "AWS_SECURITY_TOKEN": "",
-    }
-    variables = address.variables() | driver_variables()
-    variables |= {name: value for name, value in rivals.items() if name in os.environ}
+    variables = shell_variables()
     if as_json:
         print_json(variables)
     else:

@@ -6,20 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from clfarm.errors import ClfarmError, InputError
-from clfarm.text import count, one_line
+from clfarm.errors import InputError
+from clfarm.text import count
 from clfarm_cli.commands import arguments
+from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views import reports
 from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
-from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
-from clfarm_farm.nightly import webhook as webhooks
-from clfarm_farm.nightly.confirmation import build_what_can_be
-from clfarm_farm.nightly.night import Night, describe
 from clfarm_farm.nightly.repository import Repository
-from clfarm_farm.nightly.runs import Run, Runs
 from clfarm_farm.nightly.schedule import DEFAULT_KEEP, Publishing, Schedule, check_name, parse_time
-from clfarm_farm.nightly.schedules import Schedules
 from clfarm_farm.projects.project_file import FILE_NAME
 from clfarm_farm.reports import report_json
 from clfarm_workers.local.connect import connect
@@ -83,7 +78,6 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Schedule a repository."""
-    import msgspec
     import tzlocal
 
     schedule = Schedule(
@@ -97,12 +91,7 @@ def add(
         webhook,
         Publishing.of(project or name, sign_for or (), publish_to, publish_url),
     )
-    farm = connect()
-    schedules = Schedules(farm)
-    if name in schedules.names() and not replace:
-        raise InputError(f"schedule {name} exists", "give --replace, or choose another name")
-    schedules.put(schedule := msgspec.structs.replace(schedule, created=farm.redis.now()))
-    described = _of_schedule(farm, schedule)
+    described = new_client().schedules.add(schedule, replacing=replace)
     if as_json:
         print_json(described)
     else:
@@ -118,13 +107,10 @@ def list_(
     as_json: JsonFlag = False,
 ) -> None:
     """List the schedules, or one schedule's runs."""
-    farm = connect()
     if name is None:
-        _list_schedules(farm, as_json)
+        _print_schedules(new_client().schedules.all(), as_json)
         return
-    runs = [_of_run(farm, run) for run in Runs(farm, name).newest_first()]
-    if not runs:
-        Schedules(farm).find(name)
+    runs = new_client().schedules.runs(name)
     if as_json:
         print_json({"runs": runs})
         return
@@ -144,23 +130,15 @@ def run(
 ) -> None:
     """Run a schedule now, from this machine. Exits 1 unless the night is green."""
     check_name(name)
-    farm = connect()
-    schedules = Schedules(farm)
-    schedule = schedules.find(name)
-    wait = build_what_can_be(farm, patience, note)
-    with schedules.turn(name, lambda: note(f"Waiting for the run of {name} that is under way.")):
-        ran, report = Night(farm, schedule, scheduled=False).run(wait)
-        schedules.ask_attention(name)
+    report, described = new_client().schedules.run(name, patience)
     reports.write_files(report, html, junit, markdown)
     if as_json:
-        print_json(report_json.of_report(report) | describe(farm, ran))
+        print_json(report_json.of_report(report) | described)
     else:
         reports.print_report(report)
-        say(f"report {describe(farm, ran)['report']}")
-    if ran.verdict != "green":
+        say(f"report {described['report']}")
+    if report.verdict != "green":
         raise typer.Exit(1)
-    if schedule.publishing and schedule.publishing.to:
-        note(f"The scheduler will publish it; see clfarm nightly list {name}")
 
 
 @nightly.command()
@@ -173,11 +151,7 @@ def remove(
 ) -> None:
     """Remove a schedule."""
     check_name(name)
-    farm = connect()
-    existed = Schedules(farm).remove(name)
-    deleted = Runs(farm, name).clear() if history else 0
-    if not existed and not deleted:
-        raise InputError(f"there is no schedule {name}", "see clfarm nightly list")
+    deleted = new_client().schedules.remove(name, history=history)
     if as_json:
         print_json({"removed": name, "runs_deleted": deleted})
     else:
@@ -199,13 +173,7 @@ def scheduler() -> None:
     run_scheduler(connect())
 
 
-def _list_schedules(farm: Farm, as_json: bool) -> None:
-    schedules, found = Schedules(farm), []
-    for name in schedules.names():
-        try:
-            found.append(_of_schedule(farm, schedules.find(name)))
-        except ClfarmError as error:
-            note(f"warning: {one_line(str(error))}")
+def _print_schedules(found: list[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         print_json({"schedules": found})
     elif not found:
@@ -221,34 +189,3 @@ def _list_schedules(farm: Farm, as_json: bool) -> None:
                 for one in found
             ),
         )
-
-
-def _of_schedule(farm: Farm, schedule: Schedule) -> dict[str, Any]:
-    last, publishing = Runs(farm, schedule.name).latest(), schedule.publishing
-    return {
-        "name": schedule.name,
-        "git": schedule.repository.shown,
-        "ref": schedule.repository.ref,
-        "file": schedule.file,
-        "at": schedule.at.isoformat("seconds" if schedule.at.second else "minutes"),
-        "zone": schedule.zone,
-        "next": schedule.local(schedule.next_due(farm.redis.now())),
-        "keep": schedule.keep,
-        "webhook": schedule.webhook and webhooks.shown(schedule.webhook),
-        "sign_for": publishing.kinds if publishing else [],
-        "publish_to": publishing and publishing.to,
-        "last": last and _of_run(farm, last),
-    }
-
-
-def _of_run(farm: Farm, ran: Run) -> dict[str, Any]:
-    return describe(farm, ran) | {
-        "started": ran.started,
-        "scheduled": ran.scheduled,
-        "commit": ran.commit and ran.commit.id,
-        "submission": next(iter(ran.submissions), None),
-        "verdict": ran.verdict,
-        "headline": ran.headline,
-        "release": ran.release,
-        "unpublished": ran.unpublished,
-    }

@@ -1,23 +1,22 @@
 """`clfarm show`, `logs` and `cancel`: the commands that take an id."""
 
-import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from clfarm.devices.build_logs import with_user_paths
-from clfarm.errors import FarmError, InputError
+from clfarm.errors import InputError
 from clfarm.files import write_atomically
 from clfarm.text import count
+from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views.build_tables import print_rows
 from clfarm_cli.views.outcome import await_result, conclude
 from clfarm_cli.views.output import JsonFlag, note, print_json, say
-from clfarm_farm.backend import outbox, results
+from clfarm_farm.backend import results
+from clfarm_farm.backend.submitting import Submitted
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
 from clfarm_farm.builds import build_json
-from clfarm_workers.local.connect import connect
 
 app = typer.Typer()
 
@@ -40,15 +39,15 @@ def show(
     if (binary and not is_build) or (wait and is_build):
         flag, kind = ("--wait", "a submission") if is_build else ("--binary", "a build")
         raise InputError(f"{flag} needs the id of {kind}", "clfarm submit prints both kinds")
-    farm = connect()
+    client = new_client()
     if not is_build:
-        result = results.find_result(farm, identifier)
+        result = client.result(identifier)
         if wait:
-            result = await_result(farm, result, None, PATIENCE_SECONDS)
-        return conclude(farm, result, as_json=as_json, waited=wait, detail=True)
-    row = results.find_row(farm, identifier)
+            result = await_result(client, Submitted(result, {}), PATIENCE_SECONDS)
+        return conclude(client, result, as_json=as_json, waited=wait, detail=True)
+    row = client.row(identifier)
     if binary:
-        write_atomically(binary, farm.binary(row.build).code)
+        write_atomically(binary, client.binary(row.build))
     if as_json:
         print_json(build_json.of_row(row))
     else:
@@ -67,11 +66,8 @@ def logs(
     as_json: JsonFlag = False,
 ) -> None:
     """Print a build's full compiler log."""
-    results.check_id(build_id, "b")
-    farm = connect()
-    build = results.find_row(farm, build_id).build
-    data = farm.read(build, build.log) if build.log else b""
-    text = with_user_paths(data.decode(errors="backslashreplace"), build.paths)
+    client = new_client()
+    data, text = client.log(build := client.row(build_id).build)
     if as_json:
         print_json({"id": build.id, "status": build.status, "log": text})
     elif raw and not sys.stdout.isatty():
@@ -85,19 +81,7 @@ def logs(
 @app.command()
 def cancel(identifier: AnyId, as_json: JsonFlag = False) -> None:
     """Stop a submission or a build, unless another wants it."""
-    is_build = results.check_id(identifier).startswith("b")
-    farm = connect()
-    if is_build:
-        outcomes = farm.jobs.cancel(None, [results.find_row(farm, identifier).build.id])
-    else:
-        entries = results.find_submission(farm, identifier).entries
-        outcomes = farm.jobs.cancel(identifier, list(dict.fromkeys(e.build for e in entries)))
-    with contextlib.suppress(FarmError):
-        outbox.flush(farm)
-    groups = {
-        outcome: [build for build in outcomes if outcomes[build] == outcome]
-        for outcome in ("cancelled", "wanted", "ended")
-    }
+    groups = new_client().cancel(identifier)
     if as_json:
         print_json(groups)
         return

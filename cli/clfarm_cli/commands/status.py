@@ -12,10 +12,10 @@ import typer
 from clfarm.errors import FarmError, InputError
 from clfarm.text import count, one_line
 from clfarm.units import format_seconds
+from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
-from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.status import Status, read_status
-from clfarm_workers.local.connect import connect
+from clfarm_farm.backend.status import Status
+from clfarm_farm.client import Client
 
 app = typer.Typer()
 
@@ -36,18 +36,18 @@ def status(
     """Show the queues, workers, running builds and time saved."""
     if prometheus and (as_json or watch):
         raise InputError("--prometheus goes with neither --json nor --watch", "give it alone")
-    farm = connect()
+    client = new_client()
     show = _print_metrics if prometheus else _print_document if as_json else _print_tables
     if not watch:
-        return show(read_status(farm))
+        return show(client.status())
     with contextlib.suppress(KeyboardInterrupt):
-        _watch(farm, show, clear=sys.stdout.isatty() and not as_json)
+        _watch(client, show, clear=sys.stdout.isatty() and not as_json)
     return None
 
 
-def _watch(farm: Farm, show: Callable[[Status], None], *, clear: bool) -> None:
+def _watch(client: Client, show: Callable[[Status], None], *, clear: bool) -> None:
     """A farm that cannot be reached at first is an error; later, it is something to watch."""
-    current: Status | None = read_status(farm)
+    current: Status | None = client.status()
     while True:
         if current:
             print(end=_CLEAR_SCREEN * clear)
@@ -55,7 +55,7 @@ def _watch(farm: Farm, show: Callable[[Status], None], *, clear: bool) -> None:
             sys.stdout.flush()
         time.sleep(_WATCH_SECONDS)
         try:
-            current = read_status(farm)
+            current = client.status()
         except FarmError as error:
             if current:
                 note(f"{one_line(error.cause)}; still trying")

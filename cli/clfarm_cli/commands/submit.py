@@ -6,15 +6,14 @@ from typing import Annotated
 import typer
 
 from clfarm.errors import InputError
-from clfarm.text import one_line
 from clfarm.units import parse_bytes
 from clfarm_cli.commands import arguments
+from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views.outcome import await_result, conclude
-from clfarm_cli.views.output import JsonFlag, note
-from clfarm_farm.backend import submitting
+from clfarm_cli.views.output import JsonFlag
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
 from clfarm_farm.builds.request import DEFAULT_TIMEOUT, Terms
-from clfarm_workers.local.connect import connect
+from clfarm_farm.projects.command_line import name_programs
 
 app = typer.Typer()
 
@@ -61,14 +60,8 @@ def submit(
     if not 0 < timeout < math.inf:
         raise InputError(f"--timeout {timeout:g} is not a duration", "give seconds, above 0")
     terms = Terms(timeout, None if memory is None else parse_bytes(memory), rebuild, repeat)
-    project = arguments.name_programs(files, include, define, options, local_size, recording)
-    farm = connect()
-    # --device narrows the project's own targets too, but never those named beside it.
-    declared = [t for t in project.offline if not device or any(d.lower() in t for d in device)]
-    devices = farm.fleet.select(device or (), [*(offline or ()), *declared])
-    for text in () if device else project.idle_tables([one.fingerprint for one in devices]):
-        note(f"warning: device.{one_line(text)} matches no device; compare it with clfarm devices")
-    result, jobs = submitting.submit(farm, project.name, project.requests, devices, terms)
-    if not no_wait:
-        result = await_result(farm, result, jobs, patience)
-    conclude(farm, result, as_json=as_json, waited=not no_wait)
+    project = name_programs(files, include, define, options, local_size, recording)
+    client = new_client()
+    submitted = client.submit(project, terms, device or (), offline or ())
+    result = submitted.result if no_wait else await_result(client, submitted, patience)
+    conclude(client, result, as_json=as_json, waited=not no_wait)

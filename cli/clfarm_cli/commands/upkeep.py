@@ -8,8 +8,8 @@ import typer
 
 from clfarm.text import count, one_line
 from clfarm.units import format_bytes, parse_seconds
+from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
-from clfarm_workers.local.connect import connect
 
 if TYPE_CHECKING:
     from clfarm_farm.backend.stored_objects import Stored
@@ -20,10 +20,7 @@ app = typer.Typer()
 @app.command()
 def reindex(as_json: JsonFlag = False) -> None:
     """Rebuild the index, devices, schedules and jobs from S3."""
-    # These load boto3, which the help page can do without.
-    from clfarm_farm.backend import reindexing
-
-    done = reindexing.reindex(connect())
+    done = new_client().reindex()
     for key in done.skipped:
         note(f"warning: skipped {one_line(key)}, as it or an object that it names is damaged")
     if as_json:
@@ -52,10 +49,11 @@ def gc(
     as_json: JsonFlag = False,
 ) -> None:
     """Remove what no release, night or recent submission needs."""
-    from clfarm_farm.backend.garbage_collection import KINDS, collect
+    # This loads boto3, which the help page can do without.
+    from clfarm_farm.backend.garbage_collection import KINDS
 
     keep_seconds, grace_seconds = parse_seconds(keep), parse_seconds(grace)
-    found = collect(connect(), keep=keep_seconds, grace=grace_seconds, dry_run=dry_run)
+    found = new_client().collect_garbage(keep=keep_seconds, grace=grace_seconds, dry_run=dry_run)
     if as_json:
         groups = {"waiting": found.waiting, "deleted": found.deleted}
         listed = {name: _sum(g) | {"keys": [s.key for s in g]} for name, g in groups.items()}

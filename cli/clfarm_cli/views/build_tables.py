@@ -165,7 +165,7 @@ def _errors(row: Row) -> list[str]:
 
 
 def _unfinished(row: Row) -> list[str]:
-    reason = row.build.unfinished
+    reason = row.verdict.unfinished
     return [reason] if reason and not row.device.fingerprint.offline else []
 
 

@@ -2,34 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import typer
 
-from clfarm.errors import DamagedError, FarmError
+from clfarm.errors import FarmError
 from clfarm.text import one_line
 from clfarm_cli.views.build_tables import print_rows
 from clfarm_cli.views.output import note, print_json, say
 from clfarm_cli.views.progress import following
 from clfarm_farm.backend import waiting
-from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.jobs import Job
+from clfarm_farm.backend.submitting import Submitted
 from clfarm_farm.builds import build_json
 from clfarm_farm.builds.result import Result
+from clfarm_farm.client import Client
 
 INTERRUPTED = 130
 
 
-def await_result(
-    farm: Farm, result: Result, jobs: Mapping[str, Job] | None, patience: float
-) -> Result:
+def await_result(client: Client, submitted: Submitted, patience: float) -> Result:
+    result = submitted.result
     if not result.pending:
         return result
     submission = result.submission.id
     try:
         note(f"Submission {submission}: {len(result.pending)} of {len(result.rows)} to build.")
         with following(result) as show:
-            return waiting.wait(farm, result, jobs, patience=patience, on_change=show, on_note=note)
+            return client.wait(submitted, patience, show)
     except KeyboardInterrupt:
         note(
             f"\nThe builds go on. Pick them up with: clfarm show {submission} --wait\n"
@@ -39,13 +36,9 @@ def await_result(
 
 
 def conclude(
-    farm: Farm, result: Result, *, as_json: bool, waited: bool, detail: bool = False
+    client: Client, result: Result, *, as_json: bool, waited: bool, detail: bool = False
 ) -> None:
-    try:
-        disagreements = list(result.disagreements(lambda blob: farm.store.blob(blob)))
-    except DamagedError as error:
-        disagreements = []
-        note(f"The trials' outputs cannot be compared: {error.cause}; use --rebuild.")
+    disagreements = client.disagreements(result)
     for text in result.submission.notes:
         note(f"warning: {one_line(text)}")
     if as_json:
@@ -53,7 +46,7 @@ def conclude(
     else:
         print_rows(result.rows, disagreements, detail=detail)
         say(f"\nsubmission {result.submission.id}")
-    absent = waiting.away(farm, result) if result.pending else {}
+    absent = client.away(result)
     if waited and absent:
         raise FarmError(
             f"no worker serves {', '.join(absent.values())}",

@@ -14,10 +14,10 @@ from clfarm_farm.builds.result import Result
 
 
 @contextlib.contextmanager
-def bar(title: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
-    """Yields a function that adds to the count and sets the text beside it."""
+def counting(title: str) -> Iterator[Callable[..., None]]:
+    """Yields a function that takes the count, its total, and any text for beside it."""
     if not sys.stderr.isatty():
-        yield lambda steps, text: None
+        yield lambda *state: None
         return
     from rich import progress
     from rich.console import Console
@@ -30,9 +30,9 @@ def bar(title: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
         progress.TextColumn("{task.description}", markup=False),
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as live:
-        task = live.add_task(one_line(title), total=total)
-        yield lambda steps, text: live.update(
-            task, advance=steps, description=one_line(text or title)
+        task = live.add_task(one_line(title), total=None)
+        yield lambda done, total, text="": live.update(
+            task, completed=done, total=total, description=one_line(text or title)
         )
 
 
@@ -40,10 +40,11 @@ def bar(title: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
 def following(first: Result) -> Iterator[Callable[[Result], None]]:
     """Yields a function to call with each newer state of a submission."""
     waiting = {row.entry.build: "queued" for row in first.pending}
-    with bar("queued", len(waiting)) as update:
+    total = len(waiting)
+    with counting("queued") as update:
+        update(0, total)
 
         def show(result: Result) -> None:
-            before = len(waiting)
             for entry, device, build in result.rows:
                 if waiting.get(entry.build, build.status) == build.status:
                     continue
@@ -56,6 +57,6 @@ def following(first: Result) -> Iterator[Callable[[Result], None]]:
             running = [row.entry.name for row in result.rows if row.build.status == "running"]
             queued = Counter(waiting.values())["queued"]
             text = f"building {', '.join(running[:3])}; " if running else ""
-            update(before - len(waiting), f"{text}{queued} queued")
+            update(total - len(waiting), total, f"{text}{queued} queued")
 
         yield show

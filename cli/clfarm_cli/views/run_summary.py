@@ -55,7 +55,7 @@ def run_and_exit(
 
 
 def _summary(stats: Stats) -> Iterator[str]:
-    from clfarm.binaries.lookup import describe
+    from clfarm.binaries.lookup_log import describe
 
     lines = [*map(describe, stats.misses), *(f"not served: {what}" for what in stats.passed)]
     for line, times in Counter(lines).items():

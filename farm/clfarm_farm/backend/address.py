@@ -44,7 +44,7 @@ class Address:
         return {"CLFARM_REDIS_URL": self.redis_url, "CLFARM_S3_URL": self.s3_url, **self.aws}
 
     def environment(self) -> dict[str, str]:
-        """This process's environment, made to name this farm."""
-        inherited = {k: v for k, v in os.environ.items() if not (self.aws and k.startswith("AWS_"))}
-        inherited.pop(settings.SIGNING_KEY, None)
+        """This process's environment, made to name this farm, less what publishing needs."""
+        withheld = (settings.SIGNING_KEY, settings.PUBLISH_PREFIX, *["AWS_"] * bool(self.aws))
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(withheld)}
         return inherited | self.variables()

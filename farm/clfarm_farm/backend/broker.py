@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import uuid
 from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
 
 from clfarm.errors import FarmError
+from clfarm_farm.backend.database import url_options
 
 TASK = "clfarm.claim"
 
@@ -15,13 +17,17 @@ def celery_queue(queue: str) -> str:
     return f"clfarm.{queue}"
 
 
-def broker_url(redis_url: str) -> str:
-    if redis_url.startswith("unix://"):
-        return re.sub(r"(?<=[?&])db=", "virtual_host=", "redis+socket" + redis_url[4:])
-    if redis_url.startswith("rediss://") and "ssl_cert_reqs=" not in redis_url:
-        # Left alone, kombu would accept any certificate.
-        return f"{redis_url}{'&' if '?' in redis_url else '?'}ssl_cert_reqs=required"
-    return redis_url
+def broker_settings(redis_url: str) -> tuple[str, dict[str, Any] | None]:
+    """kombu's URL, and its TLS options. It takes no query of redis-py's, and checks less."""
+    options = url_options(redis_url)
+    user, password = (quote(options.get(name, ""), safe="") for name in ("username", "password"))
+    login, number = f"{user}:{password}@" if user or password else "", options.get("db", 0)
+    if "path" in options:
+        return f"redis+socket://{login}{quote(options['path'])}?virtual_host={number}", None
+    host = options.get("host", "localhost")
+    site = f"{f'[{host}]' if ':' in host else host}:{options.get('port', 6379)}"
+    tls = {name: value for name, value in options.items() if name.startswith("ssl_")}
+    return f"redis://{login}{site}/{number}", {"ssl_cert_reqs": "required"} | tls if tls else None
 
 
 def wake(redis_url: str, counts: Mapping[str, int]) -> None:
@@ -31,8 +37,9 @@ def wake(redis_url: str, counts: Mapping[str, int]) -> None:
     from redis import RedisError
 
     options = {"socket_timeout": 10, "socket_connect_timeout": 5, "max_retries": 0}
+    url, tls = broker_settings(redis_url)
     try:
-        with kombu.Connection(broker_url(redis_url), transport_options=options) as connection:
+        with kombu.Connection(url, ssl=tls or False, transport_options=options) as connection:
             producer = kombu.Producer(connection)
             for queue, count in counts.items():
                 for _ in range(count):

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
+import random
+import time
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from email.utils import mktime_tz, parsedate_tz
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import boto3
 import botocore.session
@@ -15,11 +19,14 @@ from urllib3.exceptions import HTTPError
 
 from clfarm.errors import FarmError
 from clfarm.text import without_secrets
+from clfarm.units import format_seconds
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 PARALLEL = 8
+_THROTTLED_RETRIES = 5
+_MOST_SKEW_SECONDS = 300
 _ABSENT = ("404", "NoSuchKey", "NotFound")
 
 
@@ -30,6 +37,8 @@ class Listed(NamedTuple):
 
 
 class Bucket:
+    remedy = "check that the bucket exists, AWS_ENDPOINT_URL and the AWS credentials"
+
     def __init__(self, url: str, aws: Mapping[str, str] | None = None) -> None:
         """With `aws`, those variables alone count; without, boto3 finds its usual settings."""
         self.url = url
@@ -38,9 +47,14 @@ class Bucket:
         with self._reaching():
             self._client = _client(aws or {})
 
-    def put(self, key: str, data: bytes) -> None:
+    def under(self, folder: str) -> Bucket:
+        part = copy.copy(self)
+        part.url, part._prefix = f"{self.url.rstrip('/')}/{folder}", f"{self._prefix}{folder}/"
+        return part
+
+    def put(self, key: str, data: bytes, **headers: Any) -> None:
         with self._reaching():
-            self._client.put_object(Bucket=self._name, Key=self._prefix + key, Body=data)
+            self._client.put_object(Bucket=self._name, Key=self._prefix + key, Body=data, **headers)
 
     def get(self, key: str) -> bytes | None:
         with self._reaching(may_be_absent=True):
@@ -76,10 +90,30 @@ class Bucket:
         except (BotoCoreError, ClientError, HTTPError, ValueError) as error:
             absent = isinstance(error, ClientError) and error.response["Error"]["Code"] in _ABSENT
             if not (absent and may_be_absent):
-                raise FarmError(
-                    f"cannot use {self.url}: {without_secrets(str(error))}",
-                    "check that the bucket exists, AWS_ENDPOINT_URL and the AWS credentials",
-                ) from error
+                cause = f"cannot use {self.url}: {without_secrets(str(error))}"
+                raise FarmError(cause, _remedy(error) or self.remedy) from error
+
+
+def _remedy(error: Exception) -> str | None:
+    """For the causes that have nothing to do with the bucket's name or the credentials."""
+    if not isinstance(error, ClientError):
+        return None
+    answer = error.response["ResponseMetadata"]
+    status, headers = answer.get("HTTPStatusCode", 0), answer.get("HTTPHeaders", {})
+    if date := parsedate_tz(headers.get("date", "")):
+        ahead = time.time() - mktime_tz(date)
+        if status in (400, 403) and abs(ahead) > _MOST_SKEW_SECONDS:
+            side = f"{format_seconds(abs(ahead))} {'ahead of' if ahead > 0 else 'behind'}"
+            return f"set this machine's clock, which is {side} the server's"
+    if status == 429:
+        return "the server limits requests, so try again later"
+    return "check the S3 server's free disk space and its log" if status >= 500 else None
+
+
+def _pause_if_throttled(attempts: int, response: Any, **_: object) -> float | None:
+    """botocore retries a 429 only if it comes with one of AWS's own error codes."""
+    throttled = response and response[0].status_code == 429 and attempts <= _THROTTLED_RETRIES
+    return random.uniform(0.1, 0.2) * 2.0**attempts if throttled else None
 
 
 def _client(aws: Mapping[str, str]) -> S3Client:
@@ -91,7 +125,8 @@ def _client(aws: Mapping[str, str]) -> S3Client:
             {"profile": (None,) * 4, "config_file": nothing, "credentials_file": nothing}
         )
     variables = aws or os.environ
-    endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL")
+    endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL") or None
+    session.register("needs-retry.s3", _pause_if_throttled)  # type: ignore[arg-type]
     config = Config(
         signature_version="s3v4",
         s3={"addressing_style": "path" if endpoint else "auto"},
@@ -100,6 +135,7 @@ def _client(aws: Mapping[str, str]) -> S3Client:
         connect_timeout=5,
         read_timeout=20,
         retries={"mode": "standard", "total_max_attempts": 2},
+        ignore_configured_endpoint_urls=bool(aws),  # type: ignore[call-arg]
         max_pool_connections=4 * PARALLEL,
         proxies={} if endpoint and "//127.0.0.1" in endpoint else None,
     )
@@ -108,6 +144,9 @@ def _client(aws: Mapping[str, str]) -> S3Client:
         endpoint_url=endpoint,
         aws_access_key_id=aws.get("AWS_ACCESS_KEY_ID"),
         aws_secret_access_key=aws.get("AWS_SECRET_ACCESS_KEY"),
-        region_name=aws.get("AWS_DEFAULT_REGION"),
+        aws_session_token=aws.get("AWS_SESSION_TOKEN"),
+        region_name=aws.get("AWS_DEFAULT_REGION")
+        or session.get_config_variable("region")
+        or "us-east-1",
         config=config,
     )

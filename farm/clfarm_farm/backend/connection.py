@@ -10,10 +10,12 @@ from clfarm.binaries.binary import Binary
 from clfarm.errors import DamagedError
 from clfarm.records import Blob
 from clfarm_farm.backend.address import Address
-from clfarm_farm.backend.database import Database, key
+from clfarm_farm.backend.database import Database
 from clfarm_farm.backend.fleet import Fleet
+from clfarm_farm.backend.gc_pins import GcPins
 from clfarm_farm.backend.index import Index
 from clfarm_farm.backend.jobs import Jobs
+from clfarm_farm.backend.redis_lock import RedisLock
 from clfarm_farm.builds.build import Build
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ class Farm:
     @cached_property
     def redis(self) -> Database:
         database = Database.open(self.address.redis_url)
-        database.check_format()
+        database.check()
         return database
 
     @property
@@ -54,8 +56,16 @@ class Farm:
     def fleet(self) -> Fleet:
         return Fleet(self.redis)
 
-    def schedule_count(self) -> int:
-        return int(self.redis.call("HLEN", key("schedules")))
+    def now(self) -> float:
+        """By Redis's clock, the only one that counts."""
+        return self.redis.now()
+
+    def pins(self) -> GcPins:
+        return GcPins(self.redis)
+
+    def release_lock(self, release_id: str) -> RedisLock:
+        """For changing a release's record, as S3 has no conditional write to rely on."""
+        return RedisLock(self.redis, "publishing", release_id, seconds=60)
 
     def read(self, build: Build, blob: Blob) -> bytes:
         """One of a build's blobs, checked. Damage drops the build from the index."""
@@ -69,4 +79,4 @@ class Farm:
         if build.binary is None:
             raise DamagedError(f"build {build.id} has no binary, as its status is {build.status}")
         extras = self.read(build, build.extras) if build.extras else b""
-        return Binary(self.read(build, build.binary), extras, build.unfinished)
+        return Binary(self.read(build, build.binary), extras)

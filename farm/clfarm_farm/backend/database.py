@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import redis
 from redis.backoff import NoBackoff
 from redis.client import Pipeline
+from redis.connection import parse_url
 from redis.retry import Retry
 
 from clfarm.errors import FarmError, InputError, NewerFormatError
@@ -18,6 +19,7 @@ from clfarm.records import FORMAT
 from clfarm.text import without_secrets
 
 T = TypeVar("T")
+_OF_THE_POOL = ("connection_class", "max_connections")
 
 
 def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
@@ -29,35 +31,64 @@ def key(*parts: str) -> str:
     return ":".join(("clfarm", *parts))
 
 
+def url_options(url: str) -> dict[str, Any]:
+    """What a URL says, as redis-py reads it. Celery gets the same, so the two cannot differ."""
+    try:
+        options = dict(parse_url(url))  # type: ignore[no-untyped-call, unused-ignore]
+        if url.startswith("rediss://"):
+            # Before redis-py 6, any certificate of a trusted authority would do.
+            options.setdefault("ssl_check_hostname", options.get("ssl_cert_reqs") != "none")
+        kind = options.get("connection_class", redis.Connection)
+        kind(**{name: value for name, value in options.items() if name not in _OF_THE_POOL})
+    except (TypeError, redis.RedisError) as error:
+        raise InputError(
+            f"CLFARM_REDIS_URL has a bad option: {error}", "correct or drop it"
+        ) from None
+    except ValueError:
+        # The error would quote the URL, password and all.
+        raise InputError(
+            "CLFARM_REDIS_URL is not a Redis URL", "percent-encode the password in it"
+        ) from None
+    return options
+
+
 class Database(redis.Redis):
     """Redis, with every failure to reach it raised as a `FarmError`."""
 
     @classmethod
     def open(cls, url: str) -> Database:
-        try:
-            pool = redis.ConnectionPool.from_url(
-                url,
-                protocol=2,
-                decode_responses=True,
-                encoding_errors="replace",
-                socket_connect_timeout=5,
-                socket_timeout=10,
-                # One retry replaces a connection that a restart of Redis has closed.
-                retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
-            )
-        except ValueError:
-            # The error would quote the URL, password and all.
-            raise InputError(
-                "CLFARM_REDIS_URL is not a Redis URL", "percent-encode the password in it"
-            ) from None
+        usual: dict[str, Any] = {"socket_connect_timeout": 5, "socket_timeout": 10}
+        # One retry replaces a connection that a restart of Redis has closed.
+        retry = Retry(NoBackoff(), 1, (redis.ConnectionError,))
+        needed: dict[str, Any] = {
+            "protocol": 2,
+            "decode_responses": True,
+            "encoding_errors": "replace",
+        }
+        usual |= url_options(url)
+        pool = redis.ConnectionPool(**usual | needed, retry=retry)
         return cls(connection_pool=pool)
 
-    def check_format(self) -> None:
-        found = self.call("GET", key("format"))
+    def check(self) -> None:
+        """Refuse a Redis that is too old for the scripts, and an index that is too new."""
+        pipeline = self.pipeline(transaction=False)
+        pipeline.get(key("format")).info("server")  # type: ignore[union-attr, unused-ignore]
+        with self.reaching():
+            found, server = pipeline.execute(raise_on_error=False)
+            if isinstance(found, Exception):
+                raise found
+        # An account may be denied INFO.
+        version = str(server["redis_version"]) if isinstance(server, dict) else ""
+        if version and tuple(map(int, version.split(".")[:2])) < (6, 2):
+            raise FarmError(f"this farm's Redis is version {version}", "upgrade it to 6.2 or later")
         if found is None:
             self.call("SETNX", key("format"), FORMAT)
         elif int(found) > FORMAT:
             raise NewerFormatError("this farm's index comes from a later clfarm", "upgrade clfarm")
+
+    def facts(self) -> dict[str, Any]:
+        """From INFO, because hosted servers refuse CONFIG."""
+        return dict(self.call("INFO"))
 
     def call(self, *words: str | bytes | float) -> Any:
         """One command. redis-py types every answer as possibly awaitable; this one is not."""
@@ -87,10 +118,12 @@ class Database(redis.Redis):
         except redis.RedisError as error:
             options = self.connection_pool.connection_kwargs
             place = options.get("path") or f"{options.get('host')}:{options.get('port', 6379)}"
-            raise FarmError(
-                f"cannot use Redis at {place}: {without_secrets(str(error)).rstrip('.')}",
-                "check CLFARM_REDIS_URL and that the farm is running",
-            ) from error
+            said = without_secrets(str(error)).rstrip(".")
+            remedy = "check CLFARM_REDIS_URL and that the farm is running"
+            # Redis's code for a write that it could not save.
+            if "MISCONF" in said or isinstance(error, redis.exceptions.OutOfMemoryError):
+                remedy = "free disk space or memory on Redis's machine"
+            raise FarmError(f"cannot use Redis at {place}: {said}", remedy) from error
 
 
 @cache

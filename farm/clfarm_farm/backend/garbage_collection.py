@@ -13,7 +13,7 @@ from clfarm.records import Record
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import batches
-from clfarm_farm.backend.gc_pins import Turn
+from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.gc_roots import Roots
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
@@ -46,9 +46,9 @@ def collect(farm: Farm, *, keep: float, grace: float, dry_run: bool = False) -> 
     """One pass. `keep` is how many seconds a submission counts as recent."""
     if dry_run:
         return _Pass(farm, None).run(keep, grace)
-    with Turn(farm.redis) as turn:
+    with GcLock(farm.redis) as lock:
         outbox.flush(farm)
-        collection = _Pass(farm, turn).run(keep, grace)
+        collection = _Pass(farm, lock).run(keep, grace)
     for member in farm.fleet.members():
         queue = member.device.queue
         idle = not farm.index.count(queue) and not farm.jobs.queued(queue)
@@ -58,12 +58,12 @@ def collect(farm: Farm, *, keep: float, grace: float, dry_run: bool = False) -> 
 
 
 class _Pass:
-    def __init__(self, farm: Farm, turn: Turn | None) -> None:
-        """Without a turn, it changes nothing."""
-        self._farm, self._store, self._turn = farm, farm.store, turn
+    def __init__(self, farm: Farm, lock: GcLock | None) -> None:
+        """Without the lock, it changes nothing."""
+        self._farm, self._store, self._lock = farm, farm.store, lock
 
     def run(self, keep: float, grace: float) -> Collection:
-        now = self._farm.redis.now()
+        now = self._farm.now()
         # Listed before the roots are read, so whatever is listed has its root by then.
         objects = [stored for kind in KINDS for stored in list_kind(self._store, kind)]
         roots = Roots.of(self._farm, now - keep)
@@ -83,12 +83,12 @@ class _Pass:
         with contextlib.suppress(DamagedError):
             if ledger := self._store.record(_Ledger, _LEDGER):
                 earlier = ledger.unneeded
-        now, findings = self._farm.redis.now(), {}
+        now, findings = self._farm.now(), {}
         for stored in unneeded:
             found = earlier.get(stored.key)
             unchanged = found and found.modified == stored.modified
             findings[stored.key] = found if found and unchanged else _Finding(now, stored.modified)
-        if self._turn:
+        if self._lock:
             self._store.bucket.put(_LEDGER, _Ledger(findings).encode())
         return findings
 
@@ -101,7 +101,7 @@ class _Pass:
         marks = [stored for stored in unneeded if stored.kind == "builds"]
         records = in_parallel(lambda stored: read_build(self._store, stored.name), marks)
         builds = {mark: build for mark, build in zip(marks, records, strict=True) if build}
-        # A build is held by way of its program.
+        # A build is pinned by way of its program.
         guards = doomed("submissions", "builds")
         guards |= {mark: build.program_id for mark, build in builds.items() if mark in guards}
         deleted = self._delete(guards, builds)
@@ -114,8 +114,8 @@ class _Pass:
         return deleted | self._delete(doomed("sources", "blobs"), {})
 
     def _delete(self, guards: Mapping[Stored, str], builds: Mapping[Stored, Build]) -> set[Stored]:
-        """Delete each object whose guard, a hash, no writer holds."""
-        if self._turn is None:
+        """Delete each object whose guard, a hash, no writer has pinned."""
+        if self._lock is None:
             return set(guards)
 
         def delete(stored: Stored) -> None:
@@ -125,9 +125,9 @@ class _Pass:
 
         deleted: set[Stored] = set()
         for batch in batches(list(guards), _BATCH):
-            seized = self._turn.seize([guards[stored] for stored in batch])
+            seized = self._lock.seize([guards[stored] for stored in batch])
             free = [stored for stored in batch if guards[stored] in seized]
             in_parallel(delete, free)
             deleted.update(free)
-        self._turn.seize([])
+        self._lock.seize([])
         return deleted

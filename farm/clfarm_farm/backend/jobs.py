@@ -8,14 +8,17 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
+from clfarm.errors import NewerFormatError
 from clfarm.programs.program import sha256
 from clfarm.programs.sizes import Sizes
-from clfarm.records import FingerprintId, Id, Record, Sha256
+from clfarm.records import FORMAT, FingerprintId, Id, Record, Sha256
+from clfarm_farm.backend.broker import celery_queue
 from clfarm_farm.backend.database import Database, batches, key
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.builds.submission import Entry, Submission
 from clfarm_farm.builds.trial import Trial
+from clfarm_farm.builds.verdict import displaces
 
 LEASE_SECONDS = 15.0
 # A queue is sorted by the order of arrival, to which a nightly job adds this.
@@ -111,8 +114,11 @@ class Jobs:
         return ids
 
     def claim(self, queue: str, worker: str, seconds: float = LEASE_SECONDS) -> Lease | None:
+        """Jobs of a later format are left, with their attempts, for a worker that can read them."""
         token = os.urandom(8).hex()
-        found = self._database.script("claim", queue, token, worker, int(seconds * 1000))
+        found = self._database.script("claim", queue, token, worker, int(seconds * 1000), FORMAT)
+        if found == "newer":
+            raise NewerFormatError("jobs of a later clfarm are waiting", "upgrade this worker")
         return Lease(found[0], token, found[1], found[2], found[3] / 1000) if found else None
 
     def renew(self, lease: Lease, seconds: float = LEASE_SECONDS) -> bool:
@@ -129,7 +135,7 @@ class Jobs:
         return self._database.script(  # type: ignore[no-any-return]
             "commit",
             *(lease.id, lease.token, build.encode(), "reused" if build.reused else build.status),
-            int(not build.reused and build.displaces(indexed)),
+            int(not build.reused and displaces(build, indexed)),
             indexed.id if indexed else "",
             build.seconds_to_build,
         )
@@ -147,6 +153,10 @@ class Jobs:
 
     def queued(self, queue: str) -> int:
         return int(self._database.call("ZCARD", key("queue", queue)))
+
+    def has_wake_ups(self, queue: str) -> bool:
+        """Whether Celery messages are waiting for the queue's workers."""
+        return bool(self._database.call("LLEN", celery_queue(queue)))
 
     def backlog(self, queue: str) -> Backlog:
         pipeline = self._database.pipeline()

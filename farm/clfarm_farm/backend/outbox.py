@@ -35,7 +35,7 @@ def flush(farm: Farm) -> None:
             in_parallel(partial(_move, farm, box, move), records)
 
 
-def take_turn(farm: Farm, seconds: float) -> bool:
+def is_ours_to_flush(farm: Farm, seconds: float) -> bool:
     """Whether the caller is the one to flush for now; all at once would send the same records."""
     return bool(farm.redis.call("SET", key("flushing"), 1, "NX", "PX", int(seconds * 1000)))
 

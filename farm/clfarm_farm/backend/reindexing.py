@@ -13,13 +13,14 @@ from clfarm_farm.backend import outbox, results, submitting
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import key
 from clfarm_farm.backend.fleet import EXPECTED_SECONDS
-from clfarm_farm.backend.gc_pins import Turn
+from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.submission import Submission
+from clfarm_farm.builds.verdict import displaces
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Reindexed:
 def reindex(farm: Farm) -> Reindexed:
     work = _Reindexing(farm)
     # Beside gc, it would bring back builds that are half deleted.
-    with Turn(farm.redis):
+    with GcLock(farm.redis):
         outbox.flush(farm)
         work.restore_devices()
         work.restore_schedules()
@@ -54,7 +55,7 @@ def _best(builds: Iterable[Build]) -> Build | None:
     chosen = None
     # A copy was never indexed; it serves only if its original is gone.
     for build in sorted(builds, key=lambda build: (not build.reused, build.ended)):
-        if build.displaces(chosen):
+        if displaces(build, chosen):
             chosen = build
     return chosen
 
@@ -95,7 +96,7 @@ class _Reindexing:
 
     def restore_jobs(self) -> None:
         farm = self._farm
-        since = farm.redis.now() - EXPECTED_SECONDS
+        since = farm.now() - EXPECTED_SECONDS
         recent = [one for one in list_kind(self._store, "submissions") if one.modified >= since]
         restored: set[str] = set()
         for submission in self._read(Submission, recent):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -118,6 +119,33 @@ class Store:
 
     def device(self, fingerprint_id: str) -> Device | None:
         return self.record(Device, f"devices/{fingerprint_id}.json")
+
+    def release_ids(self) -> list[str]:
+        keys = (item.key.removeprefix("releases/") for item in self.bucket.list("releases/"))
+        return [name.removesuffix(".json") for name in keys]
+
+    def release(self, kind: type[R], release_id: str) -> R | None:
+        return self.record(kind, f"releases/{release_id}.json")
+
+    def put_release(self, release_id: str, record: Record) -> None:
+        self.bucket.put(f"releases/{release_id}.json", record.encode())
+
+    def delete_release(self, release_id: str) -> None:
+        self.bucket.delete(f"releases/{release_id}.json")
+
+    def nights(self, schedule: str) -> Bucket:
+        """A schedule's own part of the bucket, where each file is RUN.ENDING."""
+        return self.bucket.under(f"nightly/{schedule}")
+
+    def works(self) -> bool:
+        """Whether an object that is written can be read and listed."""
+        data = os.urandom(16)
+        self.bucket.put(key := f"doctor/{data.hex()}", data)
+        try:
+            listed = [one.key for one in self.bucket.list(key)]
+            return self.bucket.get(key) == data and listed == [key]
+        finally:
+            self.bucket.delete(key)
 
     def record(self, kind: type[R], key: str) -> R | None:
         data = self.bucket.get(key)

@@ -23,6 +23,7 @@ from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests, Terms
 from clfarm_farm.builds.result import Result, Row
 from clfarm_farm.builds.submission import Entry, Submission
+from clfarm_farm.builds.verdict import Need, judge
 
 _FIRST_WAVE = 32
 
@@ -43,7 +44,7 @@ class _Asked(NamedTuple):
 def submit(
     farm: Farm, project: str, requests: Requests, devices: Sequence[Device], terms: Terms
 ) -> Submitted:
-    with GcPins(farm.redis) as pins:
+    with farm.pins() as pins:
         asked = [one for device in devices for one in _ask(farm, pins, device, requests, terms)]
         return _submit(farm, project, asked, devices, terms)
 
@@ -94,8 +95,8 @@ def _ask(
     indexed = farm.index.find(fingerprint.id, [request.snapshot.id for request in wanted])
     asked = []
     for request, build in zip(wanted, indexed, strict=True):
-        trials = () if target else request.trials
-        if build and not terms.fresh and build.covers(request.sizes, trials):
+        need = Need.of(request, device)
+        if build and not terms.fresh and judge(build, need).reusable:
             asked.append(_Asked(device, request, build))
             continue
         job = Job(
@@ -106,7 +107,7 @@ def _ask(
             request.name,
             request.snapshot.paths,
             request.sizes,
-            trials,
+            need.trials,
             terms,
             target,
         )

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from redis.client import PubSub
 
 from clfarm.errors import FarmError
+from clfarm.records import FORMAT
 from clfarm.units import format_seconds
 from clfarm_farm.backend import results, submitting
 from clfarm_farm.backend.connection import Farm
@@ -61,8 +62,8 @@ def wait(
 
 
 def away(farm: Farm, result: Result) -> dict[str, str]:
-    """The devices that have builds pending and no worker: each one's title, by fingerprint."""
-    served = {worker.queue for worker in farm.fleet.workers()}
+    """By fingerprint, the title of each device whose pending builds no worker can take."""
+    served = {worker.queue for worker in farm.fleet.workers() if worker.format >= FORMAT}
     devices = {row.entry.fingerprint: row.device for row in result.pending}
     return {name: device.title for name, device in devices.items() if device.queue not in served}
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from clfarm.programs.sizes import Sizes
 from clfarm.records import Blob, FingerprintId, Id, Record, Sha256
 from clfarm_farm.builds.kernel import Kernel
-from clfarm_farm.builds.trial import Trial, TrialResult
+from clfarm_farm.builds.trial import TrialResult
 
 Status = Literal[
     "queued", "running", "ok", "failed", "timeout", "out-of-memory", "crashed", "cancelled", "lost"
@@ -67,18 +67,28 @@ class Build(Record, frozen=True):
     trials: tuple[TrialResult, ...] = ()
     reused: bool = False
     """Whether this copies a build that ended while the job was waiting."""
+    finishing: int = 1
+    """The version of the builder, in its driver's module."""
+    fallback: Literal["refused", "interrupted"] | None = None
+    """Why this is the driver's plain binary: the finished one failed its check, or a child died."""
+    unsized: tuple[str, ...] = ()
+    """The kernels that have no local size, where that is all that leaves it unfinished."""
+    passed_before: tuple[str, ...] = ()
+    """The ids of other trials, which the builds that this one replaced had passed."""
+
+    def __post_init__(self) -> None:
+        if not self.fallback and (self.unfinished or "").startswith("finishing failed"):
+            # The first release stored only the message.
+            force_setattr(self, "fallback", "interrupted")
 
     @property
     def pending(self) -> bool:
         return self.status in ("queued", "running")
 
     @property
-    def reusable(self) -> bool:
+    def conclusive(self) -> bool:
+        """Whether the compiler has said yes or no."""
         return self.status in ("ok", "failed")
-
-    @property
-    def finished(self) -> bool:
-        return self.binary is not None and self.unfinished is None
 
     @property
     def blobs(self) -> list[Blob]:
@@ -92,26 +102,3 @@ class Build(Record, frozen=True):
 
     def seconds(self, phase: str) -> float | None:
         return self.timings[phase].wall if phase in self.timings else None
-
-    def covers(self, sizes: Sizes, trials: Iterable[Trial]) -> bool:
-        """Whether this can stand for a build with these sizes and trials."""
-        if self.status != "ok":
-            return self.reusable
-        ran = [result.trial for result in self.trials]
-        return all(trial in ran for trial in trials) and self._has_sizes(sizes)
-
-    def displaces(self, indexed: Build | None) -> bool:
-        """Whether this should take the other's place. A good binary never gives way to worse."""
-        if indexed is None or indexed.status != "ok":
-            return self.reusable
-        return self.status == "ok" and (self.finished or not indexed.finished)
-
-    def _has_sizes(self, sizes: Sizes) -> bool:
-        if (own := self.sizes) is None:
-            return True
-        if not set(sizes.offset) <= set(own.offset) or (own.observed and not sizes.observed):
-            return False
-        return all(
-            set(sizes.of(k.name, k.required_size)) <= set(own.of(k.name, k.required_size))
-            for k in self.kernels
-        )

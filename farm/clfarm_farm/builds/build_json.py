@@ -27,7 +27,7 @@ def of_result(result: Result, disagreements: Iterable[Disagreement] = ()) -> Doc
 
 
 def of_row(row: Row) -> Document:
-    entry, device, build = row
+    (entry, device, build), unfinished = row, row.verdict.unfinished
     return {
         "id": build.id,
         "program": entry.name,
@@ -41,8 +41,8 @@ def of_row(row: Row) -> Document:
         "message": build.message,
         "expected_failure": entry.expect_failure,
         "cached": entry.cached or build.reused,
-        "finished": build.finished,
-        "unfinished": build.unfinished,
+        "finished": build.binary is not None and not unfinished,
+        "unfinished": unfinished,
         "local_sizes": build.sizes and [format_size(size) for size in build.sizes.program],
         "seconds": {phase: build.seconds(phase) for phase in PHASES},
         "cpu_seconds": {phase: timing.cpu for phase, timing in build.timings.items()},

@@ -29,6 +29,8 @@ class Device(Record, frozen=True):
     """None for an offline compiler."""
     targets: tuple[str, ...] = ()
     """What an offline compiler can build for."""
+    finishing: int = 1
+    """The version of its workers' builder. What an earlier one made is built again."""
 
     @property
     def queue(self) -> str:
@@ -46,4 +48,5 @@ class Device(Record, frozen=True):
     def aimed_at(self, target: str) -> Device:
         """An offline compiler, as the device that it stands in for."""
         fields = self.fingerprint.fields
-        return Device(Fingerprint(fields | {"device": f"{fields['module']}:{target}"}))
+        aimed = Fingerprint(fields | {"device": f"{fields['module']}:{target}"})
+        return Device(aimed, finishing=self.finishing)

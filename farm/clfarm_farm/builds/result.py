@@ -16,6 +16,7 @@ from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.outputs import disagreement
 from clfarm_farm.builds.submission import Entry, Submission
 from clfarm_farm.builds.trial import TrialResult
+from clfarm_farm.builds.verdict import Need, Verdict, failed_trials, judge
 
 
 class Message(NamedTuple):
@@ -37,11 +38,14 @@ class Row(NamedTuple):
     build: Build
 
     @property
+    def verdict(self) -> Verdict:
+        """As of its own time: a later builder does not undo a result."""
+        return judge(self.build, Need.of(self.entry, self.device)._replace(finishing=0))
+
+    @property
     def acceptable(self) -> bool:
         """Whether it has ended as it should."""
-        if self.build.status == "failed":
-            return self.entry.expect_failure or self.entry.may_fail
-        return self.build.status == "ok" and not self.problems()
+        return self.verdict.servable and not self.problems()
 
     def messages(self) -> list[Message]:
         paths = self.entry.paths
@@ -67,9 +71,8 @@ class Row(NamedTuple):
             return []
         # A recorded launch has worked: Mesa 22.3 runs kernels that exceed its own limits.
         found = [] if self.entry.sizes.observed else self._obstacles()
-        return found + [
-            f"trial of {r.trial.kernel}: {r.problem}" for r in self.trials() if r.problem
-        ]
+        failed = failed_trials(self.build, self.entry.trials)
+        return found + [f"trial of {result.trial.kernel}: {result.problem}" for result in failed]
 
     def _obstacles(self) -> list[str]:
         sizes, kernels = self.entry.sizes, self.build.kernels

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from clfarm.programs.program import sha256
 from clfarm.programs.sizes import LocalSize
@@ -61,7 +62,7 @@ Argument = Scalar | Buffer | Local | Image | Sampler
 
 
 class Trial(msgspec.Struct, frozen=True):
-    kernel: str
+    kernel: Annotated[str, msgspec.Meta(min_length=1)]
     global_size: _Extents
     local_size: LocalSize | None = None
     arguments: tuple[Argument, ...] = ()
@@ -97,3 +98,11 @@ class TrialResult(msgspec.Struct, frozen=True):
     clock: Literal["events", "wall"] = "events"
     """`wall` where the driver's profiling events hold no real times."""
     outputs: tuple[Output, ...] = ()
+    cause: Literal["declaration", "mismatch", "interrupted"] | None = None
+    """Of the problem. An interrupted trial died, or ran out of time or memory: it may yet pass."""
+
+    def __post_init__(self) -> None:
+        if self.problem and not self.cause:
+            # The first release stored only the message.
+            mismatch = self.problem.startswith("the binary's output")
+            force_setattr(self, "cause", "mismatch" if mismatch else "interrupted")

@@ -13,12 +13,10 @@ from typing import NamedTuple
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, InputError
 from clfarm.text import one_line
-from clfarm.toml import read_toml
 from clfarm_farm.builds.request import Request
 from clfarm_farm.nightly.repository import Commit, Repository
 from clfarm_farm.projects.project import Project
 from clfarm_farm.projects.project_file import load_project
-from clfarm_farm.projects.table import Table
 
 
 class Checkout(NamedTuple):
@@ -30,24 +28,19 @@ class Checkout(NamedTuple):
         path = self.root / file
         if not path.is_file():
             raise InputError(f"the repository has no {file}", "commit one, or name it with --file")
-        self._check_patterns(path)
-        return dataclasses.replace(
-            _Fetched(**vars(load_project(path))), name=name, within=self.root
-        )
 
-    def _check_patterns(self, path: Path) -> None:
-        """Loading a project lists these folders, before any scan can refuse their files."""
-        top = Table(read_toml(path), str(path))
-        patterns = top.items("recording", str)
-        for program in top.tables("program"):
-            patterns += program.items("source", str) + program.items("exclude", str)
-        for pattern in patterns:
+        def check_path(pattern: str) -> None:
+            """Loading a project lists these folders, before any scan can refuse their files."""
             # `**` may stand for no folder at all.
-            place = path.parent / pattern.replace("\\", "/").replace("**/", "./")
-            if "\0" in pattern or not _inside(place, self.root):
+            if "\0" in pattern or not _inside(
+                path.parent / pattern.replace("**/", "./"), self.root
+            ):
                 raise InputError(
                     f"{path}: {pattern!r} lies outside the repository", "commit a copy"
                 )
+
+        project = _Fetched(**vars(load_project(path, check_path)))
+        return dataclasses.replace(project, name=name, within=self.root)
 
 
 class _Fetched(Project):

@@ -36,15 +36,13 @@ class NightResult(NamedTuple):
 
 
 class Night:
-    """Whoever makes one must hold the schedule's turn."""
+    """Whoever makes one must hold the schedule's lock."""
 
     def __init__(self, farm: Farm, schedule: Schedule, *, scheduled: bool) -> None:
         self._farm, self._schedule = farm, schedule
         self._runs = Runs(farm, schedule.name)
         repository = schedule.repository
-        self._run = Run(
-            schedule.name, farm.redis.now(), scheduled, repository.shown, repository.ref
-        )
+        self._run = Run(schedule.name, farm.now(), scheduled, repository.shown, repository.ref)
 
     def run(self, wait: Wait) -> NightResult:
         """A fault of the project is a result. One of the farm is raised, and leaves no record."""
@@ -142,12 +140,7 @@ class Night:
 
 def describe(farm: Farm, run: Run) -> dict[str, str]:
     """A run's own keys in JSON, with where its page is."""
-    page = Runs(farm, run.schedule).key(run.id, "html")
-    return {
-        "schedule": run.schedule,
-        "run": run.id,
-        "report": f"{farm.address.s3_url.rstrip('/')}/{page}",
-    }
+    return {"schedule": run.schedule, "run": run.id, "report": Runs(farm, run.schedule).page(run)}
 
 
 def _absences(result: Result, required: Sequence[str]) -> Iterator[str]:

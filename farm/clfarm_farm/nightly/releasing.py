@@ -20,14 +20,8 @@ from clfarm_farm.nightly.device_kinds import is_of_kind
 from clfarm_farm.nightly.runs import Run, Runs
 from clfarm_farm.nightly.schedule import Publishing, Schedule
 from clfarm_farm.releases.destination import open_destination
-from clfarm_farm.releases.publishing import (
-    ReleaseRecord,
-    extend,
-    kept_releases,
-    publish,
-    requests_of,
-    unbuilt,
-)
+from clfarm_farm.releases.publishing import extend, publish, requests_of, unbuilt
+from clfarm_farm.releases.release_record import ReleaseRecord, kept_releases
 from clfarm_farm.releases.signing_key import SigningKey, key_file
 
 

@@ -1,4 +1,4 @@
-"""A schedule's history in S3: nightly/NAME/RUN.json, with readings and reports beside it."""
+"""A schedule's history in S3: each run's record, with its readings and reports beside it."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def run_id(started: float) -> str:
 
 class Runs:
     def __init__(self, farm: Farm, name: str) -> None:
-        self._store, self._folder = farm.store, f"nightly/{check_name(name)}/"
+        self._bucket = farm.store.nights(check_name(name))
 
     def newest_first(self, since: float = 0.0) -> Iterator[Run]:
         """A damaged record is passed over."""
@@ -60,8 +60,8 @@ class Runs:
             if identifier < run_id(since):
                 return
             with contextlib.suppress(DamagedError):
-                if run := self._store.record(Run, self.key(identifier, "json")):
-                    yield run
+                if data := self._bucket.get(f"{identifier}.json"):
+                    yield decode(Run, data)
 
     def latest(self) -> Run | None:
         return next(self.newest_first(), None)
@@ -79,10 +79,10 @@ class Runs:
         self.put_beside(run, "readings", gzip.compress(readings.encode(), 6))
 
     def put_beside(self, run: Run, ending: str, data: bytes) -> None:
-        self._store.bucket.put(self.key(run.id, ending), data)
+        self._bucket.put(f"{run.id}.{ending}", data)
 
-    def key(self, identifier: str, ending: str) -> str:
-        return f"{self._folder}{identifier}.{ending}"
+    def page(self, run: Run) -> str:
+        return f"{self._bucket.url}/{run.id}.html"
 
     def prune(self, keep: int) -> None:
         """Two runs stay besides: the next comparison's, and the proof that tonight's has fired."""
@@ -98,18 +98,17 @@ class Runs:
         return count
 
     def _delete_but(self, kept: set[str]) -> None:
-        keys = [self.key(*file) for file in self._files() if file[0] not in kept]
-        in_parallel(self._store.bucket.delete, keys)
+        keys = [".".join(file) for file in self._files() if file[0] not in kept]
+        in_parallel(self._bucket.delete, keys)
 
     def _ids(self, wanted: str) -> list[str]:
         return sorted(identifier for identifier, ending in self._files() if ending == wanted)
 
     def _files(self) -> list[tuple[str, str]]:
-        names = (item.key[len(self._folder) :] for item in self._store.bucket.list(self._folder))
-        return [name.partition(".")[::2] for name in names]
+        return [item.key.partition(".")[::2] for item in self._bucket.list("")]
 
     def _readings(self, identifier: str) -> Readings | None:
-        data = self._store.bucket.get(self.key(identifier, "readings"))
+        data = self._bucket.get(f"{identifier}.readings")
         with contextlib.suppress(DamagedError, gzip.BadGzipFile, EOFError, zlib.error):
             return decode(Readings, gzip.decompress(data or b""))
         return None

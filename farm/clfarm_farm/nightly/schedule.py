@@ -36,15 +36,14 @@ class Publishing(msgspec.Struct, frozen=True):
     ) -> Publishing | None:
         if not kinds and to is None and url is None:
             return None
-        from clfarm.binaries.release.origin import check_url
-        from clfarm_farm.releases.destination import open_destination
+        from clfarm_farm.releases.destination import check_public_url, open_destination
 
         if not kinds or not all(kind.strip() for kind in kinds):
             raise InputError(
                 "--sign-for is missing or empty", "name the kinds of device to publish for, or all"
             )
         if to is not None and url is not None:
-            check_url(url)
+            check_public_url(url)
             to = open_destination(to).url
         elif (to, url) != (None, None):
             raise InputError("--publish-to and --publish-url go together", "give both")

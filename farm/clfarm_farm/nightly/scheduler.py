@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import logging
 import threading
@@ -9,17 +10,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from clfarm.errors import ClfarmError, FarmError
-from clfarm.programs.program import sha256
 from clfarm.text import one_line, without_secrets
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.database import key
+from clfarm_farm.backend.schedules import Schedules
 from clfarm_farm.builds.device import Device
 from clfarm_farm.nightly import releasing, webhook
 from clfarm_farm.nightly.confirmation import build_what_can_be
 from clfarm_farm.nightly.night import Night
 from clfarm_farm.nightly.runs import Runs
 from clfarm_farm.nightly.schedule import Schedule
-from clfarm_farm.nightly.schedules import Schedules
 
 _log = logging.getLogger("clfarm")
 
@@ -33,7 +32,7 @@ class Scheduler:
     def __init__(self, farm: Farm) -> None:
         self._farm, self._schedules = farm, Schedules(farm)
         self._wait = build_what_can_be(farm, _PATIENCE_SECONDS, _log.info)
-        # The turn in Redis is lost if Redis is wiped; this process still knows what it is doing.
+        # The lock in Redis is lost if Redis is wiped; this process still knows what it is doing.
         self._busy: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._complaints: dict[str, str] = {}
 
@@ -46,7 +45,7 @@ class Scheduler:
         for name in names:
             if self._busy[name].acquire(blocking=False):
                 try:
-                    self._attend(self._schedules.find(name))
+                    self._attend(self._schedules.find(Schedule, name))
                 except ClfarmError as error:
                     self._complain(name, error)
                 finally:
@@ -55,7 +54,7 @@ class Scheduler:
     def _attend(self, schedule: Schedule) -> None:
         """S3 says what has been done; the mark in Redis only saves asking it at every beat."""
         farm, name = self._farm, schedule.name
-        due = schedule.last_due(farm.redis.now())
+        due = schedule.last_due(farm.now())
         devices = []
         if schedule.publishing:
             ready = (member.device for member in farm.fleet.members() if member.workers)
@@ -63,17 +62,16 @@ class Scheduler:
         state = repr((schedule.created, due, [device.queue for device in devices]))
         if self._schedules.attended(name) == state:
             return
-        with self._schedules.turn(name) as ours:
-            if not ours:
-                return
-            seconds = _RETRY_SECONDS
-            try:
-                if due and not any(run.scheduled for run in Runs(farm, name).newest_first(due)):
-                    self._fire(schedule)
-                self._release(schedule, devices)
-                seconds = _RECHECK_SECONDS
-            finally:
-                self._schedules.mark_attended(name, state, seconds)
+        if not (lock := self._schedules.lock(name)).acquire(wait=False):
+            return
+        seconds = _RETRY_SECONDS
+        with contextlib.ExitStack() as afterwards:
+            afterwards.callback(lock.release)
+            afterwards.callback(lambda: self._schedules.mark_attended(name, state, seconds))
+            if due and not any(run.scheduled for run in Runs(farm, name).newest_first(due)):
+                self._fire(schedule)
+            self._release(schedule, devices)
+            seconds = _RECHECK_SECONDS
         self._complaints.pop(name, None)
 
     def _fire(self, schedule: Schedule) -> None:
@@ -99,8 +97,7 @@ class Scheduler:
         ):
             text = one_line(without_secrets(f"{schedule.name}: {event.text}"))
             # A failure comes again every hour, and an unchanged release every night.
-            told = key("told", sha256(text.encode())[:32])
-            if not self._farm.redis.call("SET", told, 1, "NX", "EX", _REMIND_SECONDS):
+            if not self._schedules.is_news(text, _REMIND_SECONDS):
                 continue
             _log.info("%s", text)
             if schedule.webhook:

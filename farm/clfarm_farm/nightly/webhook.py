@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import html
-import json
-import urllib.request
 from collections.abc import Mapping, Sequence
-from http.client import HTTPException
-from urllib.error import HTTPError
-from urllib.parse import unquote, urlsplit
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from urllib3.exceptions import HTTPError
 
 from clfarm.errors import ClfarmError, InputError
+from clfarm.http_client import HttpClient
 from clfarm.text import one_line
 
 _SECONDS = 15
+# Discord takes 2,000 characters, and counts some twice.
+_LONGEST_CONTENT = 1900
 
 
 class WebhookError(ClfarmError):
@@ -36,28 +38,33 @@ def shown(url: str) -> str:
 
 
 def post(url: str, lines: Sequence[str], fields: Mapping[str, object]) -> None:
-    """Chat services show `text`. They read < and @ as the start of a link or a mention."""
-    text = "\n".join(html.escape(one_line(line), quote=False) for line in lines)
-    body = json.dumps({"text": text.replace("@", "@\u200b"), **fields}).encode()
-    parts = urlsplit(url)
-    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-    headers = {"Content-Type": "application/json", "User-Agent": "clfarm"}
-    handlers: list[urllib.request.BaseHandler] = [_NoRedirects()]
-    if parts.username:
-        passwords = urllib.request.HTTPPasswordMgrWithPriorAuth()
-        credentials = unquote(parts.username), unquote(parts.password or "")
-        passwords.add_password(None, bare, *credentials, is_authenticated=True)
-        handlers.append(urllib.request.HTTPBasicAuthHandler(passwords))
-    request = urllib.request.Request(bare, body, headers)
+    body = _for_chat(urlsplit(url).path, [one_line(line) for line in lines]) | dict(fields)
     try:
-        urllib.request.build_opener(*handlers).open(request, timeout=_SECONDS).close()
-    except (OSError, HTTPException, ValueError) as error:
-        why = f"answered {error.code}" if isinstance(error, HTTPError) else "cannot be reached"
-        raise WebhookError(f"the webhook {shown(url)} {why}", "check its URL") from None
+        with closing(HttpClient(_SECONDS)) as client:
+            # A redirected POST would lose its body, and pass for delivered.
+            options = {"retries": False, "redirect": False, "preload_content": False}
+            with closing(client.request("POST", url, json=body, **options)) as response:
+                why = f"answered {response.status}" if response.status >= 300 else None
+    except (HTTPError, OSError, ValueError, InputError):
+        why = "cannot be reached"
+    if why:
+        raise WebhookError(f"the webhook {shown(url)} {why}", "check its URL")
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirected POST would lose its body, and pass for delivered."""
-
-    def redirect_request(self, *arguments: object, **options: object) -> None:
-        return None
+def _for_chat(path: str, lines: Sequence[str]) -> dict[str, object]:
+    """The summary as each service reads it, where no link or mention can come of it."""
+    text = "\n".join(lines).replace("@", "@\u200b")
+    # Slack and its like read `text`, and Discord `content`.
+    code = text.encode("utf-16-le")[: 2 * _LONGEST_CONTENT].decode("utf-16-le", "ignore")
+    body: dict[str, object] = {
+        "text": html.escape(text, quote=False),
+        "content": "```\n" + code.replace("`", "'") + "\n```",
+    }
+    # A Teams workflow needs a card, and the others give `attachments` another meaning.
+    if "/workflows/" in path and "/triggers/" in path:
+        runs = [{"type": "TextRun", "text": line} for line in lines]
+        blocks = [{"type": "RichTextBlock", "inlines": [run]} for run in runs]
+        card = {"type": "AdaptiveCard", "version": "1.2", "body": blocks}
+        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+        body |= {"type": "message", "attachments": [attachment]}
+    return body

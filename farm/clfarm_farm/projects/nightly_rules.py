@@ -3,31 +3,28 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+
+import msgspec
 
 from clfarm.errors import InputError
-from clfarm_farm.projects.table import Table
+from clfarm_farm.projects.table import Table, located, read_table
 
 DEFAULT_THRESHOLD = 30.0
 
 
-class NightlyRules(NamedTuple):
-    require: tuple[str, ...] = ()
+class NightlyRules(msgspec.Struct, frozen=True):
+    require: list[str] = []
     """The kinds of device without which no night is green."""
     threshold: float = DEFAULT_THRESHOLD
     """By how many percent a timing must grow to count."""
 
 
-def read_rules(table: Table) -> NightlyRules:
-    table.allow(NightlyRules._fields)
-    require = tuple(text.strip() for text in table.items("require", str))
-    if not all(require):
-        raise InputError(f"{table.where}: require holds an empty name", 'write one such as "amd"')
-    threshold = table.get("threshold", float)
-    with table.reading("threshold"):
-        return NightlyRules(
-            require, DEFAULT_THRESHOLD if threshold is None else check_threshold(threshold)
-        )
+def read_rules(values: Table, where: str) -> NightlyRules:
+    rules = read_table(NightlyRules, values, where)
+    if not all(require := [text.strip() for text in rules.require]):
+        raise InputError(f"{where}: require holds an empty name", 'write one such as "amd"')
+    with located(f"{where}, threshold"):
+        return NightlyRules(require, check_threshold(rules.threshold))
 
 
 def check_threshold(percent: float) -> float:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import glob
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from clfarm.errors import InputError
 from clfarm.programs import options
@@ -14,26 +17,59 @@ from clfarm.toml import read_toml
 from clfarm_farm.builds.request import Requests
 from clfarm_farm.projects.nightly_rules import read_rules
 from clfarm_farm.projects.project import BuildSettings, Group, Project, Value
-from clfarm_farm.projects.table import Table
+from clfarm_farm.projects.table import Table, located, read_table, read_value
 from clfarm_farm.projects.trial_tables import read_trial
 
 FILE_NAME = "clfarm.toml"
-_PROJECT_KEYS = ("name", "program", "offline", "recording", "nightly")
-_SETTINGS_KEYS = ("include", "options", "defines", "local_sizes", "expect_failure", "skip")
-_PROGRAM_KEYS = ("source", "exclude", "name", *_SETTINGS_KEYS, "device", "kernel", "trial")
 
 
-def load_project(path: Path) -> Project:
-    top = Table(_with_numbers(read_toml(path, _Number)), str(path)).allow(_PROJECT_KEYS)
+class _ProjectTable(msgspec.Struct):
+    name: str = ""
+    program: list[Table] = []
+    offline: list[str] = []
+    recording: list[str] = []
+    nightly: Table = {}
+
+
+class _SizesTable(msgspec.Struct, kw_only=True):
+    local_sizes: list[str | int] = []
+
+
+class _SettingsTable(_SizesTable, kw_only=True):
+    """A `device` table."""
+
+    include: list[str] = []
+    options: str | list[str] = ""
+    defines: Table = {}
+    expect_failure: list[str | bool] = []
+    skip: bool | None = None
+
+
+class _ProgramTable(_SettingsTable, kw_only=True):
+    source: list[str]
+    exclude: list[str] = []
+    name: str | None = None
+    device: Table = {}
+    kernel: Table = {}
+    trial: list[Table] = []
+
+
+def load_project(path: Path, check_path: Callable[[str], None] = lambda pattern: None) -> Project:
+    """`check_path` sees each source pattern and recording before any folder is listed."""
+    top = read_table(_ProjectTable, _with_numbers(read_toml(path, _Number)), str(path))
     folder = Path(os.path.abspath(path)).parent
-    groups = tuple(_group(table, folder) for table in top.tables("program"))
-    with top.reading("recording"):
-        recordings = tuple(recording(folder / _path(name)) for name in top.items("recording", str))
+    groups = tuple(
+        _group(values, f"{path}, program {number}", folder, check_path)
+        for number, values in enumerate(top.program, 1)
+    )
+    for name in top.recording:
+        check_path(_path(name))
+    with located(f"{path}, recording"):
+        recordings = tuple(recording(folder / _path(name)) for name in top.recording)
     if not groups and not recordings:
         raise InputError(f"{path} names no program", 'add [[program]] and source = "FILE.cl"')
-    name = top.get("name", str) or folder.name
-    offline = tuple(top.items("offline", str))
-    return Project(name, folder, groups, offline, recordings, read_rules(top.table("nightly")))
+    rules = read_rules(top.nightly, f"{path}, nightly")
+    return Project(top.name or folder.name, folder, groups, tuple(top.offline), recordings, rules)
 
 
 class _Number(NamedTuple):
@@ -55,73 +91,67 @@ def recording(folder: Path) -> Requests:
     return recorded_requests(folder)
 
 
-def _group(table: Table, folder: Path) -> Group:
-    table.allow(_PROGRAM_KEYS).require("source")
-    excluded = {path for text in table.items("exclude", str) for path in _glob(text, folder)}
+def _group(values: Table, where: str, folder: Path, check_path: Callable[[str], None]) -> Group:
+    table = read_table(_ProgramTable, values, where)
+    for pattern in (*table.source, *table.exclude):
+        check_path(_path(pattern))
+    excluded = {path for text in table.exclude for path in _glob(text, folder)}
     sources: dict[Path, None] = {}
-    for pattern in table.items("source", str):
+    for pattern in table.source:
         if not (found := [path for path in _glob(pattern, folder) if path not in excluded]):
             raise InputError(
-                f"{table.where}: source {pattern!r} matches no file",
+                f"{where}: source {pattern!r} matches no file",
                 f"give a path or a glob relative to {folder}",
             )
         sources |= dict.fromkeys(found)
-    devices, kernels = table.table("device"), table.table("kernel")
-    tables = {
-        text: _settings(devices.table(text).allow(_SETTINGS_KEYS), folder)
-        for text in devices.values
-    }
-    for text in table.items("expect_failure", str, bool):
-        if isinstance(text, str):
-            tables[text] = BuildSettings(expect_failure=True).over(
-                tables.get(text, BuildSettings())
-            )
-    return Group(
-        tuple(sources),
-        _settings(table, folder),
-        table.get("name", str),
-        tables,
-        {name: _sizes(kernels.table(name).allow(["local_sizes"])) for name in kernels.values},
-        tuple(map(read_trial, table.tables("trial"))),
-    )
+    devices, kernels = {}, {}
+    for text, own, place in _subtables(table.device, f"{where}, device"):
+        devices[text] = _settings(read_table(_SettingsTable, own, place), own, place, folder)
+    for text in (value for value in table.expect_failure if isinstance(value, str)):
+        devices[text] = BuildSettings(expect_failure=True).over(devices.get(text, BuildSettings()))
+    for name, own, place in _subtables(table.kernel, f"{where}, kernel"):
+        kernels[name] = _sizes(read_table(_SizesTable, own, place), place)
+    trials = tuple(read_trial(one, f"{where}, trial {n}") for n, one in enumerate(table.trial, 1))
+    settings = _settings(table, values, where, folder)
+    return Group(tuple(sources), settings, table.name, devices, kernels, trials)
 
 
-def _settings(table: Table, folder: Path) -> BuildSettings:
+def _subtables(values: Table, where: str) -> list[tuple[str, Table, str]]:
+    return [(key, read_value(Table, values, key, where), f"{where}, {key}") for key in values]
+
+
+def _settings(table: _SettingsTable, given: Table, where: str, folder: Path) -> BuildSettings:
     words = []
-    for name in map(_path, table.items("include", str)):
+    for name in map(_path, table.include):
         if not (folder / name).is_dir():
             raise InputError(
-                f"{table.where}: include {name!r} is not a folder", f"give one relative to {folder}"
+                f"{where}: include {name!r} is not a folder", f"give one relative to {folder}"
             )
         words += ["-I", name]
-    with table.reading("options"):
-        given = table.items("options", str)
-        words += options.split(given[0] if type(table.values.get("options")) is str else given)
+    with located(f"{where}, options"):
+        words += options.split(table.options)
         options.check(options.parse(words).arguments)
-    defines = table.table("defines")
-    expected = table.items("expect_failure", str, bool)
     return BuildSettings(
         tuple(words),
-        {name: _values(defines, name) for name in defines.values},
-        _sizes(table) if "local_sizes" in table.values else None,
-        next((value for value in expected if isinstance(value, bool)), None),
-        table.get("skip", bool),
+        {name: _values(table.defines, name, f"{where}, defines") for name in table.defines},
+        _sizes(table, where) if "local_sizes" in given else None,
+        next((value for value in table.expect_failure if isinstance(value, bool)), None),
+        table.skip,
     )
 
 
-def _values(defines: Table, name: str) -> tuple[Value, ...]:
-    given = defines.items(name, str, int, bool)
-    if not given:
-        raise InputError(f"{defines.where}: {name} is an empty list", "give at least one value")
+def _values(defines: Table, name: str, where: str) -> tuple[Value, ...]:
+    if not (given := read_value(list[str | int | bool], defines, name, where)):
+        raise InputError(f"{where}: {name} is an empty list", "give at least one value")
     values = tuple(dict.fromkeys(v if isinstance(v, bool) else str(v) for v in given))
-    with defines.reading(name):
+    with located(f"{where}, {name}"):
         options.check([f"-D{name}={value}" for value in values])
     return values
 
 
-def _sizes(table: Table) -> tuple[LocalSize, ...]:
-    with table.reading("local_sizes"):
-        return tuple(sorted(set(map(parse_size, table.items("local_sizes", str, int)))))
+def _sizes(table: _SizesTable, where: str) -> tuple[LocalSize, ...]:
+    with located(f"{where}, local_sizes"):
+        return tuple(sorted(set(map(parse_size, table.local_sizes))))
 
 
 def _glob(pattern: str, folder: Path) -> list[Path]:

@@ -1,65 +1,53 @@
-"""A table of clfarm.toml, whose values are read with errors that name the file and the key."""
-
-from __future__ import annotations
+"""Reading a table of clfarm.toml into a struct, with errors that name the file and the key."""
 
 import contextlib
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any, TypeVar, get_args, get_origin
+
+import msgspec
 
 from clfarm.errors import InputError
 from clfarm.toml import refuse_unknown_keys
 
-T = TypeVar("T")
-_KINDS = {
+S = TypeVar("S", bound=msgspec.Struct)
+Table = dict[str, Any]
+_WORDS = {
     str: "text in quotes",
     int: "a whole number",
     float: "a number",
     bool: "true or false",
-    dict: "a table",
+    Table: "a table",
 }
 
 
-@dataclass(frozen=True)
-class Table:
-    values: dict[str, Any]
-    where: str
+def read_table(kind: type[S], values: Table, where: str) -> S:
+    fields = {field.name: field for field in msgspec.structs.fields(kind)}
+    refuse_unknown_keys(values, fields, where)
+    for key, field in fields.items():
+        if field.required and values.get(key) in (None, "", []):
+            raise InputError(f"{where}: {key} is missing or empty", "add it")
+    return kind(**{key: read_value(fields[key].type, values, key, where) for key in values})
 
-    def allow(self, keys: Collection[str]) -> Table:
-        refuse_unknown_keys(self.values, keys, self.where)
-        return self
 
-    def get(self, key: str, kind: type[T]) -> T | None:
-        return self._checked(key, self.values[key], (kind,)) if key in self.values else None
+def read_value(kind: Any, values: Table, key: str, where: str) -> Any:
+    """One value stands for a list of one."""
+    value = values[key]
+    lone = get_origin(kind) is list and not isinstance(value, list)
+    try:
+        return msgspec.convert([value] if lone else value, kind)
+    except msgspec.ValidationError as error:
+        wanted = " or ".join(dict.fromkeys(_words(kind)))
+        raise InputError(f"{where}: {key} holds {value!r}", f"give {wanted}") from error
 
-    def require(self, key: str) -> None:
-        if self.values.get(key) in (None, "", []):
-            raise InputError(f"{self.where}: {key} is missing or empty", "add it")
 
-    def items(self, key: str, *kinds: type) -> list[Any]:
-        """A list; one value stands for a list of one."""
-        value = self.values.get(key, [])
-        return [self._checked(key, v, kinds) for v in (value if type(value) is list else [value])]
+@contextlib.contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put the place before any error in a value."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error.cause}", error.remedy) from error
 
-    def table(self, key: str) -> Table:
-        return Table(self.get(key, dict) or {}, f"{self.where}, {key}")
 
-    def tables(self, key: str) -> list[Table]:
-        found = enumerate(self.items(key, dict), 1)
-        return [Table(values, f"{self.where}, {key} {number}") for number, values in found]
-
-    @contextlib.contextmanager
-    def reading(self, key: str) -> Iterator[None]:
-        """Put the place before any error in a value."""
-        try:
-            yield
-        except InputError as error:
-            if error.cause.startswith(self.where):
-                raise
-            raise InputError(f"{self.where}, {key}: {error.cause}", error.remedy) from error
-
-    def _checked(self, key: str, value: Any, kinds: tuple[type, ...]) -> Any:
-        if type(value) in kinds or (type(value) is int and float in kinds):
-            return value
-        wanted = " or ".join(_KINDS[kind] for kind in kinds)
-        raise InputError(f"{self.where}: {key} holds {value!r}", f"give {wanted}")
+def _words(kind: Any) -> list[str]:
+    return [_WORDS[kind]] if kind in _WORDS else [w for one in get_args(kind) for w in _words(one)]

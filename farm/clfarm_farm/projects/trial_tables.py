@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 import msgspec
 
 from clfarm.errors import InputError
-from clfarm.programs.sizes import parse_size
+from clfarm.programs.sizes import padded, parse_size
+from clfarm.toml import refuse_unknown_keys
 from clfarm_farm.builds.trial import TYPE, Trial
-from clfarm_farm.projects.table import Table
+from clfarm_farm.projects.table import Table, located, read_value
 
-_TRIAL_KEYS = ("kernel", "global_size", "local_size", "arguments", "tolerance", "timeout")
 # Each kind of argument: the field that its own key gives, and its other keys.
 _KINDS = {
     "buffer": ("type", ("count", "seed", "range")),
@@ -22,44 +21,46 @@ _KINDS = {
 }
 
 
-def read_trial(table: Table) -> Trial:
-    table.allow(_TRIAL_KEYS)
-    table.require("kernel")
-    table.require("global_size")
-    fields = dict(table.values)
-    fields["global_size"] = extents = _extents(table, "global_size")
-    if "local_size" in fields:
-        fields["local_size"] = local = (*_extents(table, "local_size"), 1, 1)[:3]
-        if any(whole % part for whole, part in zip((*extents, 1, 1), local, strict=False)):
-            raise InputError(
-                f"{table.where}: global_size is not a multiple of local_size", "round it up"
-            )
-    fields["arguments"] = [_argument(argument) for argument in table.tables("arguments")]
+def read_trial(values: Table, where: str) -> Trial:
+    refuse_unknown_keys(values, Trial.__struct_fields__, where)
+    fields = dict(values)
+    if "global_size" in values:
+        fields["global_size"] = _extents(values, "global_size", where)
+    if "local_size" in values:
+        fields["local_size"] = padded(_extents(values, "local_size", where))
+    if "arguments" in values:
+        listed = enumerate(read_value(list[Table], values, "arguments", where), 1)
+        fields["arguments"] = [_argument(one, f"{where}, arguments {n}") for n, one in listed]
     try:
-        return msgspec.convert(fields, Trial)
+        trial = msgspec.convert(fields, Trial)
     except msgspec.ValidationError as error:
-        raise InputError(f"{table.where}: {error}", "see Trials in docs/project-file.md") from error
+        raise InputError(f"{where}: {error}", "see Trials in docs/project-file.md") from error
+    pairs = zip(padded(trial.global_size), trial.local_size or (), strict=False)
+    if any(whole % part for whole, part in pairs):
+        raise InputError(f"{where}: global_size is not a multiple of local_size", "round it up")
+    return trial
 
 
-def _argument(table: Table) -> dict[str, Any]:
-    keys = list(table.values)
+def _argument(values: Table, where: str) -> Table:
+    keys = list(values)
     if len(keys) == 1 and re.fullmatch(TYPE, keys[0]):
-        return {"kind": "scalar", "type": keys[0], "value": table.values[keys[0]]}
+        return {"kind": "scalar", "type": keys[0], "value": values[keys[0]]}
     kind = next((key for key in keys if key in _KINDS), None)
     if kind is None:
-        table.allow([*_KINDS, "int", "uint", "long", "float", "float4", "double"])
+        refuse_unknown_keys(
+            values, [*_KINDS, "int", "uint", "long", "float", "float4", "double"], where
+        )
         raise InputError(
-            f"{table.where} is not one argument",
-            'write {int = 3} or {buffer = "float", count = 256}',
+            f"{where} is not one argument", 'write {int = 3} or {buffer = "float", count = 256}'
         )
     own, others = _KINDS[kind]
-    fields = dict(table.allow([kind, *others]).values)
-    fields[own] = _extents(table, kind) if kind == "image" else fields[kind]
-    return fields | {"kind": kind}
+    refuse_unknown_keys(values, [kind, *others], where)
+    value = _extents(values, kind, where) if kind == "image" else values[kind]
+    return values | {own: value, "kind": kind}
 
 
-def _extents(table: Table, key: str) -> tuple[int, ...]:
+def _extents(values: Table, key: str, where: str) -> tuple[int, ...]:
     """From `256`, `"16x16"` or `[16, 16]`."""
-    text = "x".join(map(str, table.items(key, str, int)))
-    with table.reading(key):
+    text = "x".join(map(str, read_value(list[str | int], values, key, where)))
+    with located(f"{where}, {key}"):
         return parse_size(text)[: len(re.findall(r"\d+", text))]

@@ -1,83 +1,82 @@
-"""Installing one device's binaries straight from the farm."""
+"""The farm's index as a `BinarySource`, and the labels that its builds get."""
 
-from __future__ import annotations
+from collections.abc import Sequence
+from functools import cached_property, partial
 
-from collections.abc import Callable, Sequence
-
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.folder import Folder, Label
-from clfarm.binaries.installation import Installation, no_match
+from clfarm.binaries.binary import Binary, Label
+from clfarm.binaries.binary_source import Item, Offer, UnavailableError, no_match
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError
 from clfarm.programs.summary import Summary
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.builds.build import Build
-from clfarm_farm.builds.request import Request
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.request import Request, Requests
+from clfarm_farm.builds.verdict import Need, Verdict, judge, quality
 
 
-def label_of(request: Request, build: Build) -> Label:
-    """For a build that has a binary, or that failed as it was expected to."""
-    summary = Summary.of(request.snapshot)
+def judged(
+    farm: Farm, requests: Sequence[Request], device: Device
+) -> list[tuple[Request, Build | None, Verdict]]:
+    """Each request with its indexed build, and the verdict on that."""
+    builds = farm.index.find(device.fingerprint.id, [request.snapshot.id for request in requests])
+    pairs = zip(requests, builds, strict=True)
+    return [(request, build, judge(build, Need.of(request, device))) for request, build in pairs]
+
+
+def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
+    """For a build that is servable."""
+    label = Label(request.name, Summary.of(request.snapshot), 0.0, finishing=build.finishing)
     if build.binary is None:
-        return Label.of_failure(request.name, summary)
+        return label._replace(failed=True)
     warnings = "".join(
         f"<source>:{d.line or 0}:{d.column or 0}: {d.severity}: {d.message}\n"
         for d in build.diagnostics
     )
-    seconds, digest = build.seconds_to_build, build.binary.sha256
-    return Label(request.name, summary, seconds, digest, build.unfinished, log=warnings)
+    return label._replace(
+        seconds=build.seconds_to_build,
+        sha256=build.binary.sha256,
+        unfinished=verdict.unfinished,
+        log=warnings,
+        launches=quality(build).launches,
+    )
 
 
-def shortfall(request: Request, build: Build | None) -> str | None:
-    """Why an indexed build is not all that the request asks for."""
-    if build is None:
-        return "the farm has not built it; run clfarm submit"
-    if build.status != "ok":
-        expected = request.expect_failure or request.may_fail
-        return None if expected else f"it does not compile; see clfarm logs {build.id}"
-    if not build.covers(request.sizes, ()):
-        return "it was built for other local sizes; run clfarm submit"
-    for result in build.trials:
-        if result.problem and result.trial in request.trials:
-            return f"its trial of {result.trial.kernel} fails; see clfarm show {build.id}"
-    return None
+class FarmSource:
+    parallel = 8
 
+    def __init__(self, farm: Farm, requests: Requests) -> None:
+        self._farm, self._requests = farm, requests
 
-def farm_fingerprints(farm: Farm) -> list[Fingerprint]:
-    return [m.device.fingerprint for m in farm.fleet.members() if not m.device.fingerprint.offline]
+    @property
+    def fingerprints(self) -> list[Fingerprint]:
+        return [device.fingerprint for device in self._devices.values()]
 
+    def items(self, fingerprint: Fingerprint) -> list[Item]:
+        device = self._devices.get(fingerprint.id)
+        unknown = None if device else no_match(fingerprint, self.fingerprints)
+        found = judged(self._farm, self._requests(fingerprint), device or Device(fingerprint))
+        return [
+            Item(request.name, request.snapshot.id, partial(self._offer, request, build, verdict))
+            if build and verdict.servable
+            else Item.lacking(request.name, request.snapshot.id, unknown or verdict.reason)
+            for request, build, verdict in found
+        ]
 
-def install_from_farm(
-    farm: Farm,
-    requests: Sequence[Request],
-    fingerprint: Fingerprint,
-    folder: Folder,
-    advance: Callable[[], None] = lambda: None,
-) -> Installation:
-    from clfarm_farm.backend.store import in_parallel
+    def close(self) -> None:
+        """Requests to S3 end by themselves."""
 
-    done = Installation(fingerprint, folder)
-    known = farm_fingerprints(farm)
-    unknown = None if fingerprint in known else no_match(fingerprint, known)
+    @cached_property
+    def _devices(self) -> dict[str, Device]:
+        devices = (member.device for member in self._farm.fleet.members())
+        return {one.fingerprint.id: one for one in devices if not one.fingerprint.offline}
 
-    def fetch(pair: tuple[Request, Build | None]) -> None:
-        request, build = pair
-        name, program_id, reason = request.name, request.snapshot.id, shortfall(request, build)
-        if build is None or (reason and not build.binary):
-            done.lack(name, program_id, unknown or reason or "")
-        else:
+    def _offer(self, request: Request, build: Build, verdict: Verdict) -> Offer:
+        def fetch() -> Binary:
             try:
-                done.put(
-                    program_id,
-                    label_of(request, build),
-                    lambda: farm.binary(build) if build.binary else Binary(b""),
-                )
+                return self._farm.binary(build)
             except DamagedError as error:
-                done.lack(name, program_id, str(error))
-            if reason and name not in done.missing:
-                done.unfinished[name] = reason
-        advance()
+                # That has dropped it from the index, so the farm now merely lacks it.
+                raise UnavailableError(str(error)) from error
 
-    builds = farm.index.find(fingerprint.id, [request.snapshot.id for request in requests])
-    in_parallel(fetch, zip(requests, builds, strict=True))
-    return done
+        return Offer(label_of(request, build, verdict), fetch, note=verdict.reason or None)

@@ -2,43 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from clfarm.binaries.binary import Label
+from clfarm.binaries.installation import Progress
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.release_index import IndexEntry, ReleaseIndex
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import ClfarmError, DamagedError, InputError
+from clfarm.errors import ClfarmError, InputError
 from clfarm.programs.snapshot import Snapshot
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.gc_pins import GcPins
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests
 from clfarm_farm.projects.project import Project
 from clfarm_farm.releases.destination import open_destination
-from clfarm_farm.releases.farm_source import label_of, shortfall
+from clfarm_farm.releases.farm_source import judged, label_of
 from clfarm_farm.releases.recipe import Recipe
 from clfarm_farm.releases.release_record import Place, ReleaseRecord, keep
 from clfarm_farm.releases.signing_key import SigningKey
 from clfarm_farm.releases.sources import Sources
 from clfarm_farm.releases.writer import Writer
-
-__all__ = [
-    "IncompleteError",
-    "Publication",
-    "ReleaseRecord",
-    "extend",
-    "kept_releases",
-    "publish",
-    "requests_of",
-    "unbuilt",
-]
 
 
 class IncompleteError(ClfarmError):
@@ -47,6 +37,7 @@ class IncompleteError(ClfarmError):
 
 class Publication(NamedTuple):
     lock: LockFile
+    to: str
     indexes: tuple[ReleaseIndex, ...]
     """Those of the devices that were asked for."""
     fingerprints: tuple[Fingerprint, ...]
@@ -57,9 +48,9 @@ class _Plan(NamedTuple):
     """What one fingerprint's index will hold."""
 
     fingerprint: Fingerprint
-    fresh: list[tuple[Request, Build]]
+    fresh: list[tuple[Label, Build]]
     kept: list[IndexEntry]
-    """Published before, and no longer on the farm."""
+    """Published before, where the farm now has nothing as good."""
     lacking: list[tuple[Request, str]]
 
 
@@ -70,55 +61,40 @@ def publish(
     *,
     to: str,
     url: str,
-    key: SigningKey | None = None,
+    key: SigningKey,
     with_sources: bool = False,
     allow_incomplete: bool = False,
-    advance: Callable[[], None] = lambda: None,
+    progress: Progress = lambda done, total: None,
 ) -> Publication:
     """Write the project's release for these devices, and record it on the farm."""
-    fingerprints = _real(devices)
-    recipe, snapshots = Recipe.of(project, fingerprints)
+    recipe, snapshots = Recipe.of(project, [device.fingerprint for device in _real(devices)])
     requests = recipe.requests(lambda ids: [snapshots[program_id] for program_id in ids])
-    destination, key = open_destination(to), key or SigningKey.find() or SigningKey.make()
+    destination = open_destination(to)
     place = Place(destination.url, url, key.public)
     record = ReleaseRecord(
         recipe.release_id, project.name, time.time(), (place,), recipe, tuple(sorted(snapshots))
     )
     writer = Writer(destination, record.lock(place), key)
-    with GcPins(farm.redis) as pins:
+    with farm.pins() as pins:
         pins.add([*snapshots, *(f.sha256 for s in snapshots.values() for f in s.program.files)])
-        plans = _plans(farm, writer, requests, fingerprints, allow_incomplete)
+        plans = _plans(farm, writer, requests, devices, allow_incomplete)
         if not with_sources and not any(plan.fresh or plan.kept for plan in plans):
             raise IncompleteError("nothing is built for these devices", "run clfarm submit first")
         built = {build.program_id for plan in plans for _, build in plan.fresh}
         farm.store.put_programs(snapshots[program_id] for program_id in snapshots.keys() - built)
         if with_sources:
             writer.put_sources(Sources.of(recipe, snapshots))
-        return _write(farm, writer, record, place, plans, advance)
+        return _write(farm, writer, record, place, plans, progress)
 
 
 def unbuilt(farm: Farm, requests: Requests, devices: Sequence[Device]) -> list[Device]:
     """The devices on which a submission would have something to compile."""
 
-    def has_all(fingerprint: Fingerprint) -> bool:
-        wanted = requests(fingerprint)
-        builds = farm.index.find(fingerprint.id, [request.snapshot.id for request in wanted])
-        return all(b and b.covers(r.sizes, r.trials) for r, b in zip(wanted, builds, strict=True))
-
-    return [device for device in devices if not has_all(device.fingerprint)]
-
-
-def kept_releases(farm: Farm, project_name: str) -> list[ReleaseRecord]:
-    """A project's releases, newest first. A damaged record is left out."""
-
-    def read(name: str) -> ReleaseRecord | None:
-        with contextlib.suppress(DamagedError):
-            return farm.store.record(ReleaseRecord, name)
-        return None
-
-    found = in_parallel(read, [item.key for item in farm.store.bucket.list("releases/")])
-    records = [record for record in found if record and record.project == project_name]
-    return sorted(records, key=lambda record: -record.published)
+    return [
+        device
+        for device in devices
+        if not all(v.reusable for _, _, v in judged(farm, requests(device.fingerprint), device))
+    ]
 
 
 def requests_of(farm: Farm, record: ReleaseRecord) -> Requests:
@@ -150,8 +126,8 @@ def extend(farm: Farm, record: ReleaseRecord, devices: Sequence[Device]) -> list
                     f"release {record.id[:12]} is not in {place.to}",
                     "run this on a machine that has that folder, or publish the release again",
                 )
-            plans = _plans(farm, writer, requests, _real(devices), allow_incomplete=False)
-            published.append(_write(farm, writer, record, place, plans, lambda: None))
+            plans = _plans(farm, writer, requests, devices, allow_incomplete=False)
+            published.append(_write(farm, writer, record, place, plans, extending=True))
         except ClfarmError as error:
             errors.append(error)
     if errors:
@@ -159,19 +135,19 @@ def extend(farm: Farm, record: ReleaseRecord, devices: Sequence[Device]) -> list
     return published
 
 
-def _real(devices: Sequence[Device]) -> list[Fingerprint]:
-    return [device.fingerprint for device in devices if not device.fingerprint.offline]
+def _real(devices: Sequence[Device]) -> list[Device]:
+    return [device for device in devices if not device.fingerprint.offline]
 
 
 def _plans(
     farm: Farm,
     writer: Writer,
     requests: Requests,
-    fingerprints: Sequence[Fingerprint],
+    devices: Sequence[Device],
     allow_incomplete: bool,
 ) -> list[_Plan]:
     writer.check_owner()
-    plans = [_plan(farm, writer, requests(one), one) for one in fingerprints]
+    plans = [_plan(farm, writer, requests(one.fingerprint), one) for one in _real(devices)]
     gaps = [(plan.fingerprint, *gap) for plan in plans for gap in plan.lacking]
     if gaps and not allow_incomplete:
         fingerprint, request, reason = gaps[0]
@@ -183,21 +159,19 @@ def _plans(
     return plans
 
 
-def _plan(
-    farm: Farm, writer: Writer, requests: Sequence[Request], fingerprint: Fingerprint
-) -> _Plan:
-    earlier = writer.index(fingerprint.id)
-    published = {entry.program: entry for entry in earlier.entries} if earlier else {}
-    plan = _Plan(fingerprint, [], [], [])
-    builds = farm.index.find(fingerprint.id, [request.snapshot.id for request in requests])
-    for request, build in zip(requests, builds, strict=True):
-        reason = shortfall(request, build)
-        if build and not reason:
-            plan.fresh.append((request, build))
-        elif request.snapshot.id in published:
-            plan.kept.append(published[request.snapshot.id])
-        elif reason:
-            plan.lacking.append((request, reason))
+def _plan(farm: Farm, writer: Writer, requests: Sequence[Request], device: Device) -> _Plan:
+    index = writer.index(device.fingerprint.id)
+    published = {entry.program: entry for entry in index.entries} if index else {}
+    plan = _Plan(device.fingerprint, [], [], [])
+    for request, build, verdict in judged(farm, requests, device):
+        label = label_of(request, build, verdict) if build and verdict.complete else None
+        earlier = published.get(request.snapshot.id)
+        if earlier and (not label or label.quality.is_worse_than(earlier.label.quality)):
+            plan.kept.append(replace(earlier, name=request.name))
+        elif label and build:
+            plan.fresh.append((label, build))
+        else:
+            plan.lacking.append((request, verdict.reason))
     return plan
 
 
@@ -207,16 +181,19 @@ def _write(
     record: ReleaseRecord,
     place: Place,
     plans: Sequence[_Plan],
-    advance: Callable[[], None],
+    progress: Progress = lambda done, total: None,
+    *,
+    extending: bool = False,
 ) -> Publication:
-    def put(pair: tuple[Request, Build]) -> IndexEntry:
-        request, build = pair
-        label = label_of(request, build)
+    total, steps = sum(len(plan.fresh) for plan in plans), itertools.count(1)
+
+    def put(pair: tuple[Label, Build]) -> IndexEntry:
+        label, build = pair
         if label.failed:
             entry = IndexEntry.of(build.program_id, label)
         else:
             entry = writer.put_binary(build.program_id, label, farm.binary(build))
-        advance()
+        progress(next(steps), total)
         return entry
 
     indexes = []
@@ -229,5 +206,6 @@ def _write(
     listed = writer.put_listing().fingerprints
     whole = tuple(plan.fingerprint.id for plan in plans if not plan.lacking)
     builds = tuple(sorted({build.id for plan in plans for _, build in plan.fresh}))
-    keep(farm, replace(record, places=(replace(place, fingerprints=whole),), builds=builds))
-    return Publication(writer.lock, tuple(indexes), listed)
+    record = replace(record, places=(replace(place, fingerprints=whole),), builds=builds)
+    keep(farm, record, extending=extending)
+    return Publication(writer.lock, place.to, tuple(indexes), listed)

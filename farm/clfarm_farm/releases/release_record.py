@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
 
 import msgspec
 from msgspec.structs import replace
-from redis.exceptions import LockError
 
 from clfarm.binaries.release.lock_file import LockFile, PublicKey, ReleaseId
-from clfarm.errors import DamagedError
+from clfarm.errors import DamagedError, InputError
 from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.database import key
+from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.releases.recipe import Recipe
-
-_TURN_SECONDS = 60
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -58,23 +54,39 @@ class ReleaseRecord(Record, frozen=True):
         )
 
 
-def keep(farm: Farm, record: ReleaseRecord) -> None:
-    name = f"releases/{record.id}.json"
-    with _turn(farm, record.id):
+def keep(farm: Farm, record: ReleaseRecord, *, extending: bool = False) -> None:
+    """Extending does not bring back a release that was removed meanwhile."""
+    with farm.release_lock(record.id):
         with contextlib.suppress(DamagedError):
-            if earlier := farm.store.record(ReleaseRecord, name):
+            if earlier := farm.store.release(ReleaseRecord, record.id):
                 record = record.over(earlier)
-        farm.store.bucket.put(name, record.encode())
+            elif extending:
+                return
+        farm.store.put_release(record.id, record)
 
 
-@contextlib.contextmanager
-def _turn(farm: Farm, release_id: str) -> Iterator[None]:
-    """S3 has no conditional write to rely on, so publishers take turns in Redis."""
-    turn = farm.redis.lock(key("publishing", release_id), timeout=_TURN_SECONDS, sleep=0.05)
-    with farm.redis.reaching():
-        turn.acquire()
-    try:
-        yield
-    finally:
-        with farm.redis.reaching(), contextlib.suppress(LockError):
-            turn.release()
+def kept_releases(farm: Farm, project: str | None = None) -> list[ReleaseRecord]:
+    """Those of one project or of all, newest first. A damaged record is left out."""
+
+    def read(release_id: str) -> ReleaseRecord | None:
+        with contextlib.suppress(DamagedError):
+            return farm.store.release(ReleaseRecord, release_id)
+        return None
+
+    found = filter(None, in_parallel(read, farm.store.release_ids()))
+    records = [record for record in found if project in (None, record.project)]
+    return sorted(records, key=lambda record: -record.published)
+
+
+def remove(farm: Farm, start: str) -> str:
+    """Forget the one release whose id begins so, and return its id. Its files stay."""
+    matching = [
+        name for name in farm.store.release_ids() if start and name.startswith(start.lower())
+    ]
+    if len(matching) != 1:
+        raise InputError(
+            f"{len(matching)} releases begin with {start!r}", "copy an id from clfarm release list"
+        )
+    with farm.release_lock(matching[0]):
+        farm.store.delete_release(matching[0])
+    return matching[0]

@@ -5,11 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from msgspec import Raw
 
 from clfarm import settings
+from clfarm.binaries.release.lock_file import LockFile
+from clfarm.binaries.release.signed import CONTEXT, Envelope, SignedDocument
 from clfarm.errors import InputError, NewerFormatError
 from clfarm.files import write_atomically
 from clfarm.settings import SIGNING_KEY
@@ -72,5 +76,23 @@ class SigningKey:
             f"put that key in {SIGNING_KEY} or {key_file()}, or {otherwise}",
         )
 
-    def sign(self, message: bytes) -> str:
-        return self._private.sign(message).hex()
+    @classmethod
+    def for_lock(
+        cls, lock: LockFile | None, path: Path, on_note: Callable[[str], None]
+    ) -> SigningKey:
+        """The key that an earlier lock names; with no lock, this machine's, made if need be."""
+        if lock:
+            return cls.matching(
+                lock.public_key, str(path), "remove the lock to publish under a new key"
+            )
+        if not (key := cls.find()):
+            key = cls.make()
+            on_note(
+                f"Made a signing key in {key.origin}. Back it up;"
+                f" in CI, put its line in {SIGNING_KEY}."
+            )
+        return key
+
+    def sign(self, document: SignedDocument) -> bytes:
+        body = document.encode()
+        return Envelope(self.public, self._private.sign(CONTEXT + body).hex(), Raw(body)).encode()

@@ -7,19 +7,13 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from clfarm.binaries.release.lock_file import LockFile
-from clfarm.binaries.release.packed import Packed
-from clfarm.binaries.release.signed import SignedDocument, untrusted
+from clfarm.binaries.release.signed import untrusted
 from clfarm.programs.program import Program, sha256
 from clfarm.programs.snapshot import Snapshot
-from clfarm.records import Record, Sha256
+from clfarm.records import Record, Sha256, decode
 from clfarm_farm.backend.store import StoredProgram
 from clfarm_farm.builds.request import Requests
 from clfarm_farm.releases.recipe import Recipe
-
-
-class SourcesIndex(SignedDocument, frozen=True):
-    file: Packed
 
 
 class Sources(Record, frozen=True):
@@ -53,5 +47,5 @@ class Sources(Record, frozen=True):
         return self.recipe.requests(load)
 
 
-def sources_name(lock: LockFile) -> str:
-    return f"{lock.release}/sources.json"
+def read_sources(data: bytes) -> Requests:
+    return decode(Sources, data, "the release's sources").requests()

@@ -10,25 +10,26 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.folder import Label
+from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.packed import Packed, pack
 from clfarm.binaries.release.release_index import (
     IndexEntry,
     Listing,
     ReleaseIndex,
+    SourcesIndex,
     index_name,
     listing_name,
     read_index,
+    sources_name,
 )
-from clfarm.binaries.release.signed import Envelope, sign
+from clfarm.binaries.release.signed import Envelope
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError, InputError
 from clfarm.records import decode
 from clfarm_farm.releases.destination import Destination
 from clfarm_farm.releases.signing_key import SigningKey
-from clfarm_farm.releases.sources import Sources, SourcesIndex, sources_name
+from clfarm_farm.releases.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,12 @@ class Writer:
     ) -> ReleaseIndex:
         ordered = tuple(sorted(entries, key=lambda entry: (entry.name, entry.program)))
         index = ReleaseIndex(self.lock.release, fingerprint, ordered, dict(lacking))
-        self._put(index_name(self.lock, fingerprint.id), sign(index, self.key))
+        self._put(index_name(self.lock, fingerprint.id), self.key.sign(index))
         return index
 
     def put_sources(self, sources: Sources) -> None:
         index = SourcesIndex(self.lock.release, self._put_packed(sources.encode()))
-        self._put(sources_name(self.lock), sign(index, self.key))
+        self._put(sources_name(self.lock), self.key.sign(index))
 
     def put_listing(self) -> Listing:
         """List whatever indexes are there, another publisher's too.
@@ -85,7 +86,7 @@ class Writer:
         while True:
             indexes = filter(None, map(self.index, ids))
             listing = Listing(self.lock.release, tuple(index.fingerprint for index in indexes))
-            self._put(listing_name(self.lock), sign(listing, self.key))
+            self._put(listing_name(self.lock), self.key.sign(listing))
             listed, ids = ids, self.fingerprint_ids()
             if ids == listed:
                 return listing

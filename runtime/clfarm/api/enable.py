@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Sequence
 
-import pyopencl as cl
-
+from clfarm import settings
+from clfarm.errors import NotPrebuiltError
 from clfarm.intercept.dispatcher import Conversation, Dispatcher
-from clfarm.intercept.hook.builds import install
+from clfarm.intercept.hook.program_build import install
 from clfarm.intercept.hook.wire import SOCKET_VARIABLE, Channel
 
 
@@ -18,10 +19,10 @@ def enable() -> None:
     A miss builds as it always did. Calling this again, or under `clfarm run`, changes nothing.
     """
     if os.path.exists(os.environ.get(SOCKET_VARIABLE, "")):
-        install(cl)
+        install()
     else:
         dispatcher = Dispatcher()
-        install(cl, lambda: _DirectChannel(dispatcher))
+        install(lambda: _DirectChannel(dispatcher))
 
 
 class _DirectChannel(Channel):
@@ -37,6 +38,11 @@ class _DirectChannel(Channel):
             return self._conversation.send(list(fields))
         except StopIteration as end:
             return end.value or [b""]
+        except Exception as error:
+            if settings.enabled("require_prebuilt"):
+                raise NotPrebuiltError(f"a build was not served: {error!r}") from error
+            logging.getLogger("clfarm").warning("a build was not served: %r", error)
+            return [b""]
 
     def close(self) -> None:
         if self._conversation is not None:

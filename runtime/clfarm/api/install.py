@@ -1,22 +1,18 @@
-"""Installing from a release: `clfarm.install`, and `clfarm install --lock`."""
+"""`clfarm.install`: this machine's binaries, from a release."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
 import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
 
 from clfarm.binaries.folder import Folder
-from clfarm.binaries.installation import Installation, check, no_match
-from clfarm.binaries.parallel_fetch import fetch_all
+from clfarm.binaries.installation import Installation, check, install_from
 from clfarm.binaries.release.reader import Release
-from clfarm.binaries.release.release_index import IndexEntry
 from clfarm.devices.discovery import discover
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import DamagedError
 
 
 def install(
@@ -34,50 +30,12 @@ def install(
     be reached or trusted raises `ClfarmError`; one that lacks a device does so only with `require`.
     """
     folder = Folder.default() if dest is None else Folder.at(dest)
-    with contextlib.closing(
-        Release(Path(lock), None if mirror is None else os.fspath(mirror))
-    ) as release:
+    release = Release(Path(lock), None if mirror is None else os.fspath(mirror))
+    with contextlib.closing(release):
         fingerprints = release.fingerprints if all_devices else _own_fingerprints()
-        total, steps = sum(program_count(release, one) for one in fingerprints), itertools.count(1)
-
-        def advance() -> None:
-            if progress:
-                progress(next(steps), total)
-
-        done = [install_from_release(release, one, folder, advance) for one in fingerprints]
+        done = [Installation(fingerprint, folder) for fingerprint in fingerprints]
+        install_from(release, done, progress)
     check(done, require=require)
-    return done
-
-
-def program_count(release: Release, fingerprint: Fingerprint) -> int:
-    index = release.index(fingerprint)
-    return len(index.entries) if index else 0
-
-
-def install_from_release(
-    release: Release, fingerprint: Fingerprint, folder: Folder, advance: Callable[[], None]
-) -> Installation:
-    """A bad file costs only its own program. A bad index, server or disk raises."""
-    done, names = Installation(fingerprint, folder), release.lock.programs
-    index = release.index(fingerprint)
-    if index is None:
-        reason = no_match(fingerprint, release.fingerprints)
-        here = names.keys() & set(folder.program_ids(fingerprint.id))
-        # A name has one id for each kind of device, and any that is here is this device's.
-        for name, program_id in {names[i]: i for i in (*names, *here)}.items():
-            done.lack(name, program_id, reason)
-        return done
-
-    def fetch(entry: IndexEntry) -> None:
-        try:
-            done.put(entry.program, entry.label, lambda: release.binary(entry))
-        except DamagedError as error:
-            done.fail(entry.name, entry.program, str(error))
-        advance()
-
-    fetch_all(fetch, index.entries, release.parallel, release.close)
-    for program_id, reason in index.lacking.items():
-        done.lack(names[program_id], program_id, f"the release lacks it, as {reason}")
     return done
 
 

@@ -1,9 +1,66 @@
-"""A binary."""
+"""A binary, what is known of it, and which of two is the better."""
 
-from typing import NamedTuple
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from clfarm.programs.summary import Summary
 
 
 class Binary(NamedTuple):
     code: bytes
+    """What `clCreateProgramWithBinary` takes."""
     extras: bytes = b""
+    """What the driver's module must put in place before a launch."""
+
+
+class Quality(NamedTuple):
+    """How well a build serves. The index, releases and installed folders all compare by this."""
+
+    finishing: int
+    """The version of the builder, in its driver's module."""
+    compiled: bool
+    finished: bool
+    launches: Sequence[str] | None
+    """The launches that it has code for, where that depends on the launch and is known."""
+
+    def is_worse_than(self, other: Self) -> bool:
+        if (self.finishing, self.compiled) != (other.finishing, other.compiled):
+            return (self.finishing, self.compiled) < (other.finishing, other.compiled)
+        if self.launches is not None and other.launches is not None:
+            ours, theirs = set(self.launches), set(other.launches)
+            # "Finished" is only for what was asked, so a binary that has more need not be.
+            if ours < theirs or ours > theirs:
+                return ours < theirs
+        return other.finished and not self.finished
+
+
+class Label(NamedTuple):
+    """What an installed file, or a release's index, says of a binary."""
+
+    name: str
+    summary: Summary
+    seconds: float
+    """How long the compile and finishing took, which is what a first run is saved."""
+    sha256: str = hashlib.sha256().hexdigest()
+    """Of the binary's code, as in the build."""
     unfinished: str | None = None
+    """Why a first launch will still compile, and what to do about it."""
+    failed: bool = False
+    """Marks a program that does not compile and is not meant to, such as a probe.
+
+    The application gets the error from its own driver, and `CLFARM_REQUIRE_PREBUILT` lets it.
+    """
+    log: str = ""
+    """The compiler's warnings, which an unmodified application gets as its build log."""
+    finishing: int = 1
+    launches: Sequence[str] | None = None
+
+    @property
+    def quality(self) -> Quality:
+        return Quality(self.finishing, not self.failed, not self.unfinished, self.launches)
+
+    def is_of_same_build(self, other: Self) -> bool:
+        """The code alone does not tell, since Mesa's extras differ with the trials."""
+        ours, theirs = ((one.sha256, one.seconds, one.finishing) for one in (self, other))
+        return ours == theirs

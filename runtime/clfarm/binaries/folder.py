@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from clfarm import settings
-from clfarm.binaries.binary import Binary
+from clfarm.binaries.binary import Binary, Label
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, DamagedError, InputError, NewerFormatError
 from clfarm.files import write_atomically
@@ -20,32 +20,17 @@ from clfarm.programs.summary import Summary
 
 FORMAT = 1
 _MAGIC = b"clfarm-binary"
+# The fields of `Label` and `Summary`, as the format names them.
+_LABEL_KEYS = ("name", "outline", *Label._fields[2:])
+_SUMMARY_KEYS = ("family", "options", "files")
 _MOST_RELATIVES = 256
 _ABANDONED_SECONDS = 3600
 
 
-class Label(NamedTuple):
-    """What an installed file says of its binary."""
-
-    name: str
-    summary: Summary
-    seconds: float
-    """How long the compile and finishing took, which is what a first run is saved."""
-    sha256: str
-    """Of the binary's code, as in the build."""
-    unfinished: str | None = None
-    failed: bool = False
-    """Marks an expected failure, which has no binary. See `Folder.write_failure`."""
-    log: str = ""
-    """The compiler's warnings, which an unmodified application gets as its build log."""
-
-    @classmethod
-    def of_failure(cls, name: str, summary: Summary) -> Label:
-        return cls(name, summary, 0.0, sha256(b""), failed=True)
-
-
 class Folder(NamedTuple):
     root: Path
+    public: bool = False
+    """Whether what is written here is for other users too."""
 
     @classmethod
     def default(cls) -> Folder:
@@ -54,7 +39,9 @@ class Folder(NamedTuple):
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Folder:
-        return cls(Path(os.path.abspath(os.path.expanduser(path))))
+        """A folder that someone named, as a package does for all of a machine's users."""
+        root = Path(os.path.abspath(os.path.expanduser(path)))
+        return cls(root, public=True)
 
     @classmethod
     def searched(cls) -> list[Folder]:
@@ -81,35 +68,26 @@ class Folder(NamedTuple):
         *,
         explains_misses: bool = True,
     ) -> None:
-        described = label._asdict() | {"outline": label.summary._asdict()}
-        del described["summary"]
+        summary = dict(zip(_SUMMARY_KEYS, label.summary, strict=True))
+        described = dict(zip(_LABEL_KEYS, label, strict=True)) | {"outline": summary}
         sizes = f"{fingerprint.id} {program_id} {len(binary.code)} {len(binary.extras)}"
         body = f"{sizes}\n{json.dumps(described)}\n".encode() + binary.code + binary.extras
         path = self.path(fingerprint.id, program_id)
-        new = explains_misses and not path.exists()
-        write_atomically(path, b"%s %d %s\n%s" % (_MAGIC, FORMAT, sha256(body).encode(), body))
+        new = explains_misses and not label.failed and not path.exists()
+        first_line = b"%s %d %s\n" % (_MAGIC, FORMAT, sha256(body).encode())
+        write_atomically(path, first_line + body, public=self.public)
         if new:
-            hints = self._hints(fingerprint.id, label.summary.family)
-            hints.parent.mkdir(exist_ok=True)
+            hints = self._hints(fingerprint.id, label.summary.kernel)
+            if not hints.exists():
+                write_atomically(hints, b"", public=self.public)
             with open(hints, "a", encoding="utf-8") as file:
-                file.write(f"{program_id} {label.summary.family}\n")
-
-    def write_failure(
-        self, fingerprint: Fingerprint, program_id: str, name: str, summary: Summary
-    ) -> None:
-        """Mark a program as one that does not compile here and is not meant to, such as a probe.
-
-        Whatever installs must call this for each `failed` build whose request had
-        `expect_failure` or `may_fail`. The application then gets the error from its own driver,
-        and `CLFARM_REQUIRE_PREBUILT` lets it.
-        """
-        label = Label.of_failure(name, summary)
-        self.write(fingerprint, program_id, label, Binary(b""), explains_misses=False)
+                file.write(f"{program_id} {label.summary.kernel}\n")
 
     def describe(self, fingerprint: Fingerprint) -> None:
         """Record a fingerprint's fields, so that a miss can say which one changed."""
         document = json.dumps({"format": FORMAT, "fields": fingerprint.fields}, indent=1)
-        write_atomically(self.root / fingerprint.id / "fingerprint.json", document.encode())
+        path = self.root / fingerprint.id / "fingerprint.json"
+        write_atomically(path, document.encode(), public=self.public)
 
     def sweep(self, fingerprint_id: str) -> None:
         """Remove what killed installs left. A younger file may belong to one that still runs."""
@@ -136,9 +114,8 @@ class Folder(NamedTuple):
                 sizes, described, payload = body.split(b"\n", 2)
                 *ids, code, extras = sizes.decode().split(" ")
                 if ids == [fingerprint_id, program_id] and len(payload) == int(code) + int(extras):
-                    label = _label(json.loads(described))
                     split = int(code)
-                    return label, Binary(payload[:split], payload[split:], label.unfinished)
+                    return _label(json.loads(described)), Binary(payload[:split], payload[split:])
         raise DamagedError(f"{path} is damaged", "run clfarm install again to repair it")
 
     def label(self, fingerprint_id: str, program_id: str) -> Label | None:
@@ -158,13 +135,13 @@ class Folder(NamedTuple):
     def program_ids(self, fingerprint_id: str) -> list[str]:
         return sorted(path.stem for path in (self.root / fingerprint_id).glob("*.bin"))
 
-    def relatives(self, fingerprint_id: str, family: str) -> Iterator[Summary]:
-        """The summaries of the newest programs of one family. Only explanations rest on them."""
+    def relatives(self, fingerprint_id: str, kernel: str) -> Iterator[Summary]:
+        """The summaries of the newest programs that begin with this kernel, to explain a miss."""
         try:
-            lines = self._hints(fingerprint_id, family).read_text("utf-8", "replace").splitlines()
+            lines = self._hints(fingerprint_id, kernel).read_text("utf-8", "replace").splitlines()
         except OSError:
             return
-        ids = [line[:64] for line in reversed(lines) if line[65:] == family]
+        ids = [line[:64] for line in reversed(lines) if line[65:] == kernel]
         for program_id in ids[:_MOST_RELATIVES]:
             with (
                 contextlib.suppress(OSError, ValueError, KeyError, TypeError),
@@ -173,11 +150,10 @@ class Folder(NamedTuple):
                 head = [file.readline() for _ in range(3)]
                 yield _label(json.loads(head[2])).summary
 
-    def _hints(self, fingerprint_id: str, family: str) -> Path:
-        return self.root / fingerprint_id / "families" / sha256(family.encode())[:2]
+    def _hints(self, fingerprint_id: str, kernel: str) -> Path:
+        return self.root / fingerprint_id / "families" / sha256(kernel.encode())[:2]
 
 
 def _label(described: dict[str, Any]) -> Label:
-    summary = Summary(*(described["outline"][field] for field in Summary._fields))
-    described["summary"] = summary
-    return Label(*(described[field] for field in Label._fields))
+    described["outline"] = Summary(*(described["outline"][key] for key in _SUMMARY_KEYS))
+    return Label(*(described[key] for key in _LABEL_KEYS if key in described))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from clfarm import settings
+from clfarm import pyopencl_private, settings
 from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import InputError
 from clfarm.programs import options
@@ -27,22 +27,21 @@ _SPIRV = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 
 def compile_snapshot(
     context: cl.Context, devices: Sequence[cl.Device], snapshot: Snapshot
-) -> cl._cl._Program:
+) -> cl.Program:
     """Build below PyOpenCL's cache, which can miss a header's change."""
     with _laid_out(snapshot) as (source, arguments):
-        program = cl._cl._Program(context, source)
+        program = pyopencl_private.from_source(context, source)
         try:
-            program.build(" ".join(arguments).encode(), list(devices))
+            pyopencl_private.build_with_log(program, " ".join(arguments).encode(), devices)
         except cl.RuntimeError as error:
             message = with_user_paths(str(error), snapshot.paths)
-            record = cl._cl._ErrorRecord(msg=message, code=error.code, routine=error.routine)
-            raise cl.RuntimeError(record) from None
+            raise pyopencl_private.reworded(error, message) from None
     return program
 
 
 def compile_refused(
     context: cl.Context, devices: Sequence[cl.Device], source: Source, words: list[str]
-) -> cl._cl._Program:
+) -> cl.Program:
     """For a program that the farm would refuse. Its includes still mean what they would there."""
     as_given = functools.partial(compile_as_given, context, devices, source, words)
     try:
@@ -55,8 +54,8 @@ def compile_refused(
 
 
 def unless_a_header_is_lacking(
-    build: Callable[[], cl._cl._Program], as_given: Callable[[], cl._cl._Program]
-) -> cl._cl._Program:
+    build: Callable[[], cl.Program], as_given: Callable[[], cl.Program]
+) -> cl.Program:
     """A driver may have a header that our search does not, such as its own `<stdbool.h>`."""
     try:
         return build()
@@ -68,21 +67,25 @@ def unless_a_header_is_lacking(
 
 
 def compile_as_given(
-    context: cl.Context, devices: Sequence[cl.Device], source: Source, words: list[str]
-) -> cl._cl._Program:
+    context: cl.Context,
+    devices: Sequence[cl.Device],
+    source: Source,
+    words: list[str],
+    make: Callable[[cl.Context, str], cl.Program] = pyopencl_private.from_source,
+) -> cl.Program:
     """What PyOpenCL would do, less its cache."""
     data = source if isinstance(source, str | bytes) else Path(source).read_bytes()
     if isinstance(data, bytes) and data.startswith(_SPIRV):
-        program = cl.Program(context, data)
-        program.build(words, devices)
-        return program._get_prg()
+        (program := cl.Program(context, data)).build(words, devices)
+        return program
     parsed = options.parse(words)
     passed, prelude = options.for_driver(parsed.arguments)
     beside = [] if isinstance(source, str | bytes) else [os.path.dirname(os.path.abspath(source))]
     text = f"{prelude}#line 1\n{decode(data)}" if prelude else decode(data)
-    program = cl.Program(cl._cl._Program(context, text))
-    program.build([*passed, *map(include_flag, (*parsed.folders, *beside))], devices)
-    return program._get_prg()
+    flags = [*passed, *map(include_flag, (*parsed.folders, *beside))]
+    program = make(context, text)
+    program.build(flags, devices, cache_dir=False)  # type: ignore[arg-type]
+    return program
 
 
 @contextlib.contextmanager

@@ -1,20 +1,31 @@
-"""An install for one device: what it writes, and what it did."""
+"""The one install: from any source into a folder, for one device."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.folder import Folder, Label
+from clfarm.binaries.binary import Binary, Label
+from clfarm.binaries.binary_source import BinarySource, Item, Offer, UnavailableError
+from clfarm.binaries.folder import Folder
+from clfarm.binaries.parallel_fetch import fetch_all
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, NotPrebuiltError
+from clfarm.files import folder_lock
+
+Progress = Callable[[int, int], None]
+"""Gets the programs done and their total, from any thread."""
+ProgressBar = Callable[[str], contextlib.AbstractContextManager[Progress]]
+"""Gets a title."""
 
 
 @dataclass
 class Installation:
-    """Several threads may fill one."""
+    """What an install did for one device."""
 
     fingerprint: Fingerprint
     folder: Folder
@@ -35,56 +46,98 @@ class Installation:
     seconds_saved: float = 0.0
 
     def __post_init__(self) -> None:
-        self._counting = threading.Lock()
+        self._counting = threading.RLock()
         self._described = False
+        self._counted: set[str] = set()
 
-    def put(self, program_id: str, label: Label, fetch: Callable[[], Binary]) -> None:
-        """Install a binary. It is fetched only if the folder does not hold it whole."""
-        folder, fingerprint = self.folder, self.fingerprint
-        found = folder.label(fingerprint.id, program_id)
-        # Two applications may know one program by different names.
-        new = found is None or found._replace(name=label.name) != label
+    def has(self, name: str, program_id: str) -> bool:
+        """Whether the folder has the program. An earlier install's counts as present."""
+        found = self.folder.label(self.fingerprint.id, program_id)
+        if found and name not in self._counted:
+            self._count(found._replace(name=name), self.present)
+        return found is not None
+
+    def _take(self, item: Item) -> None:
         try:
-            self._describe()
-            if new and label.failed:
-                folder.write_failure(fingerprint, program_id, label.name, label.summary)
-            elif new:
-                folder.write(fingerprint, program_id, label, fetch())
-        except OSError as error:
-            raise ClfarmError(
-                f"cannot write to {folder.root}: {error.strerror}",
-                "make room or allow it, or choose another folder with --dest; what is installed"
-                " is whole",
-            ) from error
-        self._count(label, new=new)
+            self._put(item.program_id, item.offer())
+        except UnavailableError as error:
+            reason = str(error)
+            if error.fault:
+                self.faults.append(f"{item.name} is not installed: {reason}")
+            with self._counting:
+                # A name has one id for each kind of device, and any that is here is this one's.
+                if not self.has(item.name, item.program_id) and item.name not in self._counted:
+                    self.missing[item.name] = reason.partition(";")[0] if error.fault else reason
 
-    def lack(self, name: str, program_id: str, reason: str) -> None:
-        """Note that a program is not on offer. An earlier install may have left it, though."""
-        if found := self.folder.label(self.fingerprint.id, program_id):
-            self._count(found._replace(name=name), new=False)
-        else:
-            self.missing[name] = reason
+    def _put(self, program_id: str, offer: Offer) -> None:
+        folder, fingerprint, label = self.folder, self.fingerprint, offer.label
+        self._describe()
+        if not (kept := self._kept(program_id, label)):
+            binary = Binary(b"") if label.failed else offer.fetch()
+            # Another install may have written a better one meanwhile.
+            with self._writing(), folder_lock(folder.root / fingerprint.id):
+                if not (kept := self._kept(program_id, label)):
+                    folder.write(fingerprint, program_id, label, binary)
+        if offer.note:
+            self.unfinished[label.name] = offer.note
+        if offer.built_here:
+            self.built.append(label.name)
+        self._count(kept or label, self.present if kept else self.installed)
 
-    def fail(self, name: str, program_id: str, fault: str) -> None:
-        self.faults.append(f"{name} is not installed: {fault}")
-        self.lack(name, program_id, fault.partition(";")[0])
+    def _kept(self, program_id: str, offered: Label) -> Label | None:
+        """The label of what is installed, if that is the same build or a better one."""
+        found = self.folder.label(self.fingerprint.id, program_id)
+        if found and found.is_of_same_build(offered):
+            return offered
+        # Two applications may know one program by different names.
+        better = found and offered.quality.is_worse_than(found.quality)
+        return found._replace(name=offered.name) if found and better else None
 
     def _describe(self) -> None:
-        with self._counting:
+        with self._counting, self._writing():
             if not self._described:
                 self.folder.sweep(self.fingerprint.id)
                 if self.fingerprint not in self.folder.fingerprints():
                     self.folder.describe(self.fingerprint)
                 self._described = True
 
-    def _count(self, label: Label, *, new: bool) -> None:
-        names = self.expected_failures if label.failed else self.installed if new else self.present
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ClfarmError(
+                f"cannot write to {self.folder.root}: {error.strerror}",
+                "make room or allow it, or choose another folder with --dest; what is installed"
+                " is whole",
+            ) from error
+
+    def _count(self, label: Label, names: list[str]) -> None:
         with self._counting:
-            names.append(label.name)
+            (self.expected_failures if label.failed else names).append(label.name)
+            self._counted.add(label.name)
             self.missing.pop(label.name, None)
             self.seconds_saved += label.seconds
             if label.unfinished:
                 self.unfinished[label.name] = label.unfinished
+
+
+def install_from(
+    source: BinarySource,
+    installations: Sequence[Installation],
+    progress: Progress | None = None,
+) -> None:
+    """Fill these. A bad file costs only its own program; a bad index, server or disk raises."""
+    work = [(done, source.items(done.fingerprint)) for done in installations]
+    total, steps = sum(len(items) for _, items in work), itertools.count(1)
+
+    def take(done: Installation, item: Item) -> None:
+        done._take(item)
+        if progress:
+            progress(next(steps), total)
+
+    for done, items in work:
+        fetch_all(partial(take, done), items, source.parallel, source.close)
 
 
 def check(done: Sequence[Installation], *, require: bool) -> None:
@@ -101,13 +154,3 @@ def check(done: Sequence[Installation], *, require: bool) -> None:
                 f"{name} is not prebuilt for {one.fingerprint.device}: {reason}",
                 "clfarm install --build-missing compiles it on this machine",
             )
-
-
-def no_match(fingerprint: Fingerprint, offered: list[Fingerprint]) -> str:
-    """Why none of the offered fingerprints fits, by the fields of the nearest."""
-    alike = [other for other in offered if other.platform == fingerprint.platform]
-    if not alike:
-        devices = ", ".join(sorted({other.device for other in offered})) or "no device"
-        return f"nothing is built for platform {fingerprint.platform}, only for {devices}"
-    nearest = min((fingerprint.differences(other) for other in alike), key=len)
-    return "; ".join(nearest)

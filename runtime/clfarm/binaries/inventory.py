@@ -7,7 +7,8 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clfarm.binaries.folder import Folder, Label
+from clfarm.binaries.binary import Label
+from clfarm.binaries.folder import Folder
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
 
@@ -52,6 +53,6 @@ class DeviceFolder(NamedTuple):
 def device_folders(folders: Sequence[Folder]) -> list[DeviceFolder]:
     return [
         DeviceFolder.read(folder, fingerprint)
-        for folder in dict.fromkeys(folders)
+        for folder in {folder.root: folder for folder in folders}.values()
         for fingerprint in sorted(folder.fingerprints(), key=lambda one: (one.device, one.id))
     ]

@@ -1,40 +1,16 @@
-"""Looking a program up among the installed binaries, and saying why when it is not there."""
+"""The one lookup, which `clfarm.build`, the hook and the layer all make. It loads no driver."""
 
-from __future__ import annotations
-
-import sys
-from collections import deque
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, Self
 
 from clfarm import settings
-from clfarm.binaries.binary import Binary
+from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
+from clfarm.binaries.lookup_log import Lookup, Miss
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import ClfarmError, NotPrebuiltError
+from clfarm.errors import DamagedError, InputError, NewerFormatError
+from clfarm.programs.options import FORCED
 from clfarm.programs.snapshot import Snapshot
-from clfarm.programs.summary import differences, first_kernel
-from clfarm.text import one_line
-
-_MOST_DIFFERENCES = 4
-
-
-class Lookup(NamedTuple):
-    """One program looked up for one device."""
-
-    name: str
-    hit: bool
-    reason: str | None
-    """Why it missed; None for a hit on an installed binary."""
-    device: str = ""
-    program_id: str | None = None
-    seconds_saved: float = 0.0
-    expected_failure: bool = False
-    """The program is installed as one that does not compile, so nothing is lacking."""
-
-    @property
-    def missed(self) -> bool:
-        return not self.hit and not self.expected_failure
 
 
 class Answer(NamedTuple):
@@ -42,80 +18,68 @@ class Answer(NamedTuple):
     binary: Binary | None = None
     log: str = ""
 
-    def refused(self, reason: str) -> Answer:
-        return Answer(self.lookup._replace(hit=False, reason=reason, seconds_saved=0.0))
+    @classmethod
+    def missed(cls, name: str, device: str, miss: Miss, program_id: str | None = None) -> Self:
+        expected = miss.kind == "expected-failure"
+        return cls(
+            Lookup(name, False, miss.text, device, program_id, 0.0, expected, kind=miss.kind)
+        )
 
+    def withheld(self, miss: Miss) -> Self:
+        """A miss in place of a hit. One that had missed already keeps its own reason."""
+        name, hit, _, device, program_id, *_ = self.lookup
+        return self.missed(name, device, miss, program_id) if hit else self
 
-# Bounded, since a server may build programs for as long as it runs.
-_history: deque[Lookup] = deque(maxlen=100_000)
-
-
-def lookups() -> list[Lookup]:
-    """Each lookup of this process, oldest first."""
-    return list(_history)
-
-
-def report(made: Sequence[Lookup]) -> None:
-    """Keep the lookups, print them if asked to, and enforce `CLFARM_REQUIRE_PREBUILT`."""
-    _history.extend(made)
-    if settings.enabled("log") and sys.stderr:
-        for lookup in made:
-            print(f"clfarm: {describe(lookup)}", file=sys.stderr, flush=True)
-    missed = next((lookup for lookup in made if lookup.missed), None)
-    if missed and settings.enabled("require_prebuilt"):
-        raise NotPrebuiltError(
-            f"{missed.name} is not prebuilt for {missed.device}: {missed.reason}",
-            "install it, or unset CLFARM_REQUIRE_PREBUILT",
+    def rejected(self, error: str) -> Self:
+        first_line = error.partition("\n")[0]
+        return self.withheld(
+            Miss("rejected", f"the driver refused the installed binary: {first_line}")
         )
 
 
-def describe(lookup: Lookup) -> str:
-    word = "hit" if lookup.hit else "miss" if lookup.missed else "expected failure"
-    outcome = f"{word} {lookup.name} on {lookup.device}"
-    return one_line(f"{outcome}: {lookup.reason}" if lookup.reason else outcome)
-
-
 def look_up(
-    name: str, snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Folder]
+    name: str, snapshot: Snapshot, fingerprint: Fingerprint, environ: Mapping[str, str]
 ) -> Answer:
-    """The first whole binary among the folders. This loads no driver."""
-    damage = None
+    """An installed binary, else one that an earlier miss kept. `environ` is the application's."""
+    place = (fingerprint.device, snapshot.id)
+    found = _installed(snapshot, fingerprint)
+    if not isinstance(found, Miss):
+        label, binary = found
+        return Answer(Lookup(name, True, None, *place, label.seconds), binary, label.log)
+    from clfarm.binaries import miss_cache
+
+    if environ.get(FORCED, "").strip():
+        found = found._replace(text=f"{found.text} ({FORCED} is set)")
+    if not settings.enabled("require_prebuilt") and (
+        kept := miss_cache.recall(snapshot, fingerprint)
+    ):
+        label, binary = kept
+        reason = f"kept from an earlier miss ({found.text})"
+        lookup = Lookup(name, True, reason, *place, label.seconds, kind=found.kind)
+        return Answer(lookup, binary, label.log)
+    return Answer.missed(name, fingerprint.device, found, snapshot.id)
+
+
+def _installed(snapshot: Snapshot, fingerprint: Fingerprint) -> tuple[Label, Binary] | Miss:
+    """The first whole binary among the folders. An expected failure hides none that is later."""
+    try:
+        folders = Folder.searched()
+    except InputError as error:
+        return Miss("bad-settings", str(error))
+    miss = None
     for folder in folders:
         try:
             found = folder.read(fingerprint.id, snapshot.id)
-        except ClfarmError as error:
-            damage = str(error)
+        except (DamagedError, NewerFormatError) as error:
+            damaged = isinstance(error, DamagedError)
+            miss = miss or Miss("damaged" if damaged else "newer-format", str(error))
             continue
-        if found and found[0].failed:
-            reason = "it does not compile on the farm either"
-            return Answer(Lookup(name, False, reason, fingerprint.device, snapshot.id, 0.0, True))
+        if found and not found[0].failed:
+            return found
         if found:
-            label, binary = found
-            lookup = Lookup(name, True, None, fingerprint.device, snapshot.id, label.seconds)
-            return Answer(lookup, binary, label.log)
-    reason = damage or _explain(snapshot, fingerprint, folders)
-    return Answer(Lookup(name, False, reason, fingerprint.device, snapshot.id))
+            miss = Miss("expected-failure", "it does not compile on the farm either")
+    if miss:
+        return miss
+    from clfarm.binaries.miss_reason import explain
 
-
-def _explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Folder]) -> str:
-    family = first_kernel(snapshot.texts[0])
-    installed = [(folder, built) for folder in folders for built in folder.fingerprints()]
-    candidates = []
-    for folder, built in installed:
-        changed = fingerprint.differences(built)
-        other_device = built.platform != fingerprint.platform
-        if other_device:
-            changed = [f"it is installed for {built.device}, not for this device"]
-        if changed and folder.path(built.id, snapshot.id).exists():
-            candidates.append((other_device, len(changed), changed))
-            continue
-        for summary in folder.relatives(built.id, family):
-            found = changed + differences(snapshot, summary)
-            candidates.append((other_device, len(found), found))
-    if candidates:
-        found = min(candidates, key=lambda candidate: candidate[:2])[2]
-        more = len(found) - _MOST_DIFFERENCES
-        return "; ".join(found[:_MOST_DIFFERENCES] + [f"and {more} more"] * (more > 0))
-    if not installed:
-        return f"nothing is installed in {', '.join(str(folder.root) for folder in folders)}"
-    return f"no installed program begins with kernel {family}" if family else "it is not installed"
+    return explain(snapshot, fingerprint, folders)

@@ -6,9 +6,8 @@ import contextlib
 import os
 
 from clfarm import settings
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.folder import Folder, Label
-from clfarm.binaries.lookup import Answer
+from clfarm.binaries.binary import Binary, Label
+from clfarm.binaries.folder import Folder
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
 from clfarm.programs.program import sha256
@@ -24,16 +23,15 @@ def applies(snapshot: Snapshot, fingerprint: Fingerprint) -> bool:
     return not fingerprint.driver.keeps_cache and not snapshot.program.widened
 
 
-def recall(missed: Answer, snapshot: Snapshot, fingerprint: Fingerprint) -> Answer:
+def recall(snapshot: Snapshot, fingerprint: Fingerprint) -> tuple[Label, Binary] | None:
     with contextlib.suppress(ClfarmError):
-        folder = _folder()
-        if found := folder.read(fingerprint.id, snapshot.id):
+        if applies(snapshot, fingerprint) and (
+            found := _folder().read(fingerprint.id, snapshot.id)
+        ):
             with contextlib.suppress(OSError):
-                os.utime(folder.path(fingerprint.id, snapshot.id))
-            reason = f"kept from an earlier miss ({missed.lookup.reason})"
-            lookup = missed.lookup._replace(hit=True, reason=reason, seconds_saved=found[0].seconds)
-            return Answer(lookup, found[1])
-    return missed
+                os.utime(_folder().path(fingerprint.id, snapshot.id))
+            return found
+    return None
 
 
 def keep(

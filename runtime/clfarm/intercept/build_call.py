@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clfarm.binaries.folder import Folder
-from clfarm.binaries.lookup import Answer, Lookup, look_up
+from clfarm.binaries.lookup import Answer, look_up
+from clfarm.binaries.lookup_log import Miss
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.errors import InputError
 from clfarm.intercept.portability import snapshot_of
@@ -48,27 +48,30 @@ class BuildCall(NamedTuple):
         devices = Devices.read(environment, identities)
         name = first_kernel(source.decode(errors="replace")) or TEXT_NAME
         driver = devices.fingerprints[0].driver
+        if obstacle and not source:
+            return cls(name, devices, None, obstacle.decode())
         try:
             snapshot = snapshot_of(source, os.fsdecode(options), os.fsdecode(folder), driver)
         except (InputError, OSError) as error:
             return cls(name, devices, None, str(error))
         return cls(name, devices, snapshot, obstacle.decode())
 
-    def answers(self, folders: Sequence[Folder]) -> list[Answer]:
+    def answers(self) -> list[Answer]:
         """A binary for every device or for none, since a program cannot mix them with source."""
-        fingerprints = self.devices.fingerprints
+        environ, fingerprints = self.devices
+        unsupported = Miss("unsupported", self.obstacle)
         if self.snapshot is None:
-            return [Answer(Lookup(self.name, False, self.obstacle, f.device)) for f in fingerprints]
-        answers = [look_up(self.name, self.snapshot, f, folders) for f in fingerprints]
-        if self.obstacle:
-            return refused(answers, self.obstacle)
-        if not all(answer.binary for answer in answers):
-            return refused(answers, "it is not installed for every device of this build")
-        for answer, fingerprint in zip(answers, fingerprints, strict=True):
+            return [Answer.missed(self.name, one.device, unsupported) for one in fingerprints]
+        answers = [look_up(self.name, self.snapshot, one, environ) for one in fingerprints]
+        if self.obstacle or not all(answer.binary for answer in answers):
+            partial = Miss("not-installed", "it is not installed for every device of this build")
+            return [one.withheld(unsupported if self.obstacle else partial) for one in answers]
+        for answer in answers:
             if answer.binary and answer.binary.extras:
-                fingerprint.driver.prepare(answer.binary.extras, self.devices.environ)
+                fingerprints[0].driver.prepare(answer.binary.extras, environ)
         return answers
 
-
-def refused(answers: Sequence[Answer], reason: str) -> list[Answer]:
-    return [answer.refused(reason) if answer.binary else answer for answer in answers]
+    @property
+    def load_options(self) -> str:
+        options = self.snapshot.program.options if self.snapshot else ()
+        return self.devices.fingerprints[0].driver.load_options(options)

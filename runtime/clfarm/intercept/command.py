@@ -39,7 +39,8 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
             f"CLFARM_REQUIRE_PREBUILT is set, and {count(len(stats.misses), 'lookup')} missed;"
             f" the first is {first.name} on {first.device}: {first.reason}"
         )
-    unseen = not stats.lookups and not stats.passed
+    (stats.errors if required else stats.warnings).extend(stats.faults)
+    unseen = not stats.lookups and not stats.passed and not stats.faults
     if unseen and (explain or required or _builds_programs(command[0])):
         stats.warnings.append(f"nothing was served: {_why_unseen()}")
     return status or int(bool(stats.errors)), stats

@@ -7,10 +7,9 @@ import json
 from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from clfarm.binaries.folder import Folder
-from clfarm.binaries.lookup import Lookup, report
+from clfarm.binaries.lookup_log import Lookup, report
 from clfarm.errors import NotPrebuiltError
-from clfarm.intercept.build_call import BuildCall, Devices, refused
+from clfarm.intercept.build_call import BuildCall, Devices
 from clfarm.intercept.stats import Stats
 from clfarm.programs.program import File, Program
 from clfarm.programs.snapshot import Snapshot
@@ -61,14 +60,14 @@ class Dispatcher:
             self._in_python.discard((pid, thread))
 
     def _serve(self, pid: int, call: BuildCall) -> Conversation:
-        answers = call.answers(Folder.searched())
+        answers = call.answers()
         outcome, detail = b"", b""
         try:
             if pairs := [(a.log.encode(), a.binary.code) for a in answers if a.binary]:
-                outcome, detail = yield [b"load", *(field for pair in pairs for field in pair)]
+                fields = (field for pair in pairs for field in pair)
+                outcome, detail = yield [b"load", call.load_options.encode(), *fields]
             if outcome == b"rejected":
-                why = detail.decode(errors="replace").partition("\n")[0]
-                answers = refused(answers, f"the driver refused the installed binary: {why}")
+                answers = [one.rejected(detail.decode(errors="replace")) for one in answers]
             lookups = [answer.lookup for answer in answers]
             if self._stats:
                 self._stats.lookups.extend(lookups)
@@ -86,7 +85,8 @@ class Dispatcher:
 
     def _hear(self, pid: int, told: Sequence[bytes]) -> None:
         outcome, handle, environment, listed, described, *identities = told
-        lookups = [Lookup(*lookup) for lookup in json.loads(listed)]
+        # The first release sends no kind.
+        lookups = [Lookup(*one[:7], kind=(*one, None)[7]) for one in json.loads(listed)]
         if self._stats:
             self._stats.lookups.extend(lookups)
         if self._recorder and lookups:

@@ -9,18 +9,16 @@ from contextlib import closing
 
 import pyopencl as cl
 
-from clfarm.binaries.lookup import Lookup
+from clfarm.binaries.lookup_log import Lookup
 from clfarm.intercept.hook import describe
-from clfarm.intercept.hook.builds import install
+from clfarm.intercept.hook.program_build import install
 from clfarm.intercept.hook.wire import RECORD_VARIABLE, Channel
 from clfarm.programs.snapshot import Snapshot
 
 OnLookups = Callable[[Snapshot | None, Sequence[Lookup]], None]
 
 
-def reported(
-    devices: Sequence[cl.Device], obtain: Callable[[OnLookups], cl._cl._Program]
-) -> cl._cl._Program:
+def reported(devices: Sequence[cl.Device], obtain: Callable[[OnLookups], cl.Program]) -> cl.Program:
     """Run a build, which the layer leaves alone meanwhile, and have it counted and recorded."""
     outcome, handle, described = b"", b"", b""
     lookups: list[Lookup] = []
@@ -36,11 +34,12 @@ def reported(
         try:
             program = obtain(on_lookups)
             outcome, handle = b"built", describe.text(program.int_ptr)
-            install(cl).launches.built(program.int_ptr)
+            install().launches.built(program.int_ptr)
             return program
         except cl.Error as error:
-            outcome = describe.failure(cl, error)
+            outcome = describe.failure(error)
             raise
         finally:
-            told = [describe.environment(), json.dumps(lookups).encode(), described]
+            listed = json.dumps([[*lookup, lookup.kind] for lookup in lookups])
+            told = [describe.environment(), listed.encode(), described]
             channel.ask([outcome, handle, *told, *describe.devices(devices)])

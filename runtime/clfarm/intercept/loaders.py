@@ -62,14 +62,15 @@ def _pyopencl_loaders() -> Iterator[Path]:
 def _folder_with(loader: Path) -> Path | None:
     """Not in /tmp, where anyone could take its place for processes that outlive the run."""
     from clfarm import settings
+    from clfarm.errors import InputError
     from clfarm.programs.program import sha256
 
-    folder = settings.home() / "loaders" / sha256(os.fsencode(loader))[:16]
     try:
+        folder = settings.home() / "loaders" / sha256(os.fsencode(loader))[:16]
         folder.mkdir(parents=True, exist_ok=True)
         for name in (_NAME, _NAME.removesuffix(".1")):
             with contextlib.suppress(FileExistsError):
                 (folder / name).symlink_to(loader)
-    except OSError:
+    except (OSError, InputError):
         return None
     return folder

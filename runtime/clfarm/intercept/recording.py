@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -13,7 +11,7 @@ import msgspec
 
 from clfarm import records
 from clfarm.errors import DamagedError, InputError
-from clfarm.files import write_atomically
+from clfarm.files import folder_lock, write_atomically
 from clfarm.intercept.recorded_program import Recorded, Use
 from clfarm.programs import options
 from clfarm.programs.program import File, Program, sha256
@@ -61,7 +59,7 @@ class Recording(NamedTuple):
         """Join a program with what is known of it. Several runs may do so at once."""
         snapshot = recorded.snapshot
         ending = f"-{snapshot.id[:12]}.json"
-        with self._locked():
+        with folder_lock(self.root):
             if path := next((self.root / "programs").glob(f"*{ending}"), None):
                 known = self._read(path)
                 if not only_new and (recorded := known.updated(recorded)) != known:
@@ -117,19 +115,6 @@ class Recording(NamedTuple):
     def _place(self, file: _File) -> Path:
         stem, suffix = os.path.splitext(_plain(file.name))
         return self.root / "sources" / f"{stem}-{file.sha256[:12]}{suffix}"
-
-    @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
-        import fcntl
-
-        descriptor = os.open(self.root, os.O_RDONLY)
-        try:
-            # NFS cannot lock a folder. Files are still replaced whole there.
-            with contextlib.suppress(OSError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
 
 
 def _files(recorded: Recorded) -> tuple[_File, ...]:

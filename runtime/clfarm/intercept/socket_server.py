@@ -68,7 +68,7 @@ class SocketServer:
     def _attend(self, dispatcher: Dispatcher, connection: socket.socket) -> None:
         try:
             protocol, *opening = wire.receive(connection)
-            if protocol != wire.PROTOCOL:
+            if protocol != wire.PROTOCOL and [protocol, opening[0]] != wire.EARLIER_LIBRARY:
                 self._stats.warnings.append("a process has another version of clfarm's layer")
                 return
             with contextlib.closing(dispatcher.converse(wire.peer(connection)[0], opening)) as talk:
@@ -82,7 +82,7 @@ class SocketServer:
             pass
         except Exception as error:
             # Whatever went wrong here, the application goes on from source.
-            self._stats.errors.append(f"a build was not served: {error!r}")
+            self._stats.faults.append(f"a build was not served: {error!r}")
         finally:
             connection.close()
             del self._open[connection]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from clfarm.binaries.lookup import Lookup
+    from clfarm.binaries.lookup_log import Lookup
 
 
 class Stats:
@@ -19,7 +19,9 @@ class Stats:
         """Program ids, once for each build."""
         self.warnings: list[str] = []
         self.errors: list[str] = []
-        """Faults of clfarm's own, which make a run fail even if its command did not."""
+        """What makes a run fail even if its command did not, such as an incomplete recording."""
+        self.faults: list[str] = []
+        """Faults of clfarm's own that left a build to its driver."""
 
     @property
     def hits(self) -> int:

@@ -14,7 +14,8 @@ FORCED = "PYOPENCL_BUILD_OPTIONS"
 _DEFINE = r"(?s)-D([A-Za-z_$][\w$]*)(\([\w$,. ]*\))?(?:=(.*))?"
 # An allow-list, because compilers have many options that load code or read files.
 _FLAG = (
-    r"-(?:w|g|O[0-9sz]?|(?:cl|ze|nv)-[A-Za-z0-9-]+(?:[= ][\w.+-]+)?|W[a-z0-9#-]+(?:=[a-z0-9-]+)?"
+    r"-(?:w|g|O[0-9sz]?|(?:cl|ze|nv)-[A-Za-z0-9-]+(?:=[\w.+-]+| (?:sm_)?\d\w*)?"
+    r"|W[a-z0-9#-]+(?:=[a-z0-9-]+)?"
     r"|f(?:no-)?(?:fast-math|unroll-loops|builtin|signed-char|unsigned-char|strict-aliasing"
     r"|vectorize|slp-vectorize|inline|bin-[a-z]+|fp-contract=[a-z]+|error-limit=\d+)"
     r"|m(?:no-)?(?:wavefrontsize64|cumode))"
@@ -119,7 +120,8 @@ def check(arguments: Sequence[str]) -> None:
         if argument.startswith(("-D", "-U")):
             if not as_define(argument) and not re.fullmatch(r"-U[\w$]+", argument):
                 raise InputError(f"{argument!r} does not name a macro", "write -D NAME=VALUE")
-        elif not re.fullmatch(_FLAG, argument):
+        # A driver splits one item of several flags, so each must be allowed.
+        elif not all(re.fullmatch(_FLAG, flag) for flag in re.split(" (?=-)", argument)):
             raise InputError(
                 f"option {argument!r} is not one that the farm passes to a compiler",
                 "use -D, -U, -I, -w, -W..., -O..., -g and -cl-... options",

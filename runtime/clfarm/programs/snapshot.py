@@ -44,13 +44,20 @@ class Input(NamedTuple):
     arguments: list[str]
 
 
-def lay_out(snapshot: Snapshot, folder: Path) -> Input:
-    """Write the files that the compiler will read, if it needs any, under an absolute path."""
+def lay_out(snapshot: Snapshot, folder: Path, alias: str = "") -> Input:
+    """Write the files that the compiler will read, if it needs any, under an absolute path.
+
+    `alias` is another absolute path to that folder, for the compiler to use.
+    """
     program = snapshot.program
     arguments, prelude = options.for_driver(program.options)
     if not snapshot.needs_folder:
         return Input(snapshot.texts[0], arguments)
-    root = folder.as_posix()
+    root = alias or folder.as_posix()
+
+    def on_disk(path: str) -> str:
+        return folder.as_posix() + path.removeprefix(root)
+
     homes = [f"{root}/clfarm-scope-{number}{_PADDING}" for number in range(len(program.scopes))]
     places = [
         f"{root if file.scope is None else homes[file.scope]}/clfarm-file-{number}.h"
@@ -64,13 +71,13 @@ def lay_out(snapshot: Snapshot, folder: Path) -> Input:
             _missing(root, include.name) if found is None else places[found]
             for include, found in zip(includes, file.includes, strict=True)
         ]
-        _write(place, directives.redirect(text, includes, targets))
+        _write(on_disk(place), directives.redirect(text, includes, targets))
     if program.widened:
         search = f"{root}/clfarm-search{_PADDING}"
-        _forward(search, program.search, places)
+        _forward(on_disk(search), program.search, places)
         # PoCL 3.1 tries the working directory before -I, but only after the includer's folder.
         for home, scope in zip(homes, program.scopes, strict=True):
-            _forward(home, {**program.search, **scope}, places)
+            _forward(on_disk(home), {**program.search, **scope}, places)
         arguments.append(include_flag(search))
     prelude = prelude and f'#line 1 "<command line>"\n{prelude}'
     return Input(f'{prelude}#include "{places[0]}"\n', arguments)

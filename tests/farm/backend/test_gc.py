@@ -7,7 +7,7 @@ import pytest
 from clfarm.errors import DamagedError, FarmError, NewerFormatError
 from clfarm.programs.scan import scan
 from clfarm_farm.backend.garbage_collection import collect
-from clfarm_farm.backend.gc_pins import GcPins, Turn
+from clfarm_farm.backend.gc_pins import GcLock, GcPins
 from clfarm_farm.backend.gc_roots import Roots
 from tests.support.jobs import CARD, announce, indexed, keys, serve, submit, upload
 from tests.support.kernels import writes
@@ -129,24 +129,24 @@ def test_what_is_submitted_after_a_pass_took_its_roots_is_spared(empty_farm, mon
 
 
 def test_a_writer_waits_for_a_deletion_that_is_under_way(empty_farm):
-    with Turn(empty_farm.redis) as turn, GcPins(empty_farm.redis) as pins:
-        assert turn.seize(["a"]) == {"a"}
+    with GcLock(empty_farm.redis) as lock, GcPins(empty_farm.redis) as pins:
+        assert lock.seize(["a"]) == {"a"}
         writer = threading.Thread(target=pins.add, args=(["a"],))
         writer.start()
         time.sleep(0.3)
         assert writer.is_alive()
-        turn.seize([])
+        lock.seize([])
         writer.join()
-        assert turn.seize(["a", "b"]) == {"b"}
+        assert lock.seize(["a", "b"]) == {"b"}
 
 
 def test_one_gc_runs_at_a_time_and_stops_if_redis_forgets_it(empty_farm):
-    with Turn(empty_farm.redis) as turn:
+    with GcLock(empty_farm.redis) as lock:
         with pytest.raises(FarmError, match="another gc"):
             gc(empty_farm)
         empty_farm.redis.flushall()
-        with pytest.raises(FarmError, match="lost its turn"):
-            turn.seize(["a"])
+        with pytest.raises(FarmError, match="lost its lock"):
+            lock.seize(["a"])
 
 
 @pytest.mark.parametrize(("format", "error"), [(1, DamagedError), (99, NewerFormatError)])

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 import clfarm
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.release.release_index import ReleaseIndex
-from clfarm.binaries.release.signed import sign
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, InputError, NewerFormatError
 from tests.support.release import CARD, new_key
@@ -27,7 +26,7 @@ def contents():
 
 def resign(release, /, key=None, **changes):
     index = ReleaseIndex(release.lock.release, CARD, tuple(release.entries), {})
-    release.index.write_bytes(sign(replace(index, **changes), key or release.key))
+    release.index.write_bytes((key or release.key).sign(replace(index, **changes)))
 
 
 def change_first(release, **changes):

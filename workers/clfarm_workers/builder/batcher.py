@@ -1,6 +1,4 @@
-"""Doing in one trip what several threads are waiting to have done."""
-
-from __future__ import annotations
+"""Doing in one batch what several threads are waiting to have done."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -11,22 +9,22 @@ V = TypeVar("V")
 
 
 class Batcher(Generic[K, V]):
-    """One trip at a time, which takes all who arrived during the last. Nobody waits for company."""
+    """One batch at a time, of all that came during the last. Nothing waits for a batch to fill."""
 
     def __init__(self) -> None:
-        self._lock, self._road = threading.Lock(), threading.Lock()
+        self._lock, self._running = threading.Lock(), threading.Lock()
         self._waiting: list[K] = []
-        self._arrived: dict[K, V] = {}
+        self._results: dict[K, V] = {}
 
-    def ride(self, rider: K, trip: Callable[[Sequence[K]], dict[K, V]]) -> V | None:
-        """The rider's result, or None if the trip that took it gave none or raised elsewhere."""
+    def submit(self, item: K, run: Callable[[Sequence[K]], dict[K, V]]) -> V | None:
+        """The item's result, or None if its batch gave none or raised in another thread."""
         with self._lock:
-            self._waiting.append(rider)
-        with self._road:
+            self._waiting.append(item)
+        with self._running:
             with self._lock:
-                riders = self._waiting if rider in self._waiting else []
-                if riders:
+                batch = self._waiting if item in self._waiting else []
+                if batch:
                     self._waiting = []
-            if riders:
-                self._arrived |= trip(riders)
-            return self._arrived.pop(rider, None)
+            if batch:
+                self._results |= run(batch)
+            return self._results.pop(item, None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import shutil
 import statistics
 import tempfile
@@ -10,7 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -32,7 +33,10 @@ from clfarm_workers.sandbox.forkserver import Forkserver, Outcome, WorkerFault
 
 # Loading takes moments, so it gets this long even from a build that has used up its time.
 _LEAST_LOAD_SECONDS = 60.0
-_LEAST_FREE_BYTES = 2**30
+# A driver that meets a full disk may say anything, and removes its files before we look.
+_NEARLY_FULL_BYTES, _FULL_IF_SAID_BYTES = 64 * 2**20, 2**30
+# Drivers cannot be given every name, such as one with a space. This one starts at a child's own.
+_SOURCES_ALIAS = "/proc/self/cwd/../../sources"
 Quiet = Callable[[], contextlib.AbstractContextManager[object]]
 
 
@@ -45,10 +49,9 @@ class Product(NamedTuple):
     blobs: dict[Blob, bytes]
 
     @property
-    def binary(self) -> Binary | None:
-        build = self.build
-        extras = self.blobs[build.extras] if build.extras else b""
-        return Binary(self.blobs[build.binary], extras, build.unfinished) if build.binary else None
+    def binary(self) -> Binary:
+        parts = (self.build.binary, self.build.extras)
+        return Binary(*(self.blobs[part] if part else b"" for part in parts))
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,8 @@ class Builder:
         with tempfile.TemporaryDirectory(prefix="build-", dir=self.folder) as scratch:
             sources = Path(scratch, "sources")
             sources.mkdir()
-            work = _Work(self, job, Path(scratch), lay_out(snapshot, sources), stop, quiet)
+            alias = "" if re.fullmatch(r"[\w/.+-]+", scratch, re.ASCII) else _SOURCES_ALIAS
+            work = _Work(self, job, Path(scratch), lay_out(snapshot, sources, alias), stop, quiet)
             runs = [work.cold_build(trials=True)]
             while len(runs) < job.terms.repeat and runs[-1].status == "ok":
                 runs.append(work.cold_build(trials=False))
@@ -80,6 +84,13 @@ class Builder:
         log = work.blobs[build.log].decode(errors="replace") if build.log else ""
         build = replace(build, diagnostics=diagnostics.parse(log, snapshot.texts))
         return Product(build, {blob: work.blobs[blob] for blob in build.blobs})
+
+
+class _Doubt(NamedTuple):
+    """Why a binary is not to be trusted."""
+
+    text: str
+    cause: Literal["refused", "interrupted"] = "refused"
 
 
 @dataclass
@@ -92,7 +103,7 @@ class _Work:
     quiet: Quiet
     blobs: dict[Blob, bytes] = field(default_factory=dict)
 
-    def cold_build(self, *, trials: bool, fallback: str | None = None) -> Build:
+    def cold_build(self, *, trials: bool, fallback: _Doubt | None = None) -> Build:
         """`fallback` is why finishing failed, on a second try that leaves it out."""
         job, local = self.job, self.builder.local
         wanted = job.trials if trials else ()
@@ -111,13 +122,15 @@ class _Work:
             *(job.id, job.program_id, job.fingerprint, "ok", job.name, job.paths),
             log=self._keep(compiled.read(messages.LOG, messages.MOST_LOG_BYTES)),
             timings=report.timings,
+            finishing=driver.finishing,
         )
         if report.rejected and report.done:
             return replace(build, status="failed", phase="compile")
         can_fall_back = not fallback and not local.compiler
         if not report.done and report.phase != "trial":
             if report.phase == "finish" and compiled.ending.cause == "exit" and can_fall_back:
-                return self.cold_build(trials=trials, fallback=exit_reason.explain(compiled))
+                died = _Doubt(exit_reason.explain(compiled), "interrupted")
+                return self.cold_build(trials=trials, fallback=died)
             return self._died(build, compiled)
         code, extras = (
             compiled.read(n, messages.MOST_BINARY_BYTES + 1)
@@ -128,7 +141,7 @@ class _Work:
                 f"over the limit of {format_bytes(messages.MOST_BINARY_BYTES)}" if code else "empty"
             )
             return replace(build, status="crashed", phase="finish", message=f"the binary is {size}")
-        unfinished = f"finishing failed, as {fallback}" if fallback else report.unfinished
+        unfinished = f"finishing failed, as {fallback.text}" if fallback else report.unfinished
         if local.compiler:
             unfinished = "it was built offline, and is never served"
         whole = replace(
@@ -136,6 +149,8 @@ class _Work:
             binary=self._keep(code),
             extras=self._keep(extras),
             unfinished=unfinished,
+            unsized=report.unsized,
+            fallback=fallback and fallback.cause,
             sizes=sizes if driver.specialises else None,
             kernels=tuple(report.kernels),
         )
@@ -145,17 +160,17 @@ class _Work:
         if doubt and can_fall_back:
             return self.cold_build(trials=trials, fallback=doubt)
         if checked is None:
-            return replace(build, status="crashed", phase="load", message=doubt)
+            return replace(build, status="crashed", phase="load", message=doubt and doubt.text)
         return checked
 
     def _check(
         self, build: Build, compiled: Outcome, trials: tuple[Trial, ...]
-    ) -> tuple[Build | None, str | None]:
+    ) -> tuple[Build | None, _Doubt | None]:
         """Load the binary in a clean child and time the trials; also any doubt about it."""
         names = [kernel.name for kernel in build.kernels]
         fingerprint = self.builder.local.device.fingerprint
-        if drivers.of(fingerprint).slow_contexts and build.finished and not trials:
-            shared = self.builder.loads.ride(compiled.folder, self._load_together)
+        if drivers.of(fingerprint).slow_contexts and not build.unfinished and not trials:
+            shared = self.builder.loads.submit(compiled.folder, self._load_together)
             if shared and shared.kernels == names:
                 return replace(build, timings=build.timings | {"load": shared.timing}), None
         reference = _results(compiled, trials)
@@ -164,16 +179,17 @@ class _Work:
         with self.quiet() if runnable and on_cpu else contextlib.nullcontext():
             loaded = self._load([compiled.folder], runnable)
         if not loaded.report.loads:
-            return None, f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"
+            why = f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"
+            return None, _Doubt(why, "refused" if loaded.report.error else "interrupted")
         if loaded.report.loads[0].kernels != names:
-            return None, "the binary has other kernels than the source"
+            return None, _Doubt("the binary has other kernels than the source")
         timed = {result.trial: result for result in _results(loaded, runnable)}
         results, doubt = [], None
         for expected in reference:
             result = timed.get(expected.trial, expected)
             if not result.problem and (found := self._compare(result, loaded, expected, compiled)):
-                doubt = f"the binary's output is not the source build's: {found}"
-                result = replace(result, problem=doubt)
+                doubt = _Doubt(f"the binary's output is not the source build's: {found}")
+                result = replace(result, problem=doubt.text, cause="mismatch")
             results.append(result)
         timings = {name: timing for name, timing in build.timings.items() if name != "trial"}
         timings |= {name: t for name, t in loaded.report.timings.items() if name != "startup"}
@@ -217,12 +233,22 @@ class _Work:
         report = outcome.report
         if report.driver_changed:
             raise DriverChanged("the driver is not the one that the worker started with")
-        said = f"{report.error} {outcome.read(messages.LOG, messages.MOST_LOG_BYTES)[-2000:]!r}"
-        broken = not report.done and report.phase == "startup" and outcome.ending.cause == "exit"
-        full = "No space left" in said and shutil.disk_usage(self.scratch).free < _LEAST_FREE_BYTES
-        if broken or full:
+        if not report.done or report.rejected or (report.unfinished and not report.unsized):
+            self._check_room(outcome)
+        if not report.done and report.phase == "startup" and outcome.ending.cause == "exit":
             raise WorkerFault(f"the worker cannot build: {exit_reason.explain(outcome)}")
         return outcome
+
+    def _check_room(self, child: Outcome) -> None:
+        """What goes wrong on a full disk says nothing of the program."""
+        said = f"{child.report.error} {child.read(messages.LOG, messages.MOST_LOG_BYTES)[-2000:]!r}"
+        free = shutil.disk_usage(self.scratch).free
+        if free < (_FULL_IF_SAID_BYTES if "No space left" in said else _NEARLY_FULL_BYTES):
+            raise WorkerFault(
+                f"the worker cannot build, as {self.builder.folder.parent} has only"
+                f" {format_bytes(free)} free",
+                "make room there, or name another folder in TMPDIR",
+            )
 
     def _died(self, build: Build, child: Outcome) -> Build:
         status, phase = exit_reason.status_of(child), child.report.phase
@@ -249,7 +275,8 @@ def _results(child: Outcome, trials: tuple[Trial, ...]) -> list[TrialResult]:
     """A result for every trial, also for the one that killed the child and those after it."""
     results = child.report.trials[: len(trials)]
     reasons = [exit_reason.explain(child), *["not run, as an earlier trial died"] * len(trials)]
-    return results + list(map(TrialResult, trials[len(results) :], reasons))
+    rest = zip(trials[len(results) :], reasons, strict=False)
+    return results + [TrialResult(trial, reason, cause="interrupted") for trial, reason in rest]
 
 
 def _with_trial_sizes(sizes: Sizes, trials: tuple[Trial, ...]) -> Sizes:

@@ -4,12 +4,14 @@ import contextlib
 import os
 from pathlib import Path
 
+import psutil
+
 _BYTES_PER_JOB = 2 * 2**30
 
 
 def memory() -> int:
     """Physical memory, or a container's share of it."""
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    total = psutil.virtual_memory().total
     with contextlib.suppress(OSError, ValueError):
         return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return total

@@ -1,78 +1,71 @@
-"""`install --build-missing`: a worker's builds, on this machine's cores and with no server."""
+"""`install --build-missing`: this machine's compiler as a `BinarySource`, with no server."""
 
-from __future__ import annotations
-
-import contextlib
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Self
 
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.installation import Installation
+from clfarm.binaries.binary_source import Item, Offer, UnavailableError
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.records import new_id
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.request import Request
-from clfarm_farm.releases.farm_source import label_of, shortfall
+from clfarm_farm.builds.verdict import Need, judge
+from clfarm_farm.releases.farm_source import label_of
 from clfarm_workers.builder import capacity, probe
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.sandbox.forkserver import Forkserver, WorkerFault
 
 
-def still_missing(done: Installation, requests: Sequence[Request]) -> list[Request]:
-    """The requests that have no whole binary in the folder, the longest first."""
-    folder, fingerprint_id = done.folder, done.fingerprint.id
-    lacking = [r for r in requests if folder.label(fingerprint_id, r.snapshot.id) is None]
-    return sorted(lacking, key=lambda request: -sum(map(len, request.snapshot.texts)))
+class LocalBuilds:
+    """Compiles, finishes and checks these programs as a worker would."""
 
+    def __init__(self, requests: Sequence[Request], environ: Mapping[str, str]) -> None:
+        self.parallel = capacity.default_jobs()
+        self._requests, self._environ, self._stop = requests, environ, threading.Event()
 
-def build_missing(
-    done: Installation,
-    requests: Sequence[Request],
-    environ: Mapping[str, str],
-    on_end: Callable[[Build], None],
-) -> None:
-    """Compile, finish, check and install these on the installation's device."""
-    fingerprint, stop = done.fingerprint, threading.Event()
-    survey = probe.find_as_application(environ)
-    local = next((s for s in survey.local_devices if s.device.fingerprint == fingerprint), None)
-    if local is None:
-        cause = survey.problems[0] if survey.problems else "a build's process does not find it"
-        done.faults.append(f"cannot build for {fingerprint.device}: {cause}; run clfarm doctor")
-        return
+    def __enter__(self) -> Self:
+        self._forkserver = Forkserver(self._environ)
+        self._scratch = tempfile.TemporaryDirectory(prefix="clfarm-build-")
+        return self
 
-    def build(request: Request) -> None:
-        snapshot = request.snapshot
+    def __exit__(self, *exception: object) -> None:
+        self._forkserver.close()
+        self._scratch.cleanup()
+
+    def items(self, fingerprint: Fingerprint) -> list[Item]:
+        """The longest first."""
+        survey = probe.find_as_application(self._environ)
+        local = next((d for d in survey.local_devices if d.device.fingerprint == fingerprint), None)
+        if local is None:
+            cause = survey.problems[0] if survey.problems else "a build's process does not find it"
+            reason = f"cannot build for {fingerprint.device}: {cause}; run clfarm doctor"
+            return [Item.lacking(r.name, r.snapshot.id, reason, fault=True) for r in self._requests]
+        memory = capacity.default_memory_limit()
+        builder = Builder(self._forkserver, local, Path(self._scratch.name), memory)
+        requests = sorted(self._requests, key=lambda r: -sum(map(len, r.snapshot.texts)))
+        return [Item(r.name, r.snapshot.id, partial(self._build, builder, r)) for r in requests]
+
+    def close(self) -> None:
+        self._stop.set()
+
+    def _build(self, builder: Builder, request: Request) -> Offer:
+        snapshot, device = request.snapshot, builder.local.device
         job = Job(
-            *(new_id("b"), snapshot.id, fingerprint.id, fingerprint.id),
+            *(new_id("b"), snapshot.id, device.queue, device.queue),
             *(request.name, snapshot.paths, request.sizes, request.trials),
         )
         try:
-            product = builder.build(job, snapshot, stop)
+            product = builder.build(job, snapshot, self._stop)
         except WorkerFault as error:
-            done.fail(request.name, snapshot.id, str(error))
-            return
-        made = product.build
-        if made.reusable and not shortfall(request, made):
-            done.put(snapshot.id, label_of(request, made), lambda: product.binary or Binary(b""))
-            done.built.append(request.name)
-        else:
-            done.fail(request.name, snapshot.id, _why(request, made))
-        on_end(made)
-
-    with (
-        contextlib.closing(Forkserver(environ)) as forkserver,
-        tempfile.TemporaryDirectory(prefix="clfarm-build-") as scratch,
-    ):
-        builder = Builder(forkserver, local, Path(scratch), capacity.default_memory_limit())
-        pool = ThreadPoolExecutor(capacity.default_jobs())
-        try:
-            list(pool.map(build, requests))
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+            raise UnavailableError(str(error), fault=True) from error
+        if not (verdict := judge(product.build, Need.of(request, device))).servable:
+            raise UnavailableError(_why(request, product.build), fault=True)
+        label = label_of(request, product.build, verdict)
+        return Offer(label, lambda: product.binary, built_here=True)
 
 
 def _why(request: Request, build: Build) -> str:

@@ -23,6 +23,7 @@ class Setup(msgspec.Struct, frozen=True):
     readable: tuple[str, ...] | None = None
     device_files: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()
+    sockets: bool = False
 
     def order(
         self,
@@ -54,6 +55,7 @@ class Setup(msgspec.Struct, frozen=True):
             self.environment | {name: str(place) for name, place in places.items()},
             None if self.readable is None else (*self.readable, *map(str, inputs)),
             tuple(path for pattern in self.device_files for path in glob.glob(pattern)),
+            self.sockets,
             (*self.imports, "numpy.random") if trials else self.imports,
             str(device_lock) if device_lock and trials else None,
             timeout,

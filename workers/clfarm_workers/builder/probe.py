@@ -129,9 +129,12 @@ class _Probe:
         local_devices = []
         for device in outcome.report.devices:
             driver = drivers.of(device.fingerprint)
-            readable = self._readable(libraries, driver.readable)
             own = replace(
-                setup, readable=readable, device_files=driver.device_files, imports=driver.imports
+                setup,
+                readable=self._readable(libraries, driver.readable),
+                device_files=driver.device_files,
+                imports=driver.imports,
+                sockets=not driver.runs_on_host(device.fingerprint),
             )
             local_devices.append(LocalDevice(device, own, (icd, *libraries)))
         return local_devices
@@ -151,7 +154,7 @@ class _Probe:
         if (prefix := Path(compiler.executable).parent.parent) not in (Path("/"), Path("/usr")):
             readable.append(str(prefix / "lib"))
         environment = {n: v for n, v in self._environment.items() if n in INHERITED}
-        device = Device(Fingerprint(fields), targets=compiler.targets)
+        device = Device(Fingerprint(fields), targets=compiler.targets, finishing=driver.finishing)
         setup = Setup(None, environment, tuple(readable), imports=driver.imports)
         return [LocalDevice(device, setup, (compiler.executable,), compiler)]
 

@@ -1,6 +1,5 @@
 """Checks of a farm: its Redis, its bucket, its workers, and whether it serves this machine."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 from clfarm.errors import ClfarmError
@@ -27,15 +26,9 @@ def check_farm(farm: Farm, devices: Sequence[Device]) -> Iterator[Check]:
 
 
 def _bucket(farm: Farm) -> Check:
-    url, data = farm.address.s3_url, os.urandom(16)
-    key = f"doctor/{data.hex()}"
+    url = farm.address.s3_url
     try:
-        bucket = farm.store.bucket
-        bucket.put(key, data)
-        try:
-            works = bucket.get(key) == data and [one.key for one in bucket.list(key)] == [key]
-        finally:
-            bucket.delete(key)
+        works = farm.store.works()
     except ClfarmError as error:
         return Check.failure("bucket", error)
     if not works:
@@ -45,8 +38,7 @@ def _bucket(farm: Farm) -> Check:
 
 
 def _redis(farm: Farm) -> Iterator[Check]:
-    # INFO, because hosted servers refuse CONFIG.
-    info = farm.redis.call("INFO")
+    info = farm.redis.facts()
     yield Check("redis", "ok", f"version {info.get('redis_version')} answers")
     if info.get("aof_enabled"):
         yield Check("redis", "ok", "appendonly is on")

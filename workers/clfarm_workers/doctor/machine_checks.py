@@ -9,6 +9,13 @@ from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
 from clfarm_workers.doctor.check import Check
 
+_NO_SECCOMP = Check(
+    "seccomp",
+    "warning",
+    "not available, so on a worker here a trial could open sockets",
+    "use x86-64 or 64-bit Arm Linux, with seccomp enabled",
+)
+
 
 def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
     """The checks, and the devices as an application started from here would see them.
@@ -18,7 +25,7 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
     if sys.platform != "linux":
         return [Check("drivers", "warning", "they are examined only on Linux")], []
     from clfarm_workers.builder import probe
-    from clfarm_workers.sandbox import landlock
+    from clfarm_workers.sandbox import landlock, seccomp
 
     heeded = drivers.code_variables(os.environ)
     files = probe.icd_files(os.environ)
@@ -29,6 +36,7 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
         *_devices(devices, survey.problems, any_driver=bool(files)),
         *(c for one in drivers.ALL if one.needs_linker for c in _linker(one.name, files, devices)),
         _landlock(landlock.version()),
+        *[_NO_SECCOMP] * (not seccomp.available()),
         _variables(heeded),
     ]
     if downloaded and not devices:

@@ -17,6 +17,7 @@ import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from clfarm.binaries.binary import Binary
 from clfarm.devices.drivers.mesa import CACHE, ENTRY, Mesa
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchain
@@ -80,13 +81,14 @@ def _refill_by_loading(compiled: Compiled, code: bytes, cache: Path) -> None:
     """Leave in the cache just what an application's load would write, and nothing of the source."""
     import pyopencl as cl
 
+    from clfarm.binaries.loading import load
+
     # Mesa writes in the background, and an entry that is still on its way would stay.
     _await_rest()
     for name in _entries(cache):
         (cache / name).unlink()
     if compiled.kernels:
-        program = cl._cl._Program(compiled.context, [compiled.device], [code])
-        program._build(options=b"", devices=None)
+        program = load(compiled.context, [compiled.device], [Binary(code)], Mesa())
         for name in compiled.kernels:
             cl.Kernel(program, name)
         _await_rest()

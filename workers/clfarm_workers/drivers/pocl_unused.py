@@ -14,13 +14,13 @@ from clfarm_workers.drivers.plain import Compiled
 
 def pretend_compiled(compiled: Compiled, cache: Path, version: str) -> list[Path]:
     """Put the empty kernels in the program's cache folder, and return their files."""
-    import pyopencl as cl
+    from clfarm import pyopencl_private
 
     program = _latest_program(cache)
     source = "".join(f"kernel void {name}() {{}}\n" for name in compiled.unused)
-    empty = cl._cl._Program(compiled.context, source)
-    empty._build(options=b"", devices=[compiled.device])
-    cl.Program(empty).get_info(cl.program_info.BINARIES)
+    empty = pyopencl_private.from_source(compiled.context, source)
+    pyopencl_private.build(empty, "", [compiled.device])
+    _ = empty.binaries
     placed = []
     for library in list(_latest_program(cache).glob(f"*/{version}/*.so")):
         placed.append(program.joinpath(*library.parts[-3:]))

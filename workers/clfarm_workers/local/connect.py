@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import TYPE_CHECKING
 
 from clfarm.errors import FarmError
-from clfarm_cli.views.output import note
 from clfarm_farm.backend.address import Address
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def connect() -> Farm:
         return _farm(local_farm().address)
     # After `clfarm env` the settings name the local farm, and using it must still keep it up.
     if "@127.0.0.1:" in address.redis_url:
-        local = running_address()
+        local = _running_address()
         if local and local.redis_url == address.redis_url:
             local_folder().use()
     return _farm(address)
@@ -30,15 +30,20 @@ def connect() -> Farm:
 
 def connect_for_worker() -> Farm:
     """A local farm that a worker starts needs no other worker, and must not stop under this one."""
-    if Address.configured() is None and running_address() is None:
+    if known_address() is None:
         from clfarm_workers.local.state import Mode
 
-        note("Starting the local farm's servers. Stop them with `clfarm down`.")
+        print("Starting the local farm's servers. Stop them with `clfarm down`.", file=sys.stderr)
         return _farm(local_farm(Mode(stays=True, worker=False)).address)
     return connect()
 
 
-def running_address() -> Address | None:
+def known_address() -> Address | None:
+    """That of the configured farm, else of the local one if it is running."""
+    return Address.configured() or _running_address()
+
+
+def _running_address() -> Address | None:
     """The local farm's address if it is running. Nothing is started."""
     state = local_folder().read() if _HAS_LOCAL_FARM else None
     return state.address if state else None
@@ -53,6 +58,20 @@ def driver_variables() -> dict[str, str]:
     return downloaded_driver.driver_variables(local_folder())
 
 
+def shell_variables() -> dict[str, str]:
+    """What makes a shell use the local farm and its driver."""
+    address = local_farm().address
+    # What a shell holds for another S3 would outrank the farm's variables, or spoil its key.
+    rivals = {
+        "AWS_ENDPOINT_URL_S3": address.aws["AWS_ENDPOINT_URL"],
+        "AWS_REGION": address.aws["AWS_DEFAULT_REGION"],
+        "AWS_SESSION_TOKEN": "",
+        "AWS_SECURITY_TOKEN": "",
+    }
+    overridden = {name: value for name, value in rivals.items() if name in os.environ}
+    return address.variables() | driver_variables() | overridden
+
+
 def local_farm(mode: Mode | None = None) -> State:
     """The local farm, running. With no mode it stays as it is, or is started on demand."""
     folder = local_folder()
@@ -63,7 +82,10 @@ def local_farm(mode: Mode | None = None) -> State:
         if state and state.whole() and mode in (None, state.mode):
             return state
         if state is None and mode is None:
-            note("Starting the local farm. It stops when idle, or with `clfarm down`.")
+            print(
+                "Starting the local farm. It stops when idle, or with `clfarm down`.",
+                file=sys.stderr,
+            )
         from clfarm_workers.local import control
 
         return control.start(folder, state, mode)

@@ -12,8 +12,7 @@ from clfarm_farm.backend.connection import Farm
 from clfarm_workers.builder.probe import find_devices, icd_files
 from clfarm_workers.local.downloaded_driver import remember_driver
 from clfarm_workers.local.farm_processes import FarmProcesses
-from clfarm_workers.local.idle import idle_seconds
-from clfarm_workers.local.state import FarmFolder, Mode, State
+from clfarm_workers.local.state import FarmFolder, Mode, State, idle_seconds
 from clfarm_workers.local.tools import pocl_environment
 
 _WORKER_START_SECONDS = 300

@@ -42,8 +42,12 @@ class FarmProcesses:
 
     def start_client(self, client: Process, variables: Mapping[str, str]) -> None:
         """Start the worker or the scheduler."""
-        environment = _anchored({**self.servers.address.environment(), **variables})
-        client.start([*_python("clfarm_workers"), client.name], environment)
+        if client is self.scheduler:
+            # It publishes with the user's own AWS settings, so it reads the farm's from the folder.
+            client.start([*_python("clfarm_workers"), "local-scheduler"], _anchored(os.environ))
+        else:
+            environment = _anchored({**self.servers.address.environment(), **variables})
+            client.start([*_python("clfarm_workers"), "worker"], environment)
 
     def record(self, mode: Mode, before: State | None) -> State:
         processes = [self.watchdog, self.scheduler]

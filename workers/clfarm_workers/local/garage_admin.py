@@ -3,11 +3,13 @@
 Garage's own command would do, but it takes the secret key as an argument.
 """
 
-import json
-from http.client import HTTPConnection, HTTPException
+from contextlib import closing
 from typing import Any
 
+from urllib3.exceptions import HTTPError
+
 from clfarm.errors import FarmError
+from clfarm.http_client import HttpClient
 
 # A weight among nodes, not a quota.
 _CAPACITY = 1 << 40
@@ -15,9 +17,7 @@ _CAPACITY = 1 << 40
 
 class GarageAdmin:
     def __init__(self, host: str, port: int, token: str) -> None:
-        self._host = host
-        self._port = port
-        self._token = token
+        self._site, self._headers = f"{host}:{port}", {"Authorization": f"Bearer {token}"}
 
     def answers(self) -> bool:
         try:
@@ -43,20 +43,18 @@ class GarageAdmin:
         self._call("AllowBucketKey", grant)
 
     def _call(self, operation: str, body: object = None, timeout: float = 30) -> Any:
-        connection = HTTPConnection(self._host, self._port, timeout=timeout)
-        method, data = ("GET", None) if body is None else ("POST", json.dumps(body))
+        method, url = "GET" if body is None else "POST", f"http://{self._site}/v2/{operation}"
         try:
-            headers = {"Authorization": f"Bearer {self._token}"}
-            connection.request(method, f"/v2/{operation}", data, headers)
-            response = connection.getresponse()
-            answer = json.loads(response.read())
-        except (OSError, HTTPException, ValueError) as error:
+            with closing(HttpClient(timeout, proxies=False)) as client:
+                response = client.request(
+                    method, url, json=body, headers=self._headers, retries=False
+                )
+            answer = response.json()
+        except (HTTPError, ValueError) as error:
             raise FarmError(
-                f"Garage's admin API at {self._host}:{self._port} does not answer: {error}",
+                f"Garage's admin API at {self._site} does not answer: {error}",
                 "check that Garage 2 runs there",
             ) from error
-        finally:
-            connection.close()
         if response.status != 200:
             raise FarmError(
                 f"Garage refused {operation}: {answer.get('message', response.reason)}",

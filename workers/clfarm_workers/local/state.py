@@ -1,19 +1,23 @@
 """What runs in the local farm. Every command reads this, so it imports nothing slow."""
 
-import fcntl
 import functools
 import os
-from contextlib import AbstractContextManager
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from clfarm import settings
 from clfarm.errors import DamagedError
+from clfarm.files import FileLock
 from clfarm_farm.backend.address import Address
 from clfarm_workers.local import state_files
 from clfarm_workers.local.background_process import ProcessId
-from clfarm_workers.local.lock import locked
+
+
+def idle_seconds() -> float:
+    """How long a farm that was started on demand outlives its last use."""
+    return settings.seconds("idle_seconds", 600.0)
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,8 @@ class FarmFolder:
     def make(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    def control(self) -> AbstractContextManager[None]:
-        return locked(self.path / "control.lock")
+    def control(self) -> FileLock:
+        return FileLock(self.path / "control.lock")
 
     def read(self) -> State | None:
         try:
@@ -70,16 +74,14 @@ class FarmFolder:
 
     def use(self) -> None:
         """Restart the idle time, and hold it off for as long as this process lives."""
-        os.utime(_hold(self._used))
+        _lock_for_life(self._used)
+        os.utime(self._used)
 
     def last_use(self) -> int | None:
         """A number that changes with every use; None while a command still uses the farm."""
-        with self._used.open("ab") as used:
-            try:
-                fcntl.flock(used, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return None
-            return os.fstat(used.fileno()).st_mtime_ns
+        with suppress(BlockingIOError), FileLock(self._used, wait=False):
+            return self._used.stat().st_mtime_ns
+        return None
 
 
 def _state(address: dict[str, Any], wish: dict[str, bool], processes: dict[str, Any]) -> State:
@@ -88,7 +90,5 @@ def _state(address: dict[str, Any], wish: dict[str, bool], processes: dict[str, 
 
 
 @functools.cache
-def _hold(path: Path) -> int:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    fcntl.flock(descriptor, fcntl.LOCK_SH)
-    return descriptor
+def _lock_for_life(path: Path) -> FileLock:
+    return FileLock(path, shared=True)

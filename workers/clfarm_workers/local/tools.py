@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from clfarm import settings
-from clfarm_workers.local.lock import locked
+from clfarm.files import FileLock
 from clfarm_workers.local.pins import FOLDER, pins_for
 
 # The bucket is made through the second version of Garage's admin API.
@@ -31,7 +31,7 @@ class Bundle:
         """The bundle's folder. Only the first call on a machine uses the network."""
         if not self.installed():
             self.prefix.parent.mkdir(parents=True, exist_ok=True)
-            with locked(self.prefix.with_suffix(".lock")):
+            with FileLock(self.prefix.with_suffix(".lock")):
                 if not self.installed():
                     self._download()
         return self.prefix

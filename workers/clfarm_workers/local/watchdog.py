@@ -8,10 +8,10 @@ import time
 from clfarm.errors import ClfarmError
 from clfarm.text import without_secrets
 from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.schedules import Schedules
 from clfarm_workers.local.downloaded_driver import driver_variables
 from clfarm_workers.local.farm_processes import WORKER_GRACE, FarmProcesses, watchdog_process
-from clfarm_workers.local.idle import idle_seconds
-from clfarm_workers.local.state import FarmFolder, State
+from clfarm_workers.local.state import FarmFolder, State, idle_seconds
 
 log = logging.getLogger(__name__)
 _LONGEST_PAUSE = 60
@@ -98,7 +98,7 @@ class Watchdog:
         if self._farm is None:
             return
         try:
-            self._has_schedules = self._farm.schedule_count() > 0
+            self._has_schedules = bool(Schedules(self._farm).names())
             if self._has_schedules or self._farm.jobs.pending():
                 self._active_at = time.monotonic()
         except ClfarmError as error:

@@ -1,4 +1,4 @@
-"""The only processes that load a driver.
+"""Running one task in a confined child, within limits on time and memory.
 
     worker ── forkserver ── monitor ── child ── linker, ...
 

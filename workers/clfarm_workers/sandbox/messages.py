@@ -74,6 +74,8 @@ class Order(msgspec.Struct, frozen=True):
     readable: tuple[str, ...] | None
     """None leaves the child unconfined, which is only for a task that compiles nothing."""
     device_files: tuple[str, ...]
+    sockets: bool
+    """A GPU's driver may need them, and its kernels cannot reach them."""
     imports: tuple[str, ...]
     """Modules that only this task needs, to be imported before it is confined."""
     device_lock: str | None
@@ -101,6 +103,7 @@ class ChildReport(msgspec.Struct):
     timings: dict[str, Timing] = msgspec.field(default_factory=dict)
     kernels: list[Kernel] = msgspec.field(default_factory=list)
     unfinished: str | None = None
+    unsized: tuple[str, ...] = ()
     trials: list[TrialResult] = msgspec.field(default_factory=list)
     loads: list[Loaded] = msgspec.field(default_factory=list)
     devices: list[Device] = msgspec.field(default_factory=list)

@@ -9,20 +9,22 @@ import select
 import signal
 import socket
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
-from clfarm_workers.builder.child import tasks
 from clfarm_workers.sandbox import process_tree
 from clfarm_workers.sandbox.messages import TRIALS_BEGAN, Ending, Order
 
 _POLL_SECONDS = 0.1
+# Listing a tree reads every process of the machine.
+_LIST_SECONDS = 0.5
 _DONE = b"."
 _FINISHED = Ending("exit", 0)
 
 
-def run(worker: socket.socket) -> None:
+def run(worker: socket.socket, carry_out: Callable[[Order], None]) -> None:
     with worker.makefile("rb") as lines:
         line = lines.readline()
     if not line.endswith(b"\n"):
@@ -37,7 +39,7 @@ def run(worker: socket.socket) -> None:
             worker.close()
             os.setpgid(0, 0)
             process_tree.end_with(monitor, signal.SIGKILL)
-            tasks.run(order)
+            carry_out(order)
             os.write(alive, _DONE)
         finally:
             # Drivers can hang or crash as they unload, and there is nothing left to save.
@@ -62,6 +64,7 @@ def run(worker: socket.socket) -> None:
 def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending | None:
     """How the child ended, or None if the worker hung up."""
     start, kills = time.monotonic(), _kernel_kills()
+    tree, listed = [child], start
     while True:
         ready = select.select([worker.fileno(), died], [], [], _POLL_SECONDS)[0]
         if worker.fileno() in ready:
@@ -75,7 +78,9 @@ def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending
             return Ending("memory" if starved else "exit", code)
         if ready:
             time.sleep(0.001)
-        if sum(map(_resident, {child, *process_tree.descendants(os.getpid())})) > order.memory:
+        if time.monotonic() - listed > _LIST_SECONDS:
+            tree, listed = process_tree.descendants(os.getpid()), time.monotonic()
+        if sum(map(_resident, tree)) > order.memory:
             return Ending("memory", -signal.SIGKILL)
         over = time.monotonic() - start - order.timeout
         if over > order.trial_timeout or (
@@ -85,7 +90,10 @@ def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending
 
 
 def _resident(pid: int) -> int:
-    """With what is swapped out, less what is mapped from files, which the kernel can drop."""
+    """With what is swapped out, less what is mapped from files, which the kernel can drop.
+
+    psutil would walk all of the process's pages to count its swap.
+    """
     try:
         status = Path(f"/proc/{pid}/status").read_bytes()
     except OSError:

@@ -4,10 +4,9 @@ import ctypes
 import os
 import signal
 
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+import psutil
 
-# A kernel can be built without these files.
-_KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 _libc = ctypes.CDLL(None)
 
@@ -25,38 +24,4 @@ def adopt_orphans() -> None:
 
 
 def descendants(pid: int) -> list[int]:
-    children = _listed_children if _KERNEL_LISTS_CHILDREN else _searched_children
-    found = children(pid)
-    for parent in found:
-        found += children(parent)
-    return found
-
-
-def _listed_children(pid: int) -> list[int]:
-    found: list[int] = []
-    for thread in _names(f"/proc/{pid}/task"):
-        found += map(int, _read(f"/proc/{pid}/task/{thread}/children").split())
-    return found
-
-
-def _searched_children(pid: int) -> list[int]:
-    def parent(name: str) -> list[bytes]:
-        return _read(f"/proc/{name}/stat").rpartition(b")")[2].split()[1:2]
-
-    return [int(n) for n in _names("/proc") if n.isdecimal() and parent(n) == [b"%d" % pid]]
-
-
-# A process or a thread may end at any moment, which must not hide its siblings.
-def _names(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError:
-        return b""
+    return [process.pid for process in psutil.Process(pid).children(recursive=True)]

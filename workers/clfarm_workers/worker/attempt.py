@@ -17,10 +17,10 @@ from clfarm.records import decode
 from clfarm.text import one_line
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.gc_pins import GcPins
 from clfarm_farm.backend.jobs import Job, Lease
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.verdict import Need, judge, passed_before
 from clfarm_workers import drivers
 from clfarm_workers.builder.builder import Builder, DriverChanged, Product
 from clfarm_workers.sandbox.forkserver import Abandoned, WorkerFault
@@ -103,22 +103,18 @@ class Attempt:
 
     def _answer(self, job: Job, indexed: Build | None, earlier: Product | None) -> Product:
         """The cheapest that will do: our own earlier compile, the indexed build, or a new one."""
-        wider = self._with_earlier_work(job, indexed)
-        if earlier and _still_answers(earlier.build, wider):
-            return earlier
-        if indexed and not job.terms.fresh and indexed.covers(job.sizes, job.trials):
-            return Product(self._stamp(replace(indexed, id=job.id, reused=True)), {})
-        return self._compile(wider)
+        device = self._config.local.device
 
-    def _with_earlier_work(self, job: Job, indexed: Build | None) -> Job:
-        """A rebuild must stay finished for whatever the binary that it replaces was."""
-        if indexed is None or indexed.status != "ok":
-            return job
-        trials = job.trials
-        if drivers.of(self._config.local.device.fingerprint).finishes_by_launch:
-            earlier = [r.trial for r in indexed.trials if not r.problem and r.trial not in trials]
-            trials = (*trials, *earlier[:_MOST_CARRIED_TRIALS])
-        return replace(job, sizes=job.sizes | (indexed.sizes or job.sizes), trials=trials)
+        def answers(build: Build, asked: Job) -> bool:
+            return judge(build, Need(asked.sizes, asked.trials, device.finishing)).reusable
+
+        wider = with_earlier_work(job, indexed, drivers.of(device.fingerprint))
+        if not earlier or (earlier.build.conclusive and not answers(earlier.build, wider)):
+            if indexed and not job.terms.fresh and answers(indexed, job):
+                return Product(self._stamp(replace(indexed, id=job.id, reused=True)), {})
+            earlier = self._compile(wider)
+        inherited = passed_before(earlier.build, indexed)
+        return earlier._replace(build=replace(earlier.build, passed_before=inherited))
 
     def _compile(self, job: Job) -> Product:
         slot, store, local = self._slot, self._farm.store, self._config.local
@@ -144,7 +140,7 @@ class Attempt:
         """Upload, commit in Redis, then mark in S3: what Redis says has ended is there to read."""
         farm, build = self._farm, product.build
         self._slot.give_back()
-        with GcPins(farm.redis) as pins:
+        with farm.pins() as pins:
             self._persist(lambda: pins.add([build.program_id, *(b.sha256 for b in build.blobs)]))
             self._persist(lambda: in_parallel(farm.store.put_blob, product.blobs.values()))
             self._persist(lambda: farm.store.put_attempt(build, self._lease.token))
@@ -187,5 +183,12 @@ class Attempt:
             self._farm.jobs.release(self._lease, fault)
 
 
-def _still_answers(build: Build, job: Job) -> bool:
-    return not build.reusable or build.covers(job.sizes, job.trials)
+def with_earlier_work(job: Job, indexed: Build | None, driver: drivers.Toolchain) -> Job:
+    """A rebuild must stay finished for whatever the binary that it replaces was."""
+    if indexed is None or indexed.status != "ok":
+        return job
+    trials = job.trials
+    if driver.finishes_by_launch:
+        earlier = [r.trial for r in indexed.trials if not r.problem and r.trial not in trials]
+        trials = (*trials, *earlier[:_MOST_CARRIED_TRIALS])
+    return replace(job, sizes=job.sizes | (indexed.sizes or job.sizes), trials=trials)

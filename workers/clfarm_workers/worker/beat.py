@@ -18,8 +18,8 @@ from celery import Celery, beat, signals
 from clfarm.text import count
 from clfarm_farm.backend import broker
 from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.schedules import Schedules
 from clfarm_farm.nightly.scheduler import Scheduler
-from clfarm_farm.nightly.schedules import Schedules
 from clfarm_workers.worker.celery_worker import consume, make_app
 
 _log = logging.getLogger("clfarm")

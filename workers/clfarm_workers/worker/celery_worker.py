@@ -25,8 +25,10 @@ _EXIT_SECONDS = 8.0
 def make_app(redis_url: str) -> celery.Celery:
     """Jobs and leases are ours, so Celery's own redelivery and chatter are switched off."""
     app = celery.Celery("clfarm", set_as_current=False)
+    url, tls = broker.broker_settings(redis_url)
     app.conf.update(
-        broker_url=broker.broker_url(redis_url),
+        broker_url=url,
+        broker_use_ssl=tls or False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_transport_options={

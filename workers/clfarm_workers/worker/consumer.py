@@ -32,7 +32,7 @@ class Consumer:
         self._claimers: set[threading.Event] = set()
         # One thread of each device waits for a slot, so the devices take turns.
         self._in_line = threading.Lock()
-        self._described = False
+        self._described, self._complaint = False, ""
         self._pause_seconds = 0.0
         self._pause_until: float | None = None
         self.stopping = threading.Event()
@@ -43,7 +43,7 @@ class Consumer:
         """Claim and build until the queue has nothing for us."""
         try:
             while self._serve_one():
-                self._pause_seconds = 0.0
+                self._pause_seconds, self._complaint = 0.0, ""
         except Abandoned:
             pass
         except DriverChanged:
@@ -52,7 +52,10 @@ class Consumer:
         except WorkerFault:
             self._pause()
         except ClfarmError as error:
-            _log.warning("%s", error)
+            # Workers look for jobs every few seconds, and would say the same each time.
+            if str(error) != self._complaint:
+                _log.warning("%s", error)
+            self._complaint = str(error)
 
     def stop(self) -> None:
         """Kill the running compiles, which hands their jobs back."""
@@ -107,7 +110,7 @@ class Consumer:
         farm.jobs.reap(self._config.lease_seconds)
         idle = 0 if self._pause_until else self._config.threads - len(self._claimers)
         wanted = min(farm.jobs.queued(self._queue), idle)
-        if wanted > 0 and not farm.redis.call("LLEN", broker.celery_queue(self._queue)):
+        if wanted > 0 and not farm.jobs.has_wake_ups(self._queue):
             broker.wake(farm.address.redis_url, {self._queue: wanted})
 
     def _tend_bucket(self) -> None:
@@ -118,7 +121,7 @@ class Consumer:
         if over:
             self._config.paused.unlink(missing_ok=True)
             self._pause_until = None
-        if outbox.take_turn(self._farm, self._round_seconds / 2):
+        if outbox.is_ours_to_flush(self._farm, self._round_seconds / 2):
             outbox.flush(self._farm)
 
     def _repeat(self, task: Callable[[], None]) -> None:

@@ -68,12 +68,9 @@ class _DeviceProcess:
     def _start(self) -> subprocess.Popen[bytes]:
         path = Path(self.config.folder, f"{self.worker.queue}.json")
         path.write_bytes(msgspec.json.encode(self.config))
-        environment = self._farm.address.environment()
-        # A worker has no use for the key, and what it does not hold cannot be taken from it.
-        environment.pop("CLFARM_SIGNING_KEY", None)
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "clfarm_workers", "serve", path],
-            env=environment,
+            env=self._farm.address.environment(),
             stdin=subprocess.DEVNULL,
         )
 

@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import contextlib
 import enum
-import fcntl
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
+from clfarm.files import FileLock
 from clfarm_workers.sandbox.forkserver import Abandoned
 
 _POLL_SECONDS = 0.01
@@ -34,7 +33,7 @@ class Slot:
 
     def __init__(self, folder: Path, count: int, stop: threading.Event) -> None:
         self._folder, self._count, self._stop = folder, count, stop
-        self._held: list[BinaryIO] = []
+        self._held: list[FileLock] = []
 
     def take(self, rank: Callable[[], Rank | None], count: int = 1) -> bool:
         """Wait in line. `rank` is asked again now and then; None from it ends the wait."""
@@ -103,14 +102,10 @@ class Slot:
                 raise Abandoned("the build was stopped")
         return False
 
-    def _try(self, number: int) -> BinaryIO | None:
-        file = open(self._folder / f"slot-{number}", "ab")  # noqa: SIM115
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            return None
-        return file
+    def _try(self, number: int) -> FileLock | None:
+        with contextlib.suppress(BlockingIOError):
+            return FileLock(self._folder / f"slot-{number}", wait=False)
+        return None
 
     def _keep_only(self, count: int) -> None:
         while len(self._held) > count:
@@ -122,9 +117,8 @@ def _place_in_line(line: Path, name: str) -> Iterator[Callable[[], bool]]:
     """Yields a function that says whether nobody who lives has a name that sorts earlier."""
     line.mkdir(exist_ok=True)
     # A tilde sorts last, so nobody takes the file for a dead process's before it is locked.
-    with open(line / f"~{name}", "wb") as place:
-        fcntl.flock(place, fcntl.LOCK_EX)
-        os.rename(place.name, line / name)
+    with FileLock(place := line / f"~{name}"):
+        os.rename(place, line / name)
         try:
             yield lambda: not any(_waits(line / n) for n in os.listdir(line) if n < name)
         finally:
@@ -133,8 +127,7 @@ def _place_in_line(line: Path, name: str) -> Iterator[Callable[[], bool]]:
 
 def _waits(place: Path) -> bool:
     try:
-        with open(place, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with FileLock(place, shared=True, wait=False, create=False):
             place.unlink()
     except BlockingIOError:
         return True

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import logging
 import math
 import os
@@ -19,13 +18,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clfarm import settings
-from clfarm.errors import FarmError, InputError
+from clfarm.errors import FarmError
+from clfarm.files import FileLock
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import Worker
 from clfarm_farm.backend.jobs import LEASE_SECONDS
 from clfarm_workers.builder import capacity, probe
 from clfarm_workers.builder.local_device import LocalDevice
-from clfarm_workers.sandbox import landlock
+from clfarm_workers.sandbox import confinement
 from clfarm_workers.worker.device_workers import DeviceWorkers
 from clfarm_workers.worker.worker_config import WorkerConfig, file_states
 
@@ -49,16 +49,16 @@ def supervise(farm: Farm, choices: WorkerOptions) -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
-    lease_seconds = _lease_seconds()
-    farm.redis.ping()
+    lease_seconds = settings.seconds("lease_seconds", LEASE_SECONDS, least=1)
+    farm.now()  # A farm that cannot be reached is refused before the devices are looked for.
     watch = _DriverWatch(choices)
     if not (local_devices := watch.survey()):
         raise FarmError(
             "this machine has no usable OpenCL device",
             "install a driver, or run clfarm doctor to see why none works",
         )
-    if not landlock.version():
-        _log.warning("this system has no Landlock, so a program can read the worker's files")
+    if not confinement.is_complete():
+        _log.warning("this system lacks Landlock or seccomp, so programs are not confined")
     with (
         _working_folder() as folder,
         ThreadPoolExecutor(1) as background,
@@ -121,7 +121,7 @@ class _DriverWatch:
 def _config(
     local: LocalDevice, choices: WorkerOptions, folder: Path, lease_seconds: float
 ) -> tuple[WorkerConfig, Worker]:
-    host, confined = socket.gethostname(), landlock.version() > 0
+    host, confined = socket.gethostname(), confinement.is_complete()
     worker = Worker(host, os.getpid(), local.device.queue, choices.jobs, confined)
     config = WorkerConfig(
         local=local,
@@ -136,24 +136,15 @@ def _config(
     return config, worker
 
 
-def _lease_seconds() -> float:
-    text = settings.value("lease_seconds") or str(LEASE_SECONDS)
-    if not text.replace(".", "", 1).isdecimal() or float(text) < 1:
-        raise InputError(f"CLFARM_LEASE_SECONDS is {text!r}", "give a number of seconds, from 1 up")
-    return float(text)
-
-
 @contextlib.contextmanager
 def _working_folder() -> Iterator[Path]:
     """A private folder, locked while we live, so that the next worker can clear a killed one's."""
     for mark in Path(tempfile.gettempdir()).glob("clfarm-worker-*/alive"):
-        with contextlib.suppress(OSError), open(mark, "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with contextlib.suppress(OSError), FileLock(mark, wait=False, create=False):
             shutil.rmtree(mark.parent)
     with (
         tempfile.TemporaryDirectory(prefix="clfarm-worker-", ignore_cleanup_errors=True) as name,
-        open(Path(name, "starting"), "wb") as alive,
+        FileLock(starting := Path(name, "starting")),
     ):
-        fcntl.flock(alive, fcntl.LOCK_EX)
-        os.rename(alive.name, Path(name, "alive"))
+        os.rename(starting, Path(name, "alive"))
         yield Path(name)

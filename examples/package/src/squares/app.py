@@ -1,4 +1,8 @@
-"""Prints eight squares. With --install, only fetches the binaries."""
+"""Prints eight squares. With --install, only fetches this machine's binaries.
+
+With --system too, they go into the package's own folder, where every user's run finds them.
+--all-devices takes those of every device, for an image that is built where there is no GPU.
+"""
 
 import contextlib
 import hashlib
@@ -14,12 +18,13 @@ import clfarm
 
 PACKAGE = Path(__file__).parent
 LOCK = PACKAGE / "clfarm.lock"
+BINARIES = PACKAGE / "binaries"
 
 
-def fetch() -> bool:
+def fetch(*, system: bool = False, all_devices: bool = False) -> bool:
     """A failure costs only time: clfarm.build then compiles from source."""
     try:
-        clfarm.install(LOCK)
+        clfarm.install(LOCK, dest=BINARIES if system else None, all_devices=all_devices)
     except clfarm.ClfarmError as error:
         print(f"squares: no prebuilt kernels: {error}", file=sys.stderr)
         return False
@@ -37,11 +42,11 @@ def fetch_once(device: cl.Device) -> None:
 
 
 def main() -> None:
-    if sys.argv[1:] == ["--install"]:
-        sys.exit(not fetch())
+    if "--install" in (flags := sys.argv[1:]):
+        sys.exit(not fetch(system="--system" in flags, all_devices="--all-devices" in flags))
     context = cl.create_some_context(interactive=False)
-    if (PACKAGE / "binaries").is_dir():
-        os.environ.setdefault("CLFARM_PATH", str(PACKAGE / "binaries"))
+    if BINARIES.is_dir():
+        os.environ.setdefault("CLFARM_PATH", str(BINARIES))
     elif LOCK.exists():
         fetch_once(context.devices[0])
     program = clfarm.build(context, PACKAGE / "squares.cl")

@@ -1,4 +1,5 @@
--- ARGV: queue, token, worker, lease in ms. Returns id, record, attempt and the time, or nothing.
+-- ARGV: queue, token, worker, lease in ms, the worker's format.
+-- Returns id, record, attempt and the time; 'newer' if only later formats wait; or nothing.
 local queue, worker = key('queue', ARGV[1]), ARGV[3]
 
 local function holds_a_last_attempt()
@@ -8,13 +9,15 @@ local function holds_a_last_attempt()
   return false
 end
 
-local place, wary = 0, false
+local place, wary, newer = 0, false, false
 while true do
   local id = redis.call('ZRANGE', queue, place, place)[1]
-  if not id then return false end
+  if not id then return newer and 'newer' end
   local record = field(id, 'record')
   if not record then
     redis.call('ZREM', queue, id)
+  elseif tonumber(string.match(record, '"format": ?(%d+)') or 0) > tonumber(ARGV[5]) then
+    place, newer = place + 1, true
   elseif attempts(id) + 1 >= MOST_ATTEMPTS and (wary or holds_a_last_attempt()) then
     -- A job that kills its worker takes its neighbours with it. Apart, only the guilty one is lost.
     place, wary = place + 1, true

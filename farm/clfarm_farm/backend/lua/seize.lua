@@ -1,5 +1,5 @@
--- ARGV: the collector's token, how long its turn lasts in ms, then hashes.
--- Gives up what it seized before. Returns the hashes that nobody holds, or nothing if its turn is over.
+-- ARGV: the collector's token, how long its lock lasts in ms, then hashes.
+-- Gives up what it seized before. Returns the hashes that are not pinned, or nothing if its lock is lost.
 if redis.call('GET', key('collector')) ~= ARGV[1] then return false end
 redis.call('PEXPIRE', key('collector'), ARGV[2])
 redis.call('DEL', key('seized'))
@@ -8,7 +8,7 @@ for _, token in ipairs(redis.call('ZRANGE', key('holds'), 0, -1)) do
   sets[#sets + 1] = key('hold', token)
 end
 
-local function is_held(hash)
+local function is_pinned(hash)
   for _, set in ipairs(sets) do
     if redis.call('SISMEMBER', set, hash) == 1 then return true end
   end
@@ -17,7 +17,7 @@ end
 
 local seized = {}
 for i = 3, #ARGV do
-  if not is_held(ARGV[i]) then
+  if not is_pinned(ARGV[i]) then
     redis.call('SADD', key('seized'), ARGV[i])
     seized[#seized + 1] = ARGV[i]
   end

@@ -37,4 +37,6 @@ class LockFile(Record, frozen=True):
             raise InputError(error.cause, "restore the lock that clfarm publish wrote") from error
 
     def write(self, path: Path) -> None:
-        write_atomically(path, msgspec.json.format(self.encode()) + b"\n", durable=True)
+        write_atomically(
+            path, msgspec.json.format(self.encode()) + b"\n", durable=True, public=True
+        )

@@ -8,12 +8,8 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import urlsplit
 
-from clfarm.errors import DamagedError, DownloadError, InputError
+from clfarm.errors import AbsentError, DownloadError, InputError
 from clfarm.text import without_secrets
-
-
-class AbsentError(DamagedError):
-    """The origin says that it has no such file, or will not say."""
 
 
 class Origin(Protocol):

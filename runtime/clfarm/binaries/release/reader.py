@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clfarm.binaries.binary import Binary
+from clfarm.binaries.binary_source import Item, Offer, UnavailableError, no_match
 from clfarm.binaries.release.lock_file import LockFile
-from clfarm.binaries.release.origin import AbsentError, open_origin
+from clfarm.binaries.release.origin import open_origin
 from clfarm.binaries.release.packed import Packed
 from clfarm.binaries.release.release_index import (
     IndexEntry,
     Listing,
     ReleaseIndex,
+    SourcesIndex,
     index_name,
     listing_name,
     read_index,
+    sources_name,
 )
 from clfarm.binaries.release.signed import untrusted, verified
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import DownloadError
-from clfarm.records import decode
-
-if TYPE_CHECKING:
-    from clfarm_farm.builds.request import Requests
+from clfarm.errors import AbsentError, DamagedError, DownloadError
 
 _MOST_DOCUMENT_BYTES = 64 * 2**20
 
 
 class Release:
+    """A `BinarySource`."""
+
     def __init__(self, lock_file: Path, mirror: str | None = None) -> None:
         self.lock = LockFile.read(lock_file)
         self._origin = open_origin(mirror or self.lock.url, Path() if mirror else lock_file.parent)
-        self._indexes: dict[str, ReleaseIndex | None] = {}
 
     def close(self) -> None:
         self._origin.close()
@@ -55,33 +54,44 @@ class Release:
             ) from error
         return list(verified(Listing, data, self.lock, self._origin.where(name)).fingerprints)
 
-    def index(self, fingerprint: Fingerprint) -> ReleaseIndex | None:
-        """None if the release has nothing for this fingerprint."""
-        if fingerprint.id not in self._indexes:
-            try:
-                self._indexes[fingerprint.id] = self._index(fingerprint.id)
-            except AbsentError:
-                self._indexes[fingerprint.id] = self._listed_index(fingerprint)
-        return self._indexes[fingerprint.id]
+    def items(self, fingerprint: Fingerprint) -> list[Item]:
+        names = self.lock.programs
+        try:
+            index: ReleaseIndex | None = self._index(fingerprint.id)
+        except AbsentError:
+            index = self._listed_index(fingerprint)
+        if index is None:
+            reason = no_match(fingerprint, self.fingerprints)
+            return [Item.lacking(name, program_id, reason) for program_id, name in names.items()]
+        lacking = (
+            Item.lacking(names[program_id], program_id, f"the release lacks it, as {reason}")
+            for program_id, reason in index.lacking.items()
+        )
+        return [*map(self._item, index.entries), *lacking]
 
-    def binary(self, entry: IndexEntry) -> Binary:
-        body = self._unpacked(entry.file) if entry.file else b""
-        split = len(body) - entry.extras_size
-        if split <= 0:
-            raise untrusted("the index leaves no room for code in its file")
-        return Binary(body[:split], body[split:], entry.unfinished)
-
-    def sources(self) -> Requests | None:
-        """None if it was published without them."""
-        from clfarm_farm.releases.sources import Sources, SourcesIndex, sources_name
-
+    def sources(self) -> bytes | None:
+        """The stored programs, for the farm's package to read; None if it has none."""
         name = sources_name(self.lock)
         try:
             data = self._document(name)
         except AbsentError:
             return None
-        file = verified(SourcesIndex, data, self.lock, self._origin.where(name)).file
-        return decode(Sources, self._unpacked(file), self._origin.where(file.name)).requests()
+        return self._unpacked(
+            verified(SourcesIndex, data, self.lock, self._origin.where(name)).file
+        )
+
+    def _item(self, entry: IndexEntry) -> Item:
+        offer = partial(Offer, entry.label, partial(self._binary, entry))
+        return Item(entry.name, entry.program, offer, entry.file.unpacked_size if entry.file else 0)
+
+    def _binary(self, entry: IndexEntry) -> Binary:
+        try:
+            body = self._unpacked(entry.file) if entry.file else b""
+            if (split := len(body) - entry.extras_size) <= 0:
+                raise untrusted("the index leaves no room for code in its file")
+        except DamagedError as error:
+            raise UnavailableError(str(error), fault=True) from error
+        return Binary(body[:split], body[split:])
 
     def _listed_index(self, fingerprint: Fingerprint) -> ReleaseIndex | None:
         if fingerprint not in self.fingerprints:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from clfarm.binaries.folder import Label
+from clfarm.binaries.binary import Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.packed import Packed
 from clfarm.binaries.release.signed import SignedDocument, untrusted, verified
@@ -21,7 +21,7 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
 
     program: Sha256
     name: str
-    family: str
+    kernel: str = msgspec.field(name="family")
     options: Sequence[str]
     sources: Sequence[str]
     seconds: float
@@ -31,6 +31,8 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     file: Packed | None = None
     """The code and then the extras; None for an expected failure."""
     extras_size: Annotated[int, msgspec.Meta(ge=0)] = 0
+    finishing: int = 1
+    launches: Sequence[str] | None = None
 
     @classmethod
     def of(
@@ -38,15 +40,14 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     ) -> IndexEntry:
         return cls(
             *(program_id, label.name, *label.summary, label.seconds, label.sha256),
-            *(label.unfinished, label.log, file, extras_size),
+            *(label.unfinished, label.log, file, extras_size, label.finishing, label.launches),
         )
 
     @property
     def label(self) -> Label:
-        summary, failed = Summary(self.family, self.options, self.sources), self.file is None
-        return Label(
-            self.name, summary, self.seconds, self.sha256, self.unfinished, failed, self.log
-        )
+        summary, failed = Summary(self.kernel, self.options, self.sources), self.file is None
+        label = Label(self.name, summary, self.seconds, self.sha256, self.unfinished, failed)
+        return label._replace(log=self.log, finishing=self.finishing, launches=self.launches)
 
 
 class ReleaseIndex(SignedDocument, frozen=True):
@@ -58,6 +59,14 @@ class ReleaseIndex(SignedDocument, frozen=True):
 
 class Listing(SignedDocument, frozen=True):
     fingerprints: tuple[Fingerprint, ...]
+
+
+class SourcesIndex(SignedDocument, frozen=True):
+    file: Packed
+
+
+def sources_name(lock: LockFile) -> str:
+    return f"{lock.release}/sources.json"
 
 
 def index_name(lock: LockFile, fingerprint_id: str) -> str:

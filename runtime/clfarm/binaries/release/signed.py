@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from cryptography.exceptions import InvalidSignature
@@ -12,10 +12,7 @@ from clfarm.binaries.release.lock_file import LockFile, PublicKey, ReleaseId
 from clfarm.errors import DamagedError
 from clfarm.records import Record, decode
 
-if TYPE_CHECKING:
-    from clfarm_farm.releases.signing_key import SigningKey
-
-_CONTEXT = b"clfarm release\n"
+CONTEXT = b"clfarm release\n"
 _REMEDY = "tell its publisher, or name a good copy with --from"
 
 
@@ -32,11 +29,6 @@ class Envelope(Record, frozen=True):
 D = TypeVar("D", bound=SignedDocument)
 
 
-def sign(document: SignedDocument, key: SigningKey) -> bytes:
-    body = document.encode()
-    return Envelope(key.public, key.sign(_CONTEXT + body), msgspec.Raw(body)).encode()
-
-
 def verified(kind: type[D], data: bytes, lock: LockFile, where: str) -> D:
     """The document, if the lock's key signed it for the lock's release."""
     try:
@@ -48,7 +40,7 @@ def verified(kind: type[D], data: bytes, lock: LockFile, where: str) -> D:
                 f" {lock.public_key[:12]}"
             )
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(lock.public_key))
-        key.verify(bytes.fromhex(envelope.signature), _CONTEXT + body)
+        key.verify(bytes.fromhex(envelope.signature), CONTEXT + body)
         document = decode(kind, body, where)
     except InvalidSignature:
         raise untrusted(f"{where} does not match its signature, so it was changed") from None

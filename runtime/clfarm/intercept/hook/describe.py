@@ -7,6 +7,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from ...pyopencl_private import REJECTIONS
+
 
 def text(value: object) -> bytes:
     return value if isinstance(value, bytes) else str(value).encode(errors="replace")
@@ -44,7 +46,5 @@ def devices(listed: Sequence[Any]) -> list[bytes]:
     ]
 
 
-def failure(cl: Any, error: Any) -> bytes:
-    """`failed` if the compiler rejected the program; running out of memory says nothing of it."""
-    rejections = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
-    return b"failed" if error.code in rejections else b""
+def failure(error: Any) -> bytes:
+    return b"failed" if error.code in REJECTIONS else b""

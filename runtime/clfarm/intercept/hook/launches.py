@@ -8,34 +8,32 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import Any
 
+from ...pyopencl_private import wrap_launches
 from .describe import text
 from .wire import RECORD_VARIABLE, Channel
 
 
 class Launches:
-    def __init__(self, cl: Any, connect: Callable[[], Channel]) -> None:
-        self._cl = cl
+    def __init__(self, connect: Callable[[], Channel]) -> None:
         self._connect = connect
         self._seen: dict[int, set[tuple[bytes, ...]]] = {}
         self._wrapped = bool(os.environ.get(RECORD_VARIABLE))
         if self._wrapped:
-            self._wrap()
+            wrap_launches(self._wrap)
 
     def built(self, handle: int) -> None:
         """Start afresh, as the handle may have been another program's."""
         if self._wrapped:
             self._seen[handle] = set()
 
-    def _wrap(self) -> None:
-        original = self._cl._cl.enqueue_nd_range_kernel
-
+    def _wrap(self, original: Any) -> Any:
         @functools.wraps(original)
         def enqueue(*arguments: Any, **named: Any) -> Any:
             event = original(*arguments, **named)
             self._note(*arguments, **named)
             return event
 
-        self._cl.enqueue_nd_range_kernel = self._cl._cl.enqueue_nd_range_kernel = enqueue
+        return enqueue
 
     def _note(
         self,

@@ -5,7 +5,7 @@ as native 64-bit integers. The application speaks first, and waits for a reply t
 Each conversation has a connection of its own, and opens with `PROTOCOL` and one of these:
 
     layer | hook, thread, folder, environment, source, options, obstacle, devices...
-        <- load, then a log and a binary per device      -> loaded, handle | rejected, why
+        <- load, options, a log and a binary per device  -> loaded, handle | rejected, why
         <- compile (at once, or after `rejected`)        -> built | failed, handle
         <- refuse, why (in place of `compile`)
         <- done
@@ -26,7 +26,9 @@ import socket
 import struct
 from collections.abc import Sequence
 
-PROTOCOL = b"clfarm run 1"
+PROTOCOL = b"clfarm run 2"
+EARLIER_LIBRARY = [b"clfarm run 1", b"library"]
+"""How the `clfarm.build` of an application that ships with the first release opens."""
 SOCKET_VARIABLE = "CLFARM_RUN_SOCKET"
 RECORD_VARIABLE = "CLFARM_RUN_RECORDS"
 """Set while launches are wanted."""

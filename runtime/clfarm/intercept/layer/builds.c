@@ -62,15 +62,9 @@ static Served *new_served(const Build *build, const Field *log, size_t step) {
     return NULL;
 }
 
-/* The code is made, but PoCL 3.1 hides a kernel's arguments unless the options ask for them or
- * are absent. */
-static const char *load_options(const char *given) {
-    const char *flag = "-cl-kernel-arg-info";
-    return !given ? NULL : strstr(given, flag) ? flag : "";
-}
-
-/* `pairs` holds a log and a binary for each device. The binaries are taken from it. */
-static Status load(const Build *build, Field *pairs) {
+/* `pairs` holds a log and a binary for each device. The binaries are taken from it.
+ * A build with no options at all loads with none, as drivers then keep the argument names. */
+static Status load(const Build *build, const char *options, Field *pairs) {
     Served *served = new_served(build, pairs, 2);
     if (!served) return OUT_OF_HOST_MEMORY;
     for (uint32_t i = 0; i < build->count; i++) {
@@ -88,7 +82,7 @@ static Status load(const Build *build, Field *pairs) {
                                                         served->sizes, binaries, NULL, &status);
     if (status == SUCCESS)
         status = next.BuildProgram(served->stand_in, build->count, build->devices,
-                                   load_options(build->options), NULL, NULL);
+                                   build->options ? options : NULL, NULL, NULL);
     if (status == SUCCESS) set_served(build->program, served);
     else free_served(served);
     return status;
@@ -109,29 +103,30 @@ static void hand_back(const Build *build) {
         next.BuildProgram(build->program->handle, count, others, served->options, NULL, NULL);
 }
 
-static void tell(Line *line, const char *outcome, const Build *build) {
-    add_text(line, outcome);
-    add_number(line, (uintptr_t)build->program->handle);
-    ask(line);
+static void tell(Channel *channel, const char *outcome, const Build *build) {
+    add_text(channel, outcome);
+    add_number(channel, (uintptr_t)build->program->handle);
+    ask(channel);
 }
 
 /* Whether the layer has answered the build itself, with this status. */
-static bool serve(Line *line, const Build *build, Status *status) {
-    describe_build(line, build);
-    ask(line);
-    if (replied(line, "load", 2 * build->count)) {
-        if ((*status = load(build, line->reply.fields + 1)) == SUCCESS) {
-            tell(line, "loaded", build);
+static bool serve(Channel *channel, const Build *build, Status *status) {
+    describe_build(channel, build);
+    ask(channel);
+    if (replied(channel, "load", 1 + 2 * build->count)) {
+        Field *fields = channel->reply.fields;
+        if ((*status = load(build, fields[1].data, fields + 2)) == SUCCESS) {
+            tell(channel, "loaded", build);
             return true;
         }
         char why[32];
         snprintf(why, sizeof why, "error %d", (int)*status);
-        add_text(line, "rejected");
-        add_text(line, why);
-        ask(line);
+        add_text(channel, "rejected");
+        add_text(channel, why);
+        ask(channel);
     }
-    if (!replied(line, "refuse", 1)) return false;
-    set_served(build->program, new_served(build, line->reply.fields + 1, 0));
+    if (!replied(channel, "refuse", 1)) return false;
+    set_served(build->program, new_served(build, channel->reply.fields + 1, 0));
     *status = BUILD_PROGRAM_FAILURE;
     return true;
 }
@@ -146,20 +141,20 @@ static Status build_program(Program handle, uint32_t count, const Device *device
         let_go(build.program);
         return status;
     }
-    Line line = line_open("layer");
-    bool owes_callback = serve(&line, &build, &status);
+    Channel channel = channel_open("layer");
+    bool owes_callback = serve(&channel, &build, &status);
     if (!owes_callback) {
         hand_back(&build);
         /* A recording needs the outcome, which a driver with a callback may leave for later. */
-        owes_callback = recording && replied(&line, "compile", 0);
+        owes_callback = recording && replied(&channel, "compile", 0);
         if (!owes_callback) end(&build);
         status = next.BuildProgram(handle, count, devices, options, owes_callback ? NULL : notify,
                                    owes_callback ? NULL : data);
         bool failed = status == BUILD_PROGRAM_FAILURE || status == INVALID_BUILD_OPTIONS;
-        if (replied(&line, "compile", 0))
-            tell(&line, status == SUCCESS ? "built" : failed ? "failed" : "", &build);
+        if (replied(&channel, "compile", 0))
+            tell(&channel, status == SUCCESS ? "built" : failed ? "failed" : "", &build);
     }
-    line_close(&line);
+    channel_close(&channel);
     if (owes_callback) end(&build);
     if (owes_callback && notify) notify(handle, data);
     let_go(build.program);

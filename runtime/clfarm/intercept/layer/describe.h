@@ -13,6 +13,6 @@ typedef struct {
     const char *obstacle; /* Why it cannot be served whatever is installed, or "". */
 } Build;
 
-void describe_build(Line *line, const Build *build);
+void describe_build(Channel *channel, const Build *build);
 
 #endif

@@ -41,14 +41,14 @@ static void note(Kernel kernel, uint32_t dimensions, const size_t *offsets, cons
     snprintf(shape, sizeof shape, "%s %s %s %s", name, local_text, global_text, offset);
     Tracked *program = hold_by_kernel(kernel);
     if (program && is_new(program, shape)) {
-        Line line = line_open("launch");
-        add_number(&line, (uintptr_t)program->handle);
-        add_text(&line, name);
-        add_text(&line, local_text);
-        add_text(&line, global_text);
-        add_text(&line, offset);
-        ask(&line);
-        line_close(&line);
+        Channel channel = channel_open("launch");
+        add_number(&channel, (uintptr_t)program->handle);
+        add_text(&channel, name);
+        add_text(&channel, local_text);
+        add_text(&channel, global_text);
+        add_text(&channel, offset);
+        ask(&channel);
+        channel_close(&channel);
     }
     let_go(program);
 }

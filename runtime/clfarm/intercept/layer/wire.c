@@ -28,18 +28,18 @@ static bool connect_to(int to, const char *path) {
     return !getsockopt(to, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid();
 }
 
-Line line_open(const char *kind) {
+Channel channel_open(const char *kind) {
     const char *path = getenv(SOCKET_VARIABLE);
-    Line line = {.socket = path ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1};
-    if (line.socket >= 0 && !connect_to(line.socket, path)) line_fail(&line);
-    add_text(&line, PROTOCOL);
-    add_text(&line, kind);
-    return line;
+    Channel channel = {.socket = path ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1};
+    if (channel.socket >= 0 && !connect_to(channel.socket, path)) line_fail(&channel);
+    add_text(&channel, PROTOCOL);
+    add_text(&channel, kind);
+    return channel;
 }
 
-void line_fail(Line *line) {
-    if (line->socket >= 0) close(line->socket);
-    line->socket = -1;
+void line_fail(Channel *channel) {
+    if (channel->socket >= 0) close(channel->socket);
+    channel->socket = -1;
 }
 
 static void clear(Message *message) {
@@ -48,10 +48,10 @@ static void clear(Message *message) {
     *message = (Message){0};
 }
 
-void line_close(Line *line) {
-    line_fail(line);
-    clear(&line->draft);
-    clear(&line->reply);
+void channel_close(Channel *channel) {
+    line_fail(channel);
+    clear(&channel->draft);
+    clear(&channel->reply);
 }
 
 static Field *append(Message *message, size_t size) {
@@ -64,21 +64,21 @@ static Field *append(Message *message, size_t size) {
     return &fields[message->count++];
 }
 
-Field *add_room(Line *line, size_t size) {
-    Field *field = line->socket < 0 ? NULL : append(&line->draft, size);
-    if (!field) line_fail(line);
+Field *add_room(Channel *channel, size_t size) {
+    Field *field = channel->socket < 0 ? NULL : append(&channel->draft, size);
+    if (!field) line_fail(channel);
     return field;
 }
 
-void add_text(Line *line, const char *text) {
-    Field *field = add_room(line, strlen(text));
+void add_text(Channel *channel, const char *text) {
+    Field *field = add_room(channel, strlen(text));
     if (field) memcpy(field->data, text, field->size);
 }
 
-void add_number(Line *line, uint64_t number) {
+void add_number(Channel *channel, uint64_t number) {
     char text[24];
     snprintf(text, sizeof text, "%" PRIu64, number);
-    add_text(line, text);
+    add_text(channel, text);
 }
 
 static bool write_all(int to, const void *data, size_t size) {
@@ -120,24 +120,24 @@ static bool read_message(int from, Message *message) {
     return true;
 }
 
-void ask(Line *line) {
-    clear(&line->reply);
-    int to = line->socket;
-    if (to < 0 || !write_message(to, &line->draft) || !read_message(to, &line->reply)) {
+void ask(Channel *channel) {
+    clear(&channel->reply);
+    int to = channel->socket;
+    if (to < 0 || !write_message(to, &channel->draft) || !read_message(to, &channel->reply)) {
         /* Half a binary must never reach a driver. */
-        clear(&line->reply);
-        line_fail(line);
+        clear(&channel->reply);
+        line_fail(channel);
     }
-    clear(&line->draft);
+    clear(&channel->draft);
 }
 
-bool replied(const Line *line, const char *word, size_t fields) {
-    return line->reply.count == 1 + fields && !strcmp(line->reply.fields[0].data, word);
+bool replied(const Channel *channel, const char *word, size_t fields) {
+    return channel->reply.count == 1 + fields && !strcmp(channel->reply.fields[0].data, word);
 }
 
 void say_passed(const char *what) {
-    Line line = line_open("pass");
-    add_text(&line, what);
-    ask(&line);
-    line_close(&line);
+    Channel channel = channel_open("pass");
+    add_text(&channel, what);
+    ask(&channel);
+    channel_close(&channel);
 }

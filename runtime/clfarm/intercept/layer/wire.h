@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PROTOCOL "clfarm run 1"
+#define PROTOCOL "clfarm run 2"
 #define SOCKET_VARIABLE "CLFARM_RUN_SOCKET"
 #define RECORD_VARIABLE "CLFARM_RUN_RECORDS"
 
@@ -26,21 +26,21 @@ typedef struct {
     int socket; /* Negative once the conversation has failed. */
     Message draft;
     Message reply;
-} Line;
+} Channel;
 
 /* Connect, and begin the opening message. */
-Line line_open(const char *kind);
-void line_fail(Line *line);
-void line_close(Line *line);
+Channel channel_open(const char *kind);
+void line_fail(Channel *channel);
+void channel_close(Channel *channel);
 
 /* Append a field and return it, for the caller to fill; NULL if the conversation has failed. */
-Field *add_room(Line *line, size_t size);
-void add_text(Line *line, const char *text);
-void add_number(Line *line, uint64_t number);
+Field *add_room(Channel *channel, size_t size);
+void add_text(Channel *channel, const char *text);
+void add_number(Channel *channel, uint64_t number);
 
 /* Send the fields added so far, and wait for the reply. */
-void ask(Line *line);
-bool replied(const Line *line, const char *word, size_t fields);
+void ask(Channel *channel);
+bool replied(const Channel *channel, const char *word, size_t fields);
 
 /* A whole conversation: the application is doing something that is never served. */
 void say_passed(const char *what);

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _hook(pyopencl: "Any") -> None:
+def _hook() -> None:
     import importlib.util
 
-    path = os.path.join(os.path.dirname(_HERE), "hook", "__init__.py")
+    path = os.path.join(os.path.dirname(os.path.dirname(_HERE)), "__init__.py")
     spec = importlib.util.spec_from_file_location("_clfarm_hook", path)
     if spec and spec.loader:
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        importlib.import_module("_clfarm_hook.builds").install(pyopencl)
+        importlib.import_module("_clfarm_hook.intercept.hook.program_build").install()
 
 
 class _Finder:
@@ -49,7 +49,7 @@ class _Loader:
         self._loader.exec_module(module)
         # An unforeseen PyOpenCL or Python must still run; the layer serves it instead.
         try:  # noqa: SIM105
-            _hook(module)
+            _hook()
         except Exception:
             pass
 

@@ -7,6 +7,7 @@ import socket
 import sys
 import traceback
 
+from clfarm_workers.builder.child import tasks
 from clfarm_workers.sandbox import monitor
 
 
@@ -20,7 +21,7 @@ def serve(control: socket.socket) -> None:
                 try:
                     control.close()
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                    monitor.run(worker)
+                    monitor.run(worker, tasks.run)
                 except ConnectionError:
                     pass
                 except Exception:

@@ -11,8 +11,9 @@ from pathlib import Path
 import pyopencl as cl
 from msgspec.structs import replace
 
-from clfarm.api.build import load
+from clfarm import pyopencl_private as private
 from clfarm.binaries.binary import Binary
+from clfarm.binaries.loading import load
 from clfarm.programs.sizes import LocalSize, padded
 from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
@@ -23,8 +24,6 @@ from clfarm_workers.builder.child.trial_runner import TrialRunner
 from clfarm_workers.drivers import Toolchain
 from clfarm_workers.drivers.plain import Finished
 from clfarm_workers.sandbox.messages import CODE, EXTRAS, Compile, Load, Loaded
-
-_REJECTIONS = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
 
 
 @dataclass
@@ -37,10 +36,10 @@ class _Compiled:
     offset: Sequence[str]
     unused: Sequence[str]
     trials: Mapping[str, Sequence[Callable[[], object]]]
-    program: cl._cl._Program
+    program: cl.Program
 
     def binary(self) -> bytes:
-        return bytes(cl.Program(self.program).binaries[0])
+        return bytes(self.program.binaries[0])
 
 
 def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile) -> None:
@@ -49,14 +48,14 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         device, fingerprint = device_query.find(task.fingerprint)
         driver, context = drivers.of(fingerprint), cl.Context([device])
         # A compiler loads on first use, which is no part of this program's compile time.
-        cl._cl._Program(context, device_query.TEST_KERNEL)._build(options=b"", devices=None)
+        private.build(private.from_source(context, device_query.TEST_KERNEL), "")
     with reporter.phase("compile"):
-        program = cl._cl._Program(context, task.input.source)
+        program = private.from_source(context, task.input.source)
         try:
             options = " ".join([*task.input.arguments, *driver.extra_options])
-            program._build(options=options.encode(), devices=None)
+            private.build(program, options)
         except cl.Error as error:
-            if error.code not in _REJECTIONS:
+            if error.code not in private.REJECTIONS:
                 raise
             report.rejected, refusal = True, str(error)
         # Some drivers (Mali) compile only as each kernel is created.
@@ -93,7 +92,8 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         binary = driver.finish(compiled) if task.finish else Finished(compiled.binary())
     (reporter.folder / CODE).write_bytes(binary.code)
     (reporter.folder / EXTRAS).write_bytes(binary.extras)
-    report.kernels, report.unfinished = described(binary.code), binary.unfinished
+    report.kernels = described(binary.code)
+    report.unfinished, report.unsized = binary.unfinished, binary.unsized
     runner.run(task.trials, timed=False)
 
 
@@ -104,7 +104,7 @@ def load_program(task: Load, device_lock: str | None, reporter: ReportFile) -> N
     for origin in task.origins:
         binary = Binary(Path(origin, CODE).read_bytes(), Path(origin, EXTRAS).read_bytes())
         with reporter.phase("load"):
-            kernels = _kernels(load(context, [device], [binary], fingerprint))
+            kernels = _kernels(load(context, [device], [binary], fingerprint.driver))
         reporter.report.loads.append(Loaded(reporter.report.timings["load"], list(kernels)))
     TrialRunner(context, kernels, device_lock, reporter).run(task.trials, timed=True)
 
@@ -118,9 +118,9 @@ def refine(kernels: Sequence[Kernel], driver: Toolchain, log: str, code: bytes) 
     ]
 
 
-def _kernels(program: cl._cl._Program) -> dict[str, cl.Kernel]:
+def _kernels(program: cl.Program) -> dict[str, cl.Kernel]:
     # PyOpenCL's own listing fails for a program that has none.
-    names = cl.Program(program).kernel_names.split(";")
+    names = program.kernel_names.split(";")
     return {name: cl.Kernel(program, name) for name in sorted(filter(None, names))}
 
 
@@ -147,7 +147,7 @@ def _query(name: str, kernel: cl.Kernel, device: cl.Device) -> Kernel:
     )
 
 
-def _log(program: cl._cl._Program, device: cl.Device) -> bytes:
+def _log(program: cl.Program, device: cl.Device) -> bytes:
     """The raw bytes; PyOpenCL would fail on any that are not UTF-8."""
     query = _loader.clGetProgramBuildInfo
     handles = ctypes.c_void_p(program.int_ptr), ctypes.c_void_p(device.int_ptr)
@@ -158,4 +158,4 @@ def _log(program: cl._cl._Program, device: cl.Device) -> bytes:
     return log.raw.rstrip(b"\0")
 
 
-_loader = ctypes.CDLL(cl._cl.__file__)
+_loader = ctypes.CDLL(private.library_path())

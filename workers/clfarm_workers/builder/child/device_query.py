@@ -6,8 +6,10 @@ import contextlib
 import re
 
 import numpy as np
+import psutil
 import pyopencl as cl
 
+from clfarm import pyopencl_private as private
 from clfarm.devices.discovery import opencl_devices
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.sizes import padded
@@ -35,7 +37,9 @@ def find(fingerprint_id: str) -> tuple[cl.Device, Fingerprint]:
 def survey(reporter: ReportFile) -> None:
     before = _libraries()
     for device, fingerprint in opencl_devices():
-        reporter.report.devices.append(Device(fingerprint, limits(device, fingerprint)))
+        finishing = drivers.of(fingerprint).finishing
+        found = Device(fingerprint, limits(device, fingerprint), finishing=finishing)
+        reporter.report.devices.append(found)
     # The C library's folder holds what the driver and its linker load later.
     system = {path for path in before if re.search(r"/(libc|ld-linux.*|ld-musl.*)\.so", path)}
     reporter.report.libraries = sorted(_libraries() - before | system)
@@ -43,8 +47,8 @@ def survey(reporter: ReportFile) -> None:
 
 def prove(fingerprint_id: str) -> None:
     context = cl.Context([find(fingerprint_id)[0]])
-    program = cl._cl._Program(context, TEST_KERNEL)
-    program.build(b"")
+    program = private.from_source(context, TEST_KERNEL)
+    private.build_with_log(program, b"", context.devices)
     queue = cl.CommandQueue(context)
     answer = np.zeros(64, np.int32)
     buffer = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, answer.nbytes)
@@ -78,6 +82,5 @@ def _c_versions(device: cl.Device) -> tuple[str, ...]:
 
 
 def _libraries() -> set[str]:
-    with open("/proc/self/maps") as lines:
-        paths = (line.rstrip("\n").split(maxsplit=5)[-1] for line in lines)
-        return {path for path in paths if re.fullmatch(r"/.*\.so(\.[\w.-]+)?", path)}
+    paths = (mapping.path for mapping in psutil.Process().memory_maps())
+    return {path for path in paths if re.fullmatch(r"/.*\.so(\.[\w.-]+)?", path)}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import math
 import re
 import signal
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from clfarm.files import FileLock
 from clfarm.records import Blob
 from clfarm_farm.builds import trial as declared
 from clfarm_farm.builds.trial import Output, Trial, TrialResult
@@ -74,21 +74,26 @@ class TrialRunner:
         kernel = self._kernels.get(trial.kernel)
         if kernel is None:
             known = ", ".join(self._kernels) or "none"
-            return TrialResult(trial, f"there is no such kernel; the kernels are {known}")
+            return TrialResult(
+                trial, f"there is no such kernel; the kernels are {known}", cause="declaration"
+            )
         if kernel.num_args != len(trial.arguments):
             counts = f"{kernel.num_args} arguments, and the trial gives {len(trial.arguments)}"
-            return TrialResult(trial, f"the kernel takes {counts}")
+            return TrialResult(trial, f"the kernel takes {counts}", cause="declaration")
         try:
             with self._device_alone(trial.timeout):
                 return self._launch(trial, kernel, timed)
         except (cl.Error, ValueError, OverflowError, MemoryError) as error:
-            return TrialResult(trial, str(error).splitlines()[0] if str(error) else repr(error))
+            problem = str(error).splitlines()[0] if str(error) else repr(error)
+            # PyOpenCL's other errors are for what the device ran out of, or could not do just now.
+            wrong = isinstance(error, cl.LogicError | ValueError | OverflowError)
+            return TrialResult(trial, problem, cause="declaration" if wrong else "interrupted")
 
     @contextlib.contextmanager
     def _device_alone(self, timeout: float) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             if self._device_lock:
-                fcntl.flock(stack.enter_context(open(self._device_lock, "rb")), fcntl.LOCK_EX)
+                stack.enter_context(FileLock(self._device_lock, create=False))
             # Nothing but the end of the process stops a kernel.
             signal.setitimer(signal.ITIMER_REAL, timeout)
             stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)

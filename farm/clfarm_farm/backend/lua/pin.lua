@@ -1,4 +1,4 @@
--- ARGV: the hold's token, how long it lasts in ms, then hashes.
+-- ARGV: the pins' token, how long it lasts in ms, then hashes.
 -- Returns 0 if gc is deleting one of them just now, and the caller must ask again.
 local now, held = now_ms(), key('hold', ARGV[1])
 redis.call('ZREMRANGEBYSCORE', key('holds'), '-inf', now)

@@ -1,4 +1,4 @@
--- ARGV: the hold's token. A pass that is under way took its roots too early to see this work.
+-- ARGV: the pins' token. A pass that is under way took its roots too early to see this work.
 local held = key('hold', ARGV[1])
 if redis.call('EXISTS', key('collector')) == 1 then
   for _, hash in ipairs(redis.call('SMEMBERS', held)) do

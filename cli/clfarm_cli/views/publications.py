@@ -1,0 +1,78 @@
+"""What was published, and the releases that a farm keeps."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from clfarm.binaries.release.release_index import ReleaseIndex
+from clfarm.text import count, one_line
+from clfarm.units import format_bytes
+from clfarm_cli.views.installations import print_reasons
+from clfarm_cli.views.output import note, print_json, print_table, say
+from clfarm_farm.releases.publishing import Publication
+from clfarm_farm.releases.release_record import ReleaseRecord
+
+
+def print_publication(published: Publication, lock: Path, *, as_json: bool) -> None:
+    names, to = published.lock.programs, published.to
+    if as_json:
+        print_json(
+            {
+                "release": published.lock.release,
+                "to": to,
+                "url": published.lock.url,
+                "public_key": published.lock.public_key,
+                "lock": str(lock),
+                "devices": [
+                    {
+                        "fingerprint": index.fingerprint.id,
+                        "device": index.fingerprint.device,
+                        "programs": [entry.name for entry in index.entries],
+                        "size": _size(index),
+                        "lacking": {names[i]: why for i, why in index.lacking.items()},
+                        "unfinished": _unfinished(index),
+                    }
+                    for index in published.indexes
+                ],
+                "fingerprints": [fingerprint.id for fingerprint in published.fingerprints],
+            }
+        )
+        return
+    for index in published.indexes:
+        programs = count(len(index.entries), "program")
+        say(one_line(f"{index.fingerprint.device}: {programs}, {format_bytes(_size(index))}"))
+        print_reasons("lacking", {names[i]: why for i, why in index.lacking.items()})
+        print_reasons("unfinished", _unfinished(index))
+    covered = count(len(published.fingerprints), "fingerprint")
+    say(one_line(f"Release {published.lock.release} is in {to}, for {covered}."))
+
+
+def print_releases(records: Sequence[ReleaseRecord], *, as_json: bool) -> None:
+    listed = [(one, [place.to for place in one.places]) for one in records]
+    if as_json:
+        documents = [
+            {"release": one.id, "project": one.project, "published": one.published, "to": places}
+            for one, places in listed
+        ]
+        print_json({"releases": documents})
+    elif records:
+        rows = (
+            (
+                one.id,
+                one.project,
+                time.strftime("%Y-%m-%d %H:%M", time.localtime(one.published)),
+                ", ".join(places),
+            )
+            for one, places in listed
+        )
+        print_table(("release", "project", "published", "to"), rows)
+    else:
+        note("The farm keeps no release. Make one with clfarm publish.")
+
+
+def _size(index: ReleaseIndex) -> int:
+    return sum(entry.file.size for entry in index.entries if entry.file)
+
+
+def _unfinished(index: ReleaseIndex) -> dict[str, str]:
+    return {e.name: e.unfinished for e in index.entries if e.unfinished}

@@ -1,0 +1,155 @@
+"""The one verdict on a build: whether it is good enough, and whether it is better than another.
+
+Submitting, workers, results, installing, publishing and reindexing all ask here.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, Self
+
+from clfarm.binaries.binary import Quality
+from clfarm.programs.sizes import Sizes, format_size
+from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.kernel import Kernel
+from clfarm_farm.builds.request import Request
+from clfarm_farm.builds.submission import Entry
+from clfarm_farm.builds.trial import Trial, TrialResult
+
+_MOST_REMEMBERED_TRIALS = 64
+
+Grade = Literal[
+    "good",
+    "expected-failure",
+    "other-sizes",
+    "untried",
+    "trial-failed",
+    "compile-error",
+    "outdated",
+    "unbuilt",
+]
+
+
+class Need(NamedTuple):
+    """What is asked of a program's build."""
+
+    sizes: Sizes
+    trials: tuple[Trial, ...]
+    finishing: int
+    may_fail: bool = False
+
+    @classmethod
+    def of(cls, asked: Request | Entry, device: Device) -> Self:
+        trials = () if device.fingerprint.offline else asked.trials
+        return cls(asked.sizes, trials, device.finishing, asked.expect_failure or asked.may_fail)
+
+
+class Verdict(NamedTuple):
+    grade: Grade
+    reason: str = ""
+    """What it lacks, and the remedy."""
+    reusable: bool = False
+    """Whether building again could tell nothing new. A compile error is reusable."""
+    unfinished: str | None = None
+    """Why a launch that is asked for will still compile."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether it is all that was asked for, as a release must be."""
+        return self.grade in ("good", "expected-failure")
+
+    @property
+    def servable(self) -> bool:
+        """Whether an application may have it. With other sizes it is slower, but right."""
+        return self.complete or self.grade == "other-sizes"
+
+
+def judge(build: Build | None, need: Need) -> Verdict:
+    if build is None or not build.conclusive:
+        return Verdict("unbuilt", "the farm has not built it; run clfarm submit")
+    if build.finishing < need.finishing:
+        return Verdict("outdated", "an earlier builder made it; run clfarm submit")
+    if build.status == "failed":
+        if need.may_fail:
+            return Verdict("expected-failure", reusable=True)
+        return Verdict("compile-error", f"it does not compile; see clfarm logs {build.id}", True)
+    has_sizes = build.sizes is None or (
+        {*_launches(need.sizes, build.kernels)} <= {*_launches(build.sizes, build.kernels)}
+    )
+    failed, ran = failed_trials(build, need.trials), [result.trial for result in build.trials]
+    reusable = (
+        has_sizes
+        and build.fallback != "interrupted"
+        and all(trial in ran for trial in need.trials)
+        and all(result.cause != "interrupted" and result.trial in need.trials for result in failed)
+    )
+    spared = build.unsized and not any(map(need.sizes.launches, build.unsized))
+    state = reusable, None if spared else build.unfinished
+    for result in failed:
+        reason = f"its trial of {result.trial.kernel} fails; see clfarm show {build.id}"
+        return Verdict("trial-failed", reason, *state)
+    for trial in need.trials:
+        if trial not in ran and trial.id not in build.passed_before:
+            reason = f"its trial of {trial.kernel} has not passed; run clfarm submit"
+            return Verdict("untried", reason, *state)
+    if not has_sizes:
+        reason = "it was built for other local sizes; run clfarm submit"
+        return Verdict("other-sizes", reason, *state)
+    return Verdict("good", "", *state)
+
+
+def failed_trials(build: Build, asked: Sequence[Trial]) -> list[TrialResult]:
+    """A binary that gave another output than its source is wrong, whoever's trial showed it."""
+    return [r for r in build.trials if r.cause == "mismatch" or (r.problem and r.trial in asked)]
+
+
+def displaces(build: Build, indexed: Build | None) -> bool:
+    """Whether a build takes the other's place in the index. A worse one never does."""
+    if not build.conclusive or indexed is None:
+        return build.conclusive
+    if _rank(build) != _rank(indexed):
+        return _rank(build) > _rank(indexed)
+    if _was_interrupted(build) and not _was_interrupted(indexed):
+        return False
+    lost = _passed(indexed).keys() & {r.trial.id for r in build.trials if r.problem}
+    return not lost and not quality(build).is_worse_than(quality(indexed))
+
+
+def quality(build: Build) -> Quality:
+    launches = None
+    if build.sizes is not None:
+        has_code = not build.unfinished or build.unsized
+        launches = sorted(_launches(build.sizes, build.kernels)) if has_code else []
+    return Quality(build.finishing, build.status == "ok", not build.unfinished, launches)
+
+
+def passed_before(build: Build, indexed: Build | None) -> tuple[str, ...]:
+    """What a build inherits, so that one project's rebuild leaves another's trials passed."""
+    if indexed is None or indexed.finishing != build.finishing or failed_trials(indexed, ()):
+        return ()
+    ran = {result.trial.id for result in build.trials}
+    return tuple(trial for trial in _passed(indexed) if trial not in ran)[:_MOST_REMEMBERED_TRIALS]
+
+
+def _rank(build: Build) -> tuple[int, bool, bool]:
+    return build.finishing, build.status == "ok", not failed_trials(build, ())
+
+
+def _was_interrupted(build: Build) -> bool:
+    return "interrupted" in (build.fallback, *(result.cause for result in build.trials))
+
+
+def _passed(build: Build) -> dict[str, None]:
+    """The latest first."""
+    own = (result.trial.id for result in build.trials if not result.problem)
+    return dict.fromkeys((*own, *build.passed_before))
+
+
+def _launches(sizes: Sizes, kernels: Sequence[Kernel]) -> Iterator[str]:
+    """The versions of the kernels that a driver which specialises makes for these sizes."""
+    for kernel in kernels:
+        if sizes.launches(kernel.name):
+            yield kernel.name
+        for size in sizes.of(kernel.name, kernel.required_size):
+            yield f"{kernel.name} {format_size(size)}"
+            if kernel.name in sizes.offset:
+                yield f"{kernel.name} {format_size(size)} offset"

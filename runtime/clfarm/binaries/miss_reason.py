@@ -1,0 +1,79 @@
+"""Why a program is not installed: how it differs from the nearest one that is."""
+
+from collections.abc import Iterator, Sequence
+
+from clfarm.binaries.folder import Folder
+from clfarm.binaries.lookup_log import Miss
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.programs import options
+from clfarm.programs.snapshot import Snapshot
+from clfarm.programs.summary import Summary, first_kernel
+
+_MOST_DIFFERENCES = 4
+
+
+def explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Folder]) -> Miss:
+    """Of several differences, the first gives the kind."""
+    kernel = first_kernel(snapshot.texts[0])
+    installed = [(folder, built) for folder in folders for built in folder.fingerprints()]
+    candidates = []
+    for folder, built in installed:
+        changed = _device_differences(fingerprint, built)
+        other_platform = built.platform != fingerprint.platform
+        if changed and folder.path(built.id, snapshot.id).exists():
+            candidates.append((other_platform, changed))
+            continue
+        for summary in folder.relatives(built.id, kernel):
+            candidates.append((other_platform, changed + _program_differences(snapshot, summary)))
+    if candidates:
+        found = min(candidates, key=lambda candidate: (candidate[0], len(candidate[1])))[1]
+        texts, more = [miss.text for miss in found], len(found) - _MOST_DIFFERENCES
+        shown = texts[:_MOST_DIFFERENCES] + [f"and {more} more"] * (more > 0)
+        return Miss(found[0].kind, "; ".join(shown))
+    if not installed:
+        places = ", ".join(str(folder.root) for folder in folders)
+        return Miss("not-installed", f"nothing is installed in {places}")
+    if kernel:
+        return Miss("not-installed", f"no installed program begins with kernel {kernel}")
+    return Miss("not-installed", "it is not installed")
+
+
+def _device_differences(fingerprint: Fingerprint, built: Fingerprint) -> list[Miss]:
+    if built.platform != fingerprint.platform:
+        return [Miss("other-device", f"it is installed for {built.device}, not for this device")]
+    same = fingerprint.same_device(fingerprint.renamed(built.platform, built.device))
+    changes = fingerprint.differences(built)
+    return [Miss("driver-changed" if same else "other-device", text) for text in changes]
+
+
+def _program_differences(snapshot: Snapshot, built: Summary) -> list[Miss]:
+    known = set(built.files)
+    files = zip(snapshot.paths, snapshot.program.files, strict=True)
+    edits = [f"{path} changed" for path, file in files if file.sha256[:10] not in known]
+    if len(snapshot.paths) < len(built.files) and not edits:
+        edits.append("a header that it was built with is not found now")
+    flags = list(_option_differences(snapshot.program.options, built.options))
+    if not edits and not flags:
+        edits.append("its includes find the same headers in another order")
+    return [
+        *(Miss("source-changed", text) for text in edits),
+        *(Miss("options-changed", text) for text in flags),
+    ]
+
+
+def _option_differences(now: Sequence[str], then: Sequence[str]) -> Iterator[str]:
+    new, old = _by_name(now), _by_name(then)
+    for name in {**new, **old}:
+        if name not in new:
+            yield f"built with {old[name]}, which is not given now"
+        elif name not in old:
+            yield f"{new[name]}, built without it"
+        elif new[name] != old[name]:
+            yield f"{new[name]}, built for {old[name].partition('=')[2] or old[name]}"
+    if new == old and list(now) != list(then):
+        yield f"its options are in another order, built with {' '.join(then)}"
+
+
+def _by_name(arguments: Sequence[str]) -> dict[str, str]:
+    shown = (argument[2:] if options.as_define(argument) else argument for argument in arguments)
+    return {text.partition("=")[0]: text for text in shown}

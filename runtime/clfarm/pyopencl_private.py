@@ -1,0 +1,155 @@
+"""Every use of PyOpenCL's private API. Its public one adds options, and a cache that goes stale.
+
+A PyOpenCL that has changed any of this raises `UnknownPyOpenCLError`, which costs an application
+a miss. The hook imports this module, so it keeps to Python 3.8 and imports nothing of clfarm.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pyopencl
+
+cl: Any = pyopencl
+REJECTIONS = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
+"""The errors that blame the program. Running out of memory says nothing of it."""
+
+
+class UnknownPyOpenCLError(Exception):
+    def __str__(self) -> str:
+        return f"clfarm cannot work with PyOpenCL {cl.VERSION_TEXT} ({self.args[0]})"
+
+
+@contextlib.contextmanager
+def _relying() -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, TypeError) as error:
+        raise UnknownPyOpenCLError(str(error).partition("\n")[0]) from error
+
+
+@_relying()
+def check() -> None:
+    """Find the changes that would raise nothing, or only halfway through a build."""
+    context = object()
+    probe = vars(cl.Program(context, "source"))
+    if [probe.get(name, 0) for name in ("_context", "_source", "_prg")] != [
+        context,
+        "source",
+        None,
+    ]:
+        raise AttributeError("its Program has other attributes")
+    _ = cl._cl._Program._build, cl._cl._ErrorRecord, cl.Program._process_build_options
+
+
+@_relying()
+def from_source(context: pyopencl.Context, source: str | bytes) -> pyopencl.Program:
+    """A program that neither PyOpenCL's cache nor the hook will touch."""
+    return pyopencl.Program(cl._cl._Program(context, source))
+
+
+@_relying()
+def build(program: Any, options: str, devices: Sequence[pyopencl.Device] | None = None) -> None:
+    """With just these options, and without reading the log."""
+    program._prg._build(options=options.encode(), devices=devices and list(devices))
+
+
+@_relying()
+def build_with_log(program: Any, options: bytes, devices: Sequence[pyopencl.Device]) -> None:
+    """With just these options. The log goes into the error or a warning, as PyOpenCL's does."""
+    program._prg.build(options, list(devices))
+
+
+@_relying()
+def reworded(error: Any, message: str) -> Exception:
+    record = cl._cl._ErrorRecord(msg=message, code=error.code, routine=error.routine)
+    return pyopencl.RuntimeError(record)
+
+
+def adopt(program: Any, other: Any) -> None:
+    """From now on, `program` stands for what `other` holds."""
+    program._prg = other._prg
+
+
+def library_path() -> str:
+    """A library that is linked to the OpenCL loader which PyOpenCL uses."""
+    return str(cl._cl.__file__)
+
+
+def source_of(program: Any) -> tuple[pyopencl.Context, str | bytes] | None:
+    """None for a program that was made from binaries or SPIR-V, or linked."""
+    fields = vars(program)
+    context, source = fields.get("_context"), fields.get("_source")
+    return (context, source) if source and context is not None else None
+
+
+def has_handle(program: Any) -> bool:
+    return program._prg is not None
+
+
+@_relying()
+def full_options(program: Any, options: Any) -> bytes:
+    """With PyOpenCL's own -I folder, its options for the platform and PYOPENCL_BUILD_OPTIONS."""
+    return bytes(program._process_build_options(program._context, options)[0])
+
+
+@_relying()
+def serve(
+    program: Any,
+    options: bytes,
+    load_options: bytes,
+    binaries: Sequence[bytes],
+    logs: Mapping[Any, bytes],
+) -> None:
+    """Load a binary for each device of `logs`, and answer queries as the source's build would."""
+    served = _served_type()(program._context, list(logs), binaries)
+    served._build(options=load_options, devices=list(logs))
+    source = program._source
+    served.source_text = source if isinstance(source, str) else source.decode(errors="replace")
+    served.flags, served.codes, served.logs = options, list(binaries), logs
+    program._prg = served
+
+
+def unserve(program: Any, devices: Sequence[pyopencl.Device]) -> None:
+    """Return a served program to its source, built for any device that is not among these.
+
+    Drivers abort or keep the old code when a binary is built again.
+    """
+    served = program._prg
+    if hasattr(served, "source_text"):
+        program._prg = cl._cl._Program(program._context, program._source)
+        if others := [device for device in served.logs if device not in devices]:
+            program._prg.build(served.flags, others)
+
+
+def wrap_launches(wrap: Callable[[Any], Any]) -> None:
+    """A kernel's own call takes the function from the compiled module."""
+    with contextlib.suppress(AttributeError):
+        wrapped = wrap(cl._cl.enqueue_nd_range_kernel)
+        cl.enqueue_nd_range_kernel = cl._cl.enqueue_nd_range_kernel = wrapped
+
+
+@functools.lru_cache(None)
+def _served_type() -> Any:
+    class Served(cl._cl._Program):  # type: ignore[misc]
+        def get_info(self, param: int) -> Any:
+            if param == cl.program_info.SOURCE:
+                return self.source_text
+            # PoCL would first compile every kernel that its binary leaves out.
+            if param == cl.program_info.BINARIES:
+                return list(self.codes)
+            if param == cl.program_info.BINARY_SIZES:
+                return [len(code) for code in self.codes]
+            return super().get_info(param)
+
+        def get_build_info(self, device: Any, param: int) -> Any:
+            if device in self.logs and param == cl.program_build_info.OPTIONS:
+                return self.flags.decode(errors="replace")
+            if device in self.logs and param == cl.program_build_info.LOG:
+                return self.logs[device].decode()
+            return super().get_build_info(device, param)
+
+    return Served

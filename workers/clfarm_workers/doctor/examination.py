@@ -1,0 +1,27 @@
+"""All of the checks, in order."""
+
+from clfarm.errors import ClfarmError
+from clfarm_farm.backend.connection import Farm
+from clfarm_workers.doctor.check import Check
+from clfarm_workers.doctor.farm_checks import check_farm
+from clfarm_workers.doctor.machine_checks import check_machine
+from clfarm_workers.doctor.shown_settings import Shown, shown_settings
+from clfarm_workers.local.connect import driver_variables, known_address
+
+
+def examine() -> tuple[list[Shown], list[Check]]:
+    try:
+        shown = shown_settings()
+    except ClfarmError as error:
+        return [], [Check.failure("settings", error)]
+    checks, devices = check_machine(downloaded=bool(driver_variables()))
+    try:
+        address = known_address()
+    except ClfarmError as error:
+        return shown, [*checks, Check.failure("settings", error)]
+    if address is None:
+        return shown, [
+            *checks,
+            Check("farm", "ok", "none is named; the local one starts on demand"),
+        ]
+    return shown, [*checks, *check_farm(Farm(address), devices)]
