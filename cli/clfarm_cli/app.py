@@ -75,7 +75,7 @@ def main() -> None:
     except BrokenPipeError:
         sys.exit(1)
     except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        cause = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         remedy = "free some space on that disk" if full else "check the path and its permissions"
         _fail(InputError(cause, remedy))
@@ -84,10 +84,9 @@ def main() -> None:
 def _flush_results() -> None:
     try:
         sys.stdout.flush()
-    except OSError as error:
+    except OSError:
         # Python flushes stdout once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        error.filename = "the output"
         raise
 
 

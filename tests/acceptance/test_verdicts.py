@@ -63,10 +63,8 @@ def test_a_build_that_was_interrupted_once_is_not_reused_and_displaces_nothing(
     own_farm, owner, phase, number
 ):
     worker = own_farm.start_worker("pocl")
-    busy = (
-        f"int wait(void) {{ ulong end = {CLOCK} + (1 << 30); while ({CLOCK} < end); return 1; }}\n"
-    )
-    source, project = (writes("wait()", busy), PLAIN + TRIAL)
+    busy = "int spin(void) { volatile int i = 0; while (++i < 1 << 28); return 1; }\n"
+    source, project = (writes("spin()", busy), PLAIN + TRIAL)
     if phase == "finish":
         source, project = writes(1), PLAIN.replace("[1]", "[1, 2, 4]")
     owner.write({"k.cl": source, "clfarm.toml": project})

@@ -33,7 +33,7 @@ def test_an_error_keeps_its_status_and_stays_out_of_stdout_with_stderr_closed(au
 
 def test_output_that_cannot_be_written_is_an_error_of_one_line(author):
     said = author.run("sh", "-c", f"{CLFARM} devices >/dev/full", status=2).stderr
-    assert said == "clfarm: the output: No space left on device; free some space on that disk\n"
+    assert said == "clfarm: No space left on device; free some space on that disk\n"
 
 
 def test_what_is_written_for_others_is_readable_whatever_the_umask(author):
@@ -74,6 +74,20 @@ def test_a_full_disk_is_named_as_the_cause(author, tmp_path):
             said = alone.clfarm(*command, status=None).stderr.splitlines()[-1]
             assert "No space left on device" in said
             assert "permissions" not in said
+
+
+def test_a_local_farm_whose_disk_has_filled_says_so(tmp_path):
+    with small_disk(tmp_path / "disk", "48m") as disk:
+        user = User(tmp_path, {"CLFARM_HOME": str(disk / "home")})
+        user.clfarm("up", "--no-worker")
+        user.clfarm("down")
+        filler = fill(disk, leaving=32 * 1024)
+        try:
+            assert "No space left on device" in user.clfarm("up", status=None).stderr
+            filler.unlink()
+            user.clfarm("up", "--no-worker")
+        finally:
+            user.clfarm("down")
 
 
 def test_a_removed_release_keeps_its_files_and_frees_its_builds(own_farm, owner):

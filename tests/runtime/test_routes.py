@@ -22,6 +22,8 @@ import clfarm
 route, *options = sys.argv[1:]
 context = cl.Context(cl.get_platforms()[0].get_devices())
 if route == "build":
+    # PyOpenCL adds this on the other routes.
+    options += ["-DPYOPENCL_USING_OCLGRIND"] * (context.devices[0].platform.name == "Oclgrind")
     program = clfarm.build(context, open("k.cl").read(), options)
 else:
     if route == "enable":
@@ -57,7 +59,8 @@ def start(user, route, *options, env=None, clfarm=("-m", "clfarm_cli")):
 @pytest.fixture
 def installed(tmp_path):
     user = User(tmp_path, {"CLFARM_KEPT_SIZE": "0"}).use("oclgrind")
-    user.write({"k.cl": writes("V"), "clfarm.toml": '[[program]]\nsource = "k.cl"\ndefines.V = 7'})
+    project = '[[program]]\nsource = "k.cl"\ndefines = {V = 7, PYOPENCL_USING_OCLGRIND = true}'
+    user.write({"k.cl": writes("V"), "clfarm.toml": project})
     user.clfarm("install", "--build-missing", "--require")
     return user
 
@@ -89,6 +92,13 @@ def test_every_route_gives_the_same_kind_and_reason(installed, kind):
     assert {(one["hit"], one["kind"], one["reason"]) for one in lookups} == {
         (kind is None, kind, lookups[0]["reason"])
     }
+
+
+def test_a_damaged_neighbour_costs_only_the_explanation(installed):
+    damage(installed, b'"name"', b'"same"')
+    for route in ROUTES:
+        value, lookup = start(installed, route, "-DV=8")
+        assert (value, lookup["kind"]) == (8, "not-installed")
 
 
 def test_a_run_with_no_home_succeeds_as_its_application_does(installed):

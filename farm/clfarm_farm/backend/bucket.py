@@ -14,7 +14,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import boto3
 import botocore.session
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    ConnectionClosedError,
+    EndpointConnectionError,
+    NoCredentialsError,
+)
 from urllib3.exceptions import HTTPError
 
 from clfarm.errors import FarmError
@@ -96,6 +102,8 @@ class Bucket:
 
 def _remedy(error: Exception) -> str | None:
     """For the causes that have nothing to do with the bucket's name or the credentials."""
+    if isinstance(error, EndpointConnectionError | ConnectionClosedError):
+        return "check AWS_ENDPOINT_URL, and that the S3 server runs and has free disk space"
     if not isinstance(error, ClientError):
         return None
     answer = error.response["ResponseMetadata"]
@@ -117,13 +125,13 @@ def _pause_if_throttled(attempts: int, response: Any, **_: object) -> float | No
 
 
 def _client(aws: Mapping[str, str]) -> S3Client:
-    session = botocore.session.Session()
+    # botocore takes an empty variable for a profile's name. A farm that brings its credentials
+    # must not be redirected or broken by the user's own profile.
+    named = [name for name in ("AWS_DEFAULT_PROFILE", "AWS_PROFILE") if os.environ.get(name)]
+    sources: dict[str, Any] = {"profile": (None, None if aws else named, None, None)}
     if aws:
-        # The user's own profile must not redirect or break a farm that brings its credentials.
-        nothing = (None, None, os.devnull, None)
-        session = botocore.session.Session(
-            {"profile": (None,) * 4, "config_file": nothing, "credentials_file": nothing}
-        )
+        sources["config_file"] = sources["credentials_file"] = (None, None, os.devnull, None)
+    session = botocore.session.Session(sources)
     variables = aws or os.environ
     endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL") or None
     session.register("needs-retry.s3", _pause_if_throttled)  # type: ignore[arg-type]

@@ -156,4 +156,5 @@ class Folder(NamedTuple):
 
 def _label(described: dict[str, Any]) -> Label:
     described["outline"] = Summary(*(described["outline"][key] for key in _SUMMARY_KEYS))
-    return Label(*(described[key] for key in _LABEL_KEYS if key in described))
+    fields = zip(Label._fields, _LABEL_KEYS, strict=True)
+    return Label(**{field: described[key] for field, key in fields if key in described})

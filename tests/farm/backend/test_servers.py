@@ -155,7 +155,7 @@ def test_a_server_whose_disk_is_full_is_not_blamed_on_the_settings(tmp_path):
         farm = Farm(servers.address)
         farm.redis.ping()
         fill(disk)
-        with pytest.raises(FarmError, match="check the S3 server's free disk space"):
+        with pytest.raises(FarmError, match="free disk space"):
             farm.store.put_blob(os.urandom(2**20))
 
         def refusal():

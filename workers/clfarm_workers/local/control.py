@@ -4,6 +4,7 @@ The command does the work itself, so that it can show downloads and say what wen
 """
 
 import os
+import shutil
 import sys
 import time
 
@@ -17,6 +18,7 @@ from clfarm_workers.local.tools import pocl_environment
 
 _WORKER_START_SECONDS = 300
 _NO_DEVICE = 3
+_NEARLY_FULL_BYTES = 4 * 2**20
 
 
 def start(folder: FarmFolder, before: State | None, mode: Mode | None) -> State:
@@ -38,10 +40,15 @@ def start(folder: FarmFolder, before: State | None, mode: Mode | None) -> State:
             processes.worker.stop()
         elif not processes.worker.pid:
             _start_worker(processes)
-    except BaseException:
+    except BaseException as error:
+        # Garage dies without a word on a full disk.
+        full = shutil.disk_usage(folder.path).free < _NEARLY_FULL_BYTES
         if before is None:
             processes.watchdog.stop()
             processes.stop()
+        if full and isinstance(error, FarmError):
+            cause = f"the local farm cannot start in {folder.path}: No space left on device"
+            raise FarmError(cause, "free some space there, or set CLFARM_HOME") from error
         raise
     return processes.record(mode, before)
 
