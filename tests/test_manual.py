@@ -65,3 +65,9 @@ def test_the_project_files_of_the_manual_are_valid(tmp_path):
     for text in examples:
         (tmp_path / "clfarm.toml").write_text(text)
         load_project(tmp_path / "clfarm.toml").check()
+
+
+def test_the_example_workflow_needs_no_variable_that_a_fork_lacks():
+    workflow = (ROOT / "examples/github-actions.yml").read_text()
+    assert "${{ vars." not in workflow
+    assert re.search(r"(?m)^  CLFARM_PACKAGE: [^$]+$", workflow)

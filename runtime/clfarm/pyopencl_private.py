@@ -36,11 +36,8 @@ def check() -> None:
     """Find the changes that would raise nothing, or only halfway through a build."""
     context = object()
     probe = vars(cl.Program(context, "source"))
-    if [probe.get(name, 0) for name in ("_context", "_source", "_prg")] != [
-        context,
-        "source",
-        None,
-    ]:
+    expected = {"_context": context, "_source": "source", "_prg": None}
+    if any(probe.get(name, 0) != value for name, value in expected.items()):
         raise AttributeError("its Program has other attributes")
     _ = cl._cl._Program._build, cl._cl._ErrorRecord, cl.Program._process_build_options
 

@@ -1,11 +1,9 @@
 """Stored records: versioned JSON, checked field by field when it is read."""
 
-from __future__ import annotations
-
 import json
 import os
 import time
-from typing import Annotated, TypeVar
+from typing import Annotated, Self, TypeVar
 
 import msgspec
 
@@ -35,7 +33,7 @@ class Blob(msgspec.Struct, frozen=True):
     size: Annotated[int, msgspec.Meta(ge=0)]
 
     @classmethod
-    def of(cls, data: bytes) -> Blob:
+    def of(cls, data: bytes) -> Self:
         return cls(sha256(data), len(data))
 
 

@@ -1,7 +1,5 @@
 """Settings: `CLFARM_*` variables first, then the user's config file, then the defaults."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from pathlib import Path

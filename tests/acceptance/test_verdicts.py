@@ -92,6 +92,18 @@ def test_an_install_leaves_another_applications_finished_binary_alone(user):
     assert (ran["hit"], ran["value"], ran["compiled"]) == (True, 5, 0)
 
 
+def test_a_release_keeps_its_finished_binary_when_the_farm_has_only_a_worse(own_farm, owner):
+    worker = own_farm.start_worker("pocl")
+    owner.write({"k.cl": writes(5), "clfarm.toml": PLAIN.replace("[1]", "[1, 2, 4]")})
+    assert not owner.json(*PUBLISH)["devices"][0]["unfinished"]
+    index = own_farm.client.index
+    assert [index.drop(build) for build in index.everything()] == [True]
+    submit = owner.start("submit", "--json")
+    signal_in_phase(worker, "finish", signal.SIGKILL)
+    assert "finishing failed" in builds_of(submit)[0]["unfinished"]
+    assert not owner.json(*PUBLISH, "--no-build")["devices"][0]["unfinished"]
+
+
 def test_a_recorded_program_that_is_then_submitted_with_no_sizes_is_built_once(user):
     user.write({"k.cl": writes(6, "kernel void unused(global int *o) { o[0] = 1; }\n")})
     order = json.dumps({"source": "k.cl", "options": []})

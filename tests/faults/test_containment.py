@@ -138,7 +138,9 @@ def test_a_huge_log_is_cut_and_does_not_swell_the_index(cluster):
 def test_a_job_that_is_not_what_it_should_be_is_never_built(cluster, change, said):
     farm = cluster.client
     submission = waiting.wait(farm, start(cluster, writes("nothing"), rebuild=True)).submission
-    job = replace(Job.of(submission, submission.entries[0]), id=new_id("b"), **change)
+    (entry,) = submission.entries
+    job = Job.of(entry, submission.devices[entry.fingerprint], submission.terms)
+    job = replace(job, id=new_id("b"), **change)
     farm.jobs.enqueue(submission.id, [job])
     eventually(lambda: not farm.jobs.pending())
     lost = results.find_row(farm, job.id).build

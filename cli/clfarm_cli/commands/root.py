@@ -15,8 +15,7 @@ def _print_version(wanted: bool) -> None:
 
 def root(
     version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Print it."),
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
     ] = False,
 ) -> None:
     """Compile OpenCL programs once, on every device, and ship finished binaries."""

@@ -38,8 +38,7 @@ def submit(
         float, typer.Option(metavar="SECONDS", help="Stop a build after this long.")
     ] = DEFAULT_TIMEOUT,
     memory: Annotated[
-        str | None,
-        typer.Option(metavar="SIZE", help="Stop a build that uses more, such as 4G."),
+        str | None, typer.Option(metavar="SIZE", help="Stop a build that uses more, such as 4G.")
     ] = None,
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Compile even what the farm has already.")

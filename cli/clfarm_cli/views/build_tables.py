@@ -1,14 +1,12 @@
 """A submission as tables and notes."""
 
-from __future__ import annotations
-
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from clfarm.programs.sizes import format_size
-from clfarm.text import one_line
+from clfarm.text import one_line, some
 from clfarm.units import format_bytes, format_seconds
 from clfarm_cli.views.output import Cell, print_table, say
 from clfarm_farm.builds import wording
@@ -17,7 +15,6 @@ from clfarm_farm.builds.result import Disagreement, Row
 
 T = TypeVar("T")
 _FEW_KERNELS = 24
-_MOST_NAMES = 3
 
 
 def print_rows(
@@ -148,9 +145,8 @@ def _grouped(
     found = []
     for remark, members in groups.items():
         names = list(dict.fromkeys(row.entry.name for row in members))
-        more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
         devices = ", ".join(dict.fromkeys(titles[row.entry.fingerprint] for row in members))
-        found.append((remark, one_line(f"{', '.join(names[:_MOST_NAMES])}{more} on {devices}")))
+        found.append((remark, one_line(f"{some(names)} on {devices}")))
     return found
 
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clfarm.binaries.installation import Installation
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.text import count, one_line
+from clfarm.text import count, one_line, some
 from clfarm.units import format_bytes, format_seconds
 from clfarm_cli.views.output import print_json, print_table, say
 
 if TYPE_CHECKING:
     from clfarm.binaries.inventory import DeviceFolder
-
-_MOST_NAMES = 3
 
 
 def print_installations(done: Sequence[Installation], folder: Path, *, as_json: bool) -> None:
@@ -44,7 +42,7 @@ def print_reasons(kind: str, reasons: Mapping[str, str]) -> None:
     for name, reason in sorted(reasons.items()):
         names[reason].append(name)
     for reason, listed in names.items():
-        say(one_line(f"  {kind}: {_some(listed)}: {reason}"))
+        say(one_line(f"  {kind}: {some(listed)}: {reason}"))
 
 
 def print_device_folders(
@@ -68,7 +66,8 @@ def print_device_folders(
             (
                 *(part.fingerprint.id[:8], part.fingerprint.device),
                 *(part.fingerprint.fields.get("driver", ""), state(part)),
-                *(format_bytes(part.size), _some(label.name for label in part.labels.values())),
+                format_bytes(part.size),
+                some(sorted(label.name for label in part.labels.values())),
             )
             for part in found
             if part.folder == folder
@@ -78,12 +77,6 @@ def print_device_folders(
         say(one_line(reason))
     if not pruned and any(part.gone(here) for part in found):
         say("No device here can use those marked gone. --prune removes them, from --dest if given.")
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = sorted(names)
-    more = len(listed) - _MOST_NAMES
-    return ", ".join(listed[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _installation(one: Installation) -> dict[str, object]:

@@ -1,7 +1,5 @@
 """Waiting for a submission, printing it, and exiting as it deserves."""
 
-from __future__ import annotations
-
 import typer
 
 from clfarm.errors import FarmError

@@ -1,7 +1,5 @@
 """Progress on stderr: live on a terminal, and a line per event anywhere else."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections import Counter

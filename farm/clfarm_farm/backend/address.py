@@ -1,10 +1,9 @@
 """Where a farm is, and the credentials that reach it."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass, field
+from typing import Self
 
 from clfarm import settings
 from clfarm.errors import InputError
@@ -26,7 +25,7 @@ class Address:
             raise InputError("CLFARM_S3_URL is not an S3 URL", "write it as s3://BUCKET/PREFIX")
 
     @classmethod
-    def configured(cls) -> Address | None:
+    def configured(cls) -> Self | None:
         """The farm that the settings name, or None if the local one is meant."""
         redis_url, s3_url = settings.value("redis_url"), settings.value("s3_url")
         if redis_url and s3_url:

@@ -1,7 +1,5 @@
 """Waking workers. A message says only "claim the next job", so it may be lost or doubled."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Mapping
 from typing import Any

@@ -13,14 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import boto3
 import botocore.session
+from botocore import exceptions
 from botocore.config import Config
-from botocore.exceptions import (
-    BotoCoreError,
-    ClientError,
-    ConnectionClosedError,
-    EndpointConnectionError,
-    NoCredentialsError,
-)
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from urllib3.exceptions import HTTPError
 
 from clfarm.errors import FarmError
@@ -102,7 +97,7 @@ class Bucket:
 
 def _remedy(error: Exception) -> str | None:
     """For the causes that have nothing to do with the bucket's name or the credentials."""
-    if isinstance(error, EndpointConnectionError | ConnectionClosedError):
+    if isinstance(error, exceptions.EndpointConnectionError | exceptions.ConnectionClosedError):
         return "check AWS_ENDPOINT_URL, and that the S3 server runs and has free disk space"
     if not isinstance(error, ClientError):
         return None

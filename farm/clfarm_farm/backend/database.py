@@ -1,12 +1,10 @@
 """The connection to Redis, its key names and its scripts."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import redis
 from redis.backoff import NoBackoff
@@ -56,17 +54,13 @@ class Database(redis.Redis):
     """Redis, with every failure to reach it raised as a `FarmError`."""
 
     @classmethod
-    def open(cls, url: str) -> Database:
-        usual: dict[str, Any] = {"socket_connect_timeout": 5, "socket_timeout": 10}
+    def open(cls, url: str) -> Self:
+        options = {"socket_connect_timeout": 5, "socket_timeout": 10, **url_options(url)}
+        options |= {"protocol": 2, "decode_responses": True, "encoding_errors": "replace"}
         # One retry replaces a connection that a restart of Redis has closed.
-        retry = Retry(NoBackoff(), 1, (redis.ConnectionError,))
-        needed: dict[str, Any] = {
-            "protocol": 2,
-            "decode_responses": True,
-            "encoding_errors": "replace",
-        }
-        usual |= url_options(url)
-        pool = redis.ConnectionPool(**usual | needed, retry=retry)
+        pool = redis.ConnectionPool(
+            **options, retry=Retry(NoBackoff(), 1, (redis.ConnectionError,))
+        )
         return cls(connection_pool=pool)
 
     def check(self) -> None:

@@ -1,7 +1,5 @@
 """The farm's devices, and the workers that serve them now."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """`gc`: deleting what two passes, a grace period apart, both found that nothing needs."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

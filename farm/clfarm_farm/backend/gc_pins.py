@@ -5,8 +5,6 @@ looks for the object, and until its job or build is recorded. The collector dele
 has seized, and cannot seize what was pinned at any time during its pass.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import time

@@ -1,11 +1,10 @@
 """What must stay in the bucket, and because of what."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
+from typing import Self
 
 from clfarm.errors import DamagedError, InputError
 from clfarm.records import Id, R, Record, Sha256, decode
@@ -33,7 +32,7 @@ class Roots:
         self._places: set[tuple[str, str]] = set()
 
     @classmethod
-    def of(cls, farm: Farm, since: float) -> Roots:
+    def of(cls, farm: Farm, since: float) -> Self:
         """Those of releases, nightly runs, submissions stored since then, and unended jobs."""
         roots, store = cls(farm.store), farm.store
         # Records only move from the queues to the outbox to S3, so in this order none is missed.

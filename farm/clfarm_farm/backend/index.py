@@ -1,7 +1,5 @@
 """The index: the build to use for each program and fingerprint. It can be rebuilt from S3."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from clfarm.errors import DamagedError

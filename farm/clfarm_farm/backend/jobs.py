@@ -1,10 +1,8 @@
 """Jobs and their leases. Each change of state is one Lua script; lua/ holds them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
 import msgspec
 
@@ -15,10 +13,11 @@ from clfarm.records import FORMAT, FingerprintId, Id, Record, Sha256
 from clfarm_farm.backend.broker import celery_queue
 from clfarm_farm.backend.database import Database, batches, key
 from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Terms
-from clfarm_farm.builds.submission import Entry, Submission
+from clfarm_farm.builds.submission import Entry
 from clfarm_farm.builds.trial import Trial
-from clfarm_farm.builds.verdict import displaces
+from clfarm_farm.builds.verdict import Need, displaces
 
 LEASE_SECONDS = 15.0
 # A queue is sorted by the order of arrival, to which a nightly job adds this.
@@ -40,22 +39,12 @@ class Job(Record, frozen=True):
     """For an offline compiler."""
 
     @classmethod
-    def of(cls, submission: Submission, entry: Entry) -> Job:
+    def of(cls, entry: Entry, device: Device, terms: Terms) -> Self:
         """The job that the entry waits for."""
-        device = submission.devices[entry.fingerprint]
         target = device.title.partition(":")[2] if device.fingerprint.offline else None
-        return cls(
-            entry.build,
-            entry.program_id,
-            entry.fingerprint,
-            device.queue,
-            entry.name,
-            entry.paths,
-            entry.sizes,
-            () if target else entry.trials,
-            submission.terms,
-            target,
-        )
+        place = (entry.build, entry.program_id, entry.fingerprint, device.queue)
+        trials = Need.of(entry, device).trials
+        return cls(*place, entry.name, entry.paths, entry.sizes, trials, terms, target)
 
     @property
     def share(self) -> str:

@@ -4,8 +4,6 @@ A build is committed in Redis before it is marked in S3, and a submission that n
 never touches S3 itself. Any worker moves what is left, so Redis holds no history.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """`reindex`: giving Redis back what S3 knows. It may run beside builds."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -103,7 +101,7 @@ class _Reindexing:
             entries = [entry for entry in submission.entries if not entry.cached]
             # A job that was restored just now must also know of its other submissions.
             jobs = [
-                Job.of(submission, entry)
+                Job.of(entry, submission.devices[entry.fingerprint], submission.terms)
                 for entry, build in zip(entries, results.current_builds(farm, entries), strict=True)
                 if build.message == results.UNRECORDED or (build.pending and build.id in restored)
             ]

@@ -1,7 +1,5 @@
 """Finding submissions and builds by id, wherever they are by now."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

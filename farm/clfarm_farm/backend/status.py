@@ -1,7 +1,5 @@
 """What a farm is doing now, and what it has done. It is read from Redis alone."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from clfarm_farm.backend import outbox

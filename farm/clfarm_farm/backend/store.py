@@ -1,7 +1,5 @@
 """What the farm keeps in S3, which is the truth. docs/operations.md lists the keys."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

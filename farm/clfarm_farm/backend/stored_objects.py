@@ -1,7 +1,5 @@
 """What the bucket holds, by kind. A key of any other shape is not ours to touch."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Making a submission: reuse what the index has, and queue the rest."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import time
@@ -62,7 +60,9 @@ def _submit(
             build = Build(jobs[answer.id].id, answer.program_id, answer.fingerprint, "queued")
         else:
             build = answer
-        rows.append(Row(_entry(request, build), device, build))
+        rows.append(
+            Row(Entry.of(request, device, build.id, cached=not build.pending), device, build)
+        )
     submission = Submission(
         submission_id,
         time.time(),
@@ -88,30 +88,16 @@ def wake(farm: Farm, jobs: Sequence[Job]) -> None:
 def _ask(
     farm: Farm, pins: GcPins, device: Device, requests: Requests, terms: Terms
 ) -> list[_Asked]:
-    fingerprint, queue = device.fingerprint, device.queue
-    wanted = requests(fingerprint)
-    target = fingerprint.device.partition(":")[2] if fingerprint.offline else None
+    wanted = requests(device.fingerprint)
     pins.add(request.snapshot.id for request in wanted)
-    indexed = farm.index.find(fingerprint.id, [request.snapshot.id for request in wanted])
+    indexed = farm.index.find(device.fingerprint.id, [request.snapshot.id for request in wanted])
     asked = []
     for request, build in zip(wanted, indexed, strict=True):
-        need = Need.of(request, device)
-        if build and not terms.fresh and judge(build, need).reusable:
+        if build and not terms.fresh and judge(build, Need.of(request, device)).reusable:
             asked.append(_Asked(device, request, build))
-            continue
-        job = Job(
-            new_id("b"),
-            request.snapshot.id,
-            fingerprint.id,
-            queue,
-            request.name,
-            request.snapshot.paths,
-            request.sizes,
-            need.trials,
-            terms,
-            target,
-        )
-        asked.append(_Asked(device, request, job))
+        else:
+            job = Job.of(Entry.of(request, device, new_id("b")), device, terms)
+            asked.append(_Asked(device, request, job))
     missed = (one.request.snapshot for one in asked if isinstance(one.answer, Job))
     pins.add(file.sha256 for snapshot in missed for file in snapshot.program.files)
     return asked
@@ -143,15 +129,6 @@ def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str,
         wake(farm, jobs)
         queued |= {job.id: replace(job, id=shared) for job, shared in zip(jobs, ids, strict=True)}
     return queued
-
-
-def _entry(request: Request, build: Build) -> Entry:
-    snapshot = request.snapshot
-    return Entry(
-        *(request.name, snapshot.id, build.fingerprint, build.id, not build.pending),
-        *(snapshot.paths, snapshot.program.options, request.sizes, request.trials),
-        *(request.expect_failure, request.may_fail),
-    )
 
 
 def _record(farm: Farm, submission: Submission, reused: Sequence[Build]) -> None:

@@ -1,7 +1,5 @@
 """Waiting for a submission, through outages, without ever waiting in silence or for ever."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import time
@@ -40,7 +38,8 @@ def wait(
     It still has pending builds if, for `patience` seconds, all that were left had no worker;
     or at once, if their fingerprints were retired.
     """
-    jobs = jobs or {r.entry.build: Job.of(result.submission, r.entry) for r in result.pending}
+    terms = result.submission.terms
+    jobs = jobs or {r.entry.build: Job.of(r.entry, r.device, terms) for r in result.pending}
     waiter = _Waiter(farm, result, jobs, on_note)
     failing_since = None
     with contextlib.closing(waiter):

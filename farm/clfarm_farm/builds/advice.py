@@ -1,12 +1,11 @@
 """Advice, given only where it is certain."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 
 from clfarm.devices import drivers
 from clfarm.programs.sizes import Sizes, format_size
+from clfarm.text import some
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Limits
 
@@ -35,9 +34,8 @@ def fixed_size_hints(build: Build, sizes: Sizes) -> Iterator[str]:
     free = [k.name for k in build.kernels if not k.required_size and len(sizes.of(k.name)) == 1]
     for size in sorted({sizes.of(name)[0] for name in free}):
         names = [name for name in free if sizes.of(name)[0] == size]
-        listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
         yield (
-            f"{format_size(size)} is the only local size of {listed};"
+            f"{format_size(size)} is the only local size of {some(names)};"
             f" __attribute__((reqd_work_group_size{size})) would tell the compiler so"
         )
 

@@ -1,7 +1,5 @@
 """A build: one program on one fingerprint, and what came of it."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import msgspec

@@ -1,7 +1,5 @@
 """The JSON that scripts read. Keys may be added; none is ever removed or changes its meaning."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

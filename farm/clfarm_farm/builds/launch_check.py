@@ -1,7 +1,5 @@
 """The launch check: whether a device can run a kernel at a local size, and if not, why."""
 
-from __future__ import annotations
-
 import math
 
 from clfarm.programs.sizes import LocalSize, format_size

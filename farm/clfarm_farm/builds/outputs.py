@@ -1,7 +1,5 @@
 """Whether two runs of a trial gave the same answer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from clfarm.records import Blob

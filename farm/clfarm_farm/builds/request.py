@@ -1,7 +1,5 @@
 """What a user asks the farm to build."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated

@@ -1,7 +1,5 @@
 """A submission joined with its builds, and the verdict on each."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

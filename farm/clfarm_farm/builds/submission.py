@@ -1,13 +1,13 @@
 """A submission: the builds that one `clfarm submit` asked for."""
 
-from __future__ import annotations
+from typing import Self
 
 import msgspec
 
 from clfarm.programs.sizes import Sizes
 from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.builds.device import Device
-from clfarm_farm.builds.request import Terms
+from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.trial import Trial
 
 
@@ -25,6 +25,15 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     trials: tuple[Trial, ...] = ()
     expect_failure: bool = False
     may_fail: bool = False
+
+    @classmethod
+    def of(cls, request: Request, device: Device, build_id: str, *, cached: bool = False) -> Self:
+        snapshot = request.snapshot
+        return cls(
+            *(request.name, snapshot.id, device.fingerprint.id, build_id, cached, snapshot.paths),
+            *(snapshot.program.options, request.sizes, request.trials),
+            *(request.expect_failure, request.may_fail),
+        )
 
 
 class Submission(Record, frozen=True):

@@ -1,7 +1,5 @@
 """Trials: declared launches, and what came of them."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 import msgspec

@@ -1,7 +1,5 @@
 """The words for devices, diagnostics and disagreements, alike on a terminal and in a report."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from clfarm.text import one_line

@@ -1,7 +1,5 @@
 """The project in a fetched repository. Nothing outside the checkout is read on its word."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import os

@@ -1,7 +1,5 @@
 """Comparing on a farm, which builds again whatever seems slower."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import NamedTuple

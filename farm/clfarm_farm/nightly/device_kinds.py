@@ -1,7 +1,5 @@
 """Kinds of device, as `require` and `--sign-for` name them."""
 
-from __future__ import annotations
-
 from clfarm.devices import drivers
 from clfarm.devices.fingerprint import Fingerprint
 

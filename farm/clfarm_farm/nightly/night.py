@@ -1,7 +1,5 @@
 """One run of a schedule: fetch, rebuild everywhere, compare, record, tell."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What only a scheduler does, as it holds the key: publish green nights, and cover new drivers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Gathering from the farm what a report needs."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 

@@ -1,7 +1,5 @@
 """Fetching one commit of a git repository, without running anything that it holds."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """A schedule's history in S3: each run's record, with its readings and reports beside it."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime as dt
 import gzip

@@ -1,12 +1,10 @@
 """A schedule. It alone says where results go, so that no commit can send them elsewhere."""
 
-from __future__ import annotations
-
 import datetime as dt
 import posixpath
 import re
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
@@ -31,9 +29,7 @@ class Publishing(msgspec.Struct, frozen=True):
     """Without these two, kept releases are extended, and no new one is made."""
 
     @classmethod
-    def of(
-        cls, project: str, kinds: Sequence[str], to: str | None, url: str | None
-    ) -> Publishing | None:
+    def of(cls, project: str, kinds: Sequence[str], to: str | None, url: str | None) -> Self | None:
         if not kinds and to is None and url is None:
             return None
         from clfarm_farm.releases.destination import check_public_url, open_destination

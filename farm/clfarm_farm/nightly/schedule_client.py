@@ -47,10 +47,8 @@ class ScheduleClient:
 
     def run(self, name: str, patience: float) -> tuple[Report, dict[str, str]]:
         """Run it now, from this machine. Gives the report, and the run's own keys."""
-        schedule, lock = (
-            self._schedules.find(Schedule, check_name(name)),
-            self._schedules.lock(name),
-        )
+        schedule = self._schedules.find(Schedule, check_name(name))
+        lock = self._schedules.lock(name)
         if not lock.acquire(wait=False):
             self._note(f"Waiting for the run of {name} that is under way.")
             lock.acquire(wait=True)

@@ -1,7 +1,5 @@
 """What a scheduler does at each beat. Any number may do it at once, and any beat may be lost."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import logging

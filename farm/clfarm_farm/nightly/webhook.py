@@ -1,7 +1,5 @@
 """Telling a webhook. Its URL is a secret from the path on, so only its host is ever shown."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Mapping, Sequence
 from contextlib import closing

@@ -1,7 +1,5 @@
 """The `[nightly]` table. A commit can change it, so it says nothing of where anything is sent."""
 
-from __future__ import annotations
-
 import math
 
 import msgspec

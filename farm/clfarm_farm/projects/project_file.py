@@ -1,7 +1,5 @@
 """Reading clfarm.toml."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """From a recording to what the farm is asked to build."""
 
-from __future__ import annotations
-
 import operator
 from collections import Counter
 from functools import reduce

@@ -1,7 +1,5 @@
 """A first clfarm.toml, from the `.cl` files in a folder."""
 
-from __future__ import annotations
-
 import glob
 import json
 import os

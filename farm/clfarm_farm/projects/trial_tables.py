@@ -1,7 +1,5 @@
 """Reading a `[[program.trial]]`."""
 
-from __future__ import annotations
-
 import re
 
 import msgspec

@@ -1,7 +1,5 @@
 """Where a release is written: a folder, or an S3 prefix. Either replaces a file in one step."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Publishing: from the farm's index to a release. Nothing here builds; submit first."""
 
-from __future__ import annotations
-
 import itertools
 import time
 from collections.abc import Sequence

@@ -4,13 +4,12 @@ A project's options depend on which of its `device` tables a fingerprint matches
 out each combination, so the release id does not depend on the devices that happen to be there.
 """
 
-from __future__ import annotations
-
 import itertools
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import msgspec
 
@@ -40,7 +39,7 @@ class Wanted(msgspec.Struct, frozen=True, omit_defaults=True):
     may_fail: bool = False
 
     @classmethod
-    def of(cls, request: Request) -> Wanted:
+    def of(cls, request: Request) -> Self:
         snapshot = request.snapshot
         return cls(
             *(request.name, snapshot.id, snapshot.paths, request.sizes, request.trials),
@@ -70,7 +69,7 @@ class Recipe(msgspec.Struct, frozen=True):
     @classmethod
     def of(
         cls, project: Project, known: Sequence[Fingerprint] = ()
-    ) -> tuple[Recipe, dict[str, Snapshot]]:
+    ) -> tuple[Self, dict[str, Snapshot]]:
         """The recipe, and its programs by id. The release id does not depend on `known`."""
         places: dict[bytes, tuple[int, Wanted]] = {}
         snapshots: dict[str, Snapshot] = {}

@@ -1,12 +1,11 @@
 """The publisher's Ed25519 key."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import Raw
@@ -41,14 +40,14 @@ class SigningKey:
         self.origin = origin
 
     @classmethod
-    def find(cls) -> SigningKey | None:
+    def find(cls) -> Self | None:
         if text := os.environ.get(SIGNING_KEY):
             return cls(text, SIGNING_KEY)
         path = key_file()
         return cls(decode(path.read_bytes()), str(path)) if path.exists() else None
 
     @classmethod
-    def make(cls) -> SigningKey:
+    def make(cls) -> Self:
         """Of several processes that make one at once, all get the same."""
         path = key_file()
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -65,7 +64,7 @@ class SigningKey:
         return cls(decode(path.read_bytes()), str(path))
 
     @classmethod
-    def matching(cls, public: str, named_by: str, otherwise: str) -> SigningKey:
+    def matching(cls, public: str, named_by: str, otherwise: str) -> Self:
         """The key, if it is the one that something already published is checked with."""
         key = cls.find()
         if key and key.public == public:
@@ -77,9 +76,7 @@ class SigningKey:
         )
 
     @classmethod
-    def for_lock(
-        cls, lock: LockFile | None, path: Path, on_note: Callable[[str], None]
-    ) -> SigningKey:
+    def for_lock(cls, lock: LockFile | None, path: Path, on_note: Callable[[str], None]) -> Self:
         """The key that an earlier lock names; with no lock, this machine's, made if need be."""
         if lock:
             return cls.matching(

@@ -1,9 +1,8 @@
 """The sources of a release that was published with them, for `install --build-missing`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -22,7 +21,7 @@ class Sources(Record, frozen=True):
     texts: tuple[str, ...]
 
     @classmethod
-    def of(cls, recipe: Recipe, snapshots: Mapping[str, Snapshot]) -> Sources:
+    def of(cls, recipe: Recipe, snapshots: Mapping[str, Snapshot]) -> Self:
         # Where the files lay on the publisher's machine is nobody else's business.
         wanted = [replace(w, paths=tuple(map(os.path.basename, w.paths))) for w in recipe.wanted]
         return cls(

@@ -3,8 +3,6 @@
 So a reader never finds a name without its file, and no step needs a conditional write.
 """
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Mapping, Sequence
@@ -18,10 +16,7 @@ from clfarm.binaries.release.release_index import (
     Listing,
     ReleaseIndex,
     SourcesIndex,
-    index_name,
-    listing_name,
     read_index,
-    sources_name,
 )
 from clfarm.binaries.release.signed import Envelope
 from clfarm.devices.fingerprint import Fingerprint
@@ -41,7 +36,7 @@ class Writer:
     def check_owner(self) -> None:
         """Signing a release anew with another key would break every lock that has shipped."""
         for fingerprint_id in self.fingerprint_ids():
-            data = self.destination.get(index_name(self.lock, fingerprint_id)) or b""
+            data = self.destination.get(self.lock.document(fingerprint_id)) or b""
             with contextlib.suppress(DamagedError):
                 if (owner := decode(Envelope, data).public_key) != self.key.public:
                     raise InputError(
@@ -56,7 +51,7 @@ class Writer:
 
     def index(self, fingerprint_id: str) -> ReleaseIndex | None:
         """What is published already. A damaged index counts as none, and so gets replaced."""
-        name = index_name(self.lock, fingerprint_id)
+        name = self.lock.document(fingerprint_id)
         with contextlib.suppress(DamagedError):
             return read_index(self.destination.get(name) or b"", self.lock, fingerprint_id, name)
         return None
@@ -70,12 +65,12 @@ class Writer:
     ) -> ReleaseIndex:
         ordered = tuple(sorted(entries, key=lambda entry: (entry.name, entry.program)))
         index = ReleaseIndex(self.lock.release, fingerprint, ordered, dict(lacking))
-        self._put(index_name(self.lock, fingerprint.id), self.key.sign(index))
+        self._put(self.lock.document(fingerprint.id), self.key.sign(index))
         return index
 
     def put_sources(self, sources: Sources) -> None:
         index = SourcesIndex(self.lock.release, self._put_packed(sources.encode()))
-        self._put(sources_name(self.lock), self.key.sign(index))
+        self._put(self.lock.document("sources"), self.key.sign(index))
 
     def put_listing(self) -> Listing:
         """List whatever indexes are there, another publisher's too.
@@ -86,7 +81,7 @@ class Writer:
         while True:
             indexes = filter(None, map(self.index, ids))
             listing = Listing(self.lock.release, tuple(index.fingerprint for index in indexes))
-            self._put(listing_name(self.lock), self.key.sign(listing))
+            self._put(self.lock.document("fingerprints"), self.key.sign(listing))
             listed, ids = ids, self.fingerprint_ids()
             if ids == listed:
                 return listing

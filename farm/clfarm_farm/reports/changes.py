@@ -1,7 +1,5 @@
 """A comparison's findings, and what each is put down to."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import msgspec

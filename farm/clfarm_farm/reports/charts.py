@@ -1,7 +1,5 @@
 """The numbers behind the page's charts: each build over the nights, and where drivers changed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Comparing a submission's readings with those before it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args

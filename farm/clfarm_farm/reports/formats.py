@@ -1,7 +1,5 @@
 """The files that a report can become."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from clfarm_farm.reports import junit, markdown, page

@@ -1,7 +1,5 @@
 """Following each device back through earlier readings, across upgrades of its driver."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 
 from clfarm.devices.fingerprint import Fingerprint

@@ -1,7 +1,5 @@
 """A report as JUnit XML: a suite for each device, and a case for each program."""
 
-from __future__ import annotations
-
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from clfarm.text import one_line, printable

@@ -1,7 +1,5 @@
 """A report as Markdown, short enough for a CI summary or a comment."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A farm's status in Prometheus's text format."""
 
-from __future__ import annotations
-
 from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest
 from prometheus_client.metrics import disable_created_metrics
 

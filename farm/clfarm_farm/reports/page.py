@@ -4,8 +4,6 @@ The verdict, the changes, the failures and the matrix are in the markup. A build
 charts are drawn on demand from data in the page, which keeps 10,000 builds quick to open.
 """
 
-from __future__ import annotations
-
 import base64
 import hashlib
 from collections import defaultdict

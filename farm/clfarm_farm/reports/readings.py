@@ -1,7 +1,5 @@
 """Readings: the facts of a submission's builds that are worth comparing, small enough to keep."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Iterator
 

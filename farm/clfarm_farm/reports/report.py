@@ -1,7 +1,5 @@
 """A report: all that is to be said of a submission or a night, and the verdict on it."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

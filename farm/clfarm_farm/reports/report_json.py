@@ -1,7 +1,5 @@
 """A report as the JSON that scripts read: a submission's, with the verdict and the changes."""
 
-from __future__ import annotations
-
 from msgspec.structs import asdict
 
 from clfarm_farm.builds.build_json import Document, of_result

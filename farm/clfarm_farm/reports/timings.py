@@ -1,10 +1,8 @@
 """Whether a timing has moved: past the threshold, past the noise, and again on a repeat."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from clfarm.units import format_seconds
 from clfarm_farm.reports.changes import Change, Kind, cause_of
@@ -27,7 +25,7 @@ class _Baseline(NamedTuple):
     noise: float
 
     @classmethod
-    def of(cls, samples: Sequence[Timed]) -> _Baseline:
+    def of(cls, samples: Sequence[Timed]) -> Self:
         usual = statistics.median_low(sample.seconds for sample in samples)
         deviation = statistics.median_low(abs(sample.seconds - usual) for sample in samples)
         spread = statistics.median_low(sample.spread for sample in samples)

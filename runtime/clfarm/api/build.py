@@ -1,12 +1,11 @@
 """`clfarm.build`: a built program, from installed binaries wherever they fit."""
 
-from __future__ import annotations
-
 import functools
 import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Self
 
 import pyopencl as cl
 
@@ -42,7 +41,7 @@ class _Rebuildable(cl.Program):
         options: GivenOptions = None,
         devices: Sequence[cl.Device] | None = None,
         cache_dir: str | None = None,
-    ) -> _Rebuildable:
+    ) -> Self:
         context, source = self._clfarm_origin
         devices = devices or context.devices
         obtain = functools.partial(_obtain, context, devices, source, build_options.split(options))

@@ -1,7 +1,5 @@
 """`clfarm.enable()`: the hook and the dispatcher in one process, with no socket between them."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Sequence

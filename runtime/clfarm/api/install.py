@@ -1,7 +1,5 @@
 """`clfarm.install`: this machine's binaries, from a release."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os

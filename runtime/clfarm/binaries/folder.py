@@ -1,14 +1,12 @@
 """A folder of installed binaries. docs/shipping.md describes the layout."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from clfarm import settings
 from clfarm.binaries.binary import Binary, Label
@@ -33,18 +31,18 @@ class Folder(NamedTuple):
     """Whether what is written here is for other users too."""
 
     @classmethod
-    def default(cls) -> Folder:
+    def default(cls) -> Self:
         """Where `clfarm install` writes."""
         return cls(settings.home() / "binaries")
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> Folder:
+    def at(cls, path: str | os.PathLike[str]) -> Self:
         """A folder that someone named, as a package does for all of a machine's users."""
         root = Path(os.path.abspath(os.path.expanduser(path)))
         return cls(root, public=True)
 
     @classmethod
-    def searched(cls) -> list[Folder]:
+    def searched(cls) -> list[Self]:
         """Where a lookup reads: the folders of `CLFARM_PATH`, then the default."""
         named = (settings.value("path") or "").split(os.pathsep)
         folders = [cls.at(path) for path in named if path]

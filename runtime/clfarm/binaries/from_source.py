@@ -1,7 +1,5 @@
 """Building from source in the application, with the meaning that the source has on the farm."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import os

@@ -1,7 +1,5 @@
 """The one install: from any source into a folder, for one device."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import threading
@@ -123,9 +121,7 @@ class Installation:
 
 
 def install_from(
-    source: BinarySource,
-    installations: Sequence[Installation],
-    progress: Progress | None = None,
+    source: BinarySource, installations: Sequence[Installation], progress: Progress | None = None
 ) -> None:
     """Fill these. A bad file costs only its own program; a bad index, server or disk raises."""
     work = [(done, source.items(done.fingerprint)) for done in installations]

@@ -1,11 +1,9 @@
 """What a folder of installed binaries holds, and which of it this machine can no longer use."""
 
-from __future__ import annotations
-
 import contextlib
 import shutil
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from clfarm.binaries.binary import Label
 from clfarm.binaries.folder import Folder
@@ -25,7 +23,7 @@ class DeviceFolder(NamedTuple):
     size: int
 
     @classmethod
-    def read(cls, folder: Folder, fingerprint: Fingerprint) -> DeviceFolder:
+    def read(cls, folder: Folder, fingerprint: Fingerprint) -> Self:
         labels, unusable, size = {}, [], 0
         for program_id in folder.program_ids(fingerprint.id):
             with contextlib.suppress(OSError):

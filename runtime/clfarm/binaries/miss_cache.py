@@ -1,7 +1,5 @@
 """What a miss compiled, kept for drivers that have no cache of their own."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 

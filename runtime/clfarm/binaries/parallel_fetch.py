@@ -1,7 +1,5 @@
 """Fetching many files at once, within a bound on memory."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -13,17 +11,11 @@ _MOST_BYTES = 16 * 2**20
 
 
 def fetch_all(
-    fetch: Callable[[Item], None],
-    items: Sequence[Item],
-    parallel: int,
-    abandon: Callable[[], None],
+    fetch: Callable[[Item], None], items: Sequence[Item], parallel: int, abandon: Callable[[], None]
 ) -> None:
     """The largest go first. An error, or Ctrl-C, starts no more and abandons what is under way."""
-    queue, changed, room = (
-        sorted(items, key=_weight, reverse=True)[::-1],
-        threading.Condition(),
-        _MOST_BYTES,
-    )
+    queue = sorted(items, key=_weight, reverse=True)[::-1]
+    changed, room = threading.Condition(), _MOST_BYTES
 
     def drain() -> None:
         nonlocal room

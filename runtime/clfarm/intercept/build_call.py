@@ -1,10 +1,8 @@
 """An application's build, read from its message and looked up."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from clfarm.binaries.lookup import Answer, look_up
 from clfarm.binaries.lookup_log import Miss
@@ -23,7 +21,7 @@ class Devices(NamedTuple):
     fingerprints: list[Fingerprint]
 
     @classmethod
-    def read(cls, environment: bytes, fields: Sequence[bytes]) -> Devices:
+    def read(cls, environment: bytes, fields: Sequence[bytes]) -> Self:
         variables = (os.fsdecode(line).partition("=") for line in environment.split(b"\0"))
         environ = {name: value for name, _, value in variables}
         width = len(Identity._fields)
@@ -43,7 +41,7 @@ class BuildCall(NamedTuple):
     """Why it cannot be served, whatever is installed."""
 
     @classmethod
-    def read(cls, fields: Sequence[bytes]) -> BuildCall:
+    def read(cls, fields: Sequence[bytes]) -> Self:
         folder, environment, source, options, obstacle, *identities = fields
         devices = Devices.read(environment, identities)
         name = first_kernel(source.decode(errors="replace")) or TEXT_NAME

@@ -1,7 +1,5 @@
 """Running the command as if nothing stood between it and whoever started `clfarm run`."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import resource

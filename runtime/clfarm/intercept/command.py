@@ -1,7 +1,5 @@
 """One `clfarm run`, from starting the command to what is left to say about it."""
 
-from __future__ import annotations
-
 import contextlib
 import mmap
 import shutil

@@ -1,7 +1,5 @@
 """The variables that bring the hook and the layer into an application."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`clfarm.build` under `clfarm run`: it serves itself, and says what it did."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Sequence

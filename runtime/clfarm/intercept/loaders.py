@@ -1,7 +1,5 @@
 """OpenCL loaders that ignore layers, as the CUDA toolkit's does, and what to put before them."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterator, Mapping

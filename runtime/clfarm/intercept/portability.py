@@ -4,8 +4,6 @@ The farm resolves includes and options in one way for every driver. An unmodifie
 gets its own driver's way, so it is served only where the two cannot differ.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Writing a recording while the application runs, so that a crash loses next to nothing."""
 
-from __future__ import annotations
-
 import time
 from typing import NamedTuple
 

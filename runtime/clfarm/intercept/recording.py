@@ -1,7 +1,5 @@
 """A recording on disk. docs/unmodified-applications.md describes the format."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -4,8 +4,6 @@ Conditions are not evaluated, since the predefined macros belong to the device: 
 dead code counts, and one in a comment does not.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple

@@ -4,8 +4,6 @@ They are every file in the `-I` folders and in the folders that defines name, an
 whose name the source or the options spell. Hidden files are never among them.
 """
 
-from __future__ import annotations
-
 import itertools
 import os
 import posixpath

@@ -1,7 +1,5 @@
 """Build options: from the ways people write them to one form that every driver accepts."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence

@@ -5,8 +5,6 @@ file that the search found. Folders and file names have done their work by then,
 in it, and two layouts that give the compiler the same text are the same program.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping

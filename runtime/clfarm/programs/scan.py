@@ -1,7 +1,5 @@
 """From a source and its options to a snapshot: following every include that could be taken."""
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import re

@@ -3,8 +3,6 @@
 Every include is pointed at one file by its full path, so no driver's own search has a say.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,10 +1,8 @@
 """Enough of a program, without its source, to say how another one differs from it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from clfarm.programs.snapshot import Snapshot
 
@@ -21,7 +19,7 @@ class Summary(NamedTuple):
     """The start of each file's hash."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> Summary:
+    def of(cls, snapshot: Snapshot) -> Self:
         hashes = [file.sha256[:10] for file in snapshot.program.files]
         return cls(first_kernel(snapshot.texts[0]), list(snapshot.program.options), hashes)
 

@@ -116,7 +116,7 @@ def test_a_lost_job_comes_back_under_its_id_though_another_has_asked_since(empty
 
 def test_restoring_a_job_that_is_there_or_has_ended_adds_nothing(empty_farm):
     submission = submit(empty_farm, {"k": writes(1)}).submission
-    jobs = [Job.of(submission, entry) for entry in submission.entries]
+    jobs = [Job.of(entry, CARD, submission.terms) for entry in submission.entries]
     empty_farm.jobs.restore(submission.id, jobs)
     assert empty_farm.jobs.pending() == 1
     serve(empty_farm)

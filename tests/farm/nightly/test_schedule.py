@@ -77,8 +77,29 @@ def test_neither_a_cpu_nor_an_offline_compiler_passes_for_a_vendors_card():
 def test_a_webhook_gets_text_that_cannot_link_or_mention_and_its_own_credentials():
     with Webhook() as hook:
         webhook.post(hook.url.replace("//", "//me:pw@"), ["<!channel> @all\n"], {"event": "run"})
-    assert hook.messages == [{"text": "&lt;!channel&gt; @\u200ball\\n", "event": "run"}]
+    (message,) = hook.messages
+    assert (message["text"], message["event"]) == ("&lt;!channel&gt; @\u200ball\\n", "run")
     assert hook.authorizations == ["Basic bWU6cHc="]
+
+
+def test_discord_gets_a_content_within_its_limit_that_is_all_code():
+    with Webhook() as hook:
+        webhook.post(hook.url, ["``` [a](b) @everyone", "\N{COLLISION SYMBOL}" * 3000], {})
+    content = hook.messages[0]["content"]
+    assert content.startswith("```\n''' [a](b) @\u200beveryone\n")
+    assert (content.count("`"), len(content.encode("utf-16-le")) // 2 <= 2000) == (6, True)
+
+
+def test_a_teams_workflow_gets_a_card_and_no_other_service_does():
+    with Webhook() as hook:
+        for path in ("/workflows/0123/triggers/manual/paths/invoke?sig=x", ""):
+            webhook.post(hook.url + path, ["one", "[two](x)"], {"event": "run"})
+    teams, other = hook.messages
+    (attachment,) = teams["attachments"]
+    assert (teams["type"], attachment["content"]["type"]) == ("message", "AdaptiveCard")
+    runs = [block["inlines"] for block in attachment["content"]["body"]]
+    assert runs == [[{"type": "TextRun", "text": text}] for text in ("one", "[two](x)")]
+    assert "attachments" not in other
 
 
 @pytest.mark.parametrize("status", [302, 404])

@@ -1,12 +1,16 @@
 """Getting at a release: folders, mirrors, proxies, certificates and servers that misbehave."""
 
 import base64
+import datetime as dt
 import ssl
 import subprocess
 import time
 import tracemalloc
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec.structs import replace
 
 import clfarm
@@ -120,6 +124,20 @@ def test_https_needs_a_certificate_that_the_settings_trust(release, monkeypatch,
             with monkeypatch.context() as patch:
                 patch.setenv(variable, str(certificate))
                 assert installed(release, mirror=secure.url, dest=tmp_path / variable) == 3
+
+
+@pytest.mark.parametrize("days", [-400, 400])
+def test_a_certificate_of_another_year_is_blamed_on_the_clock(release, monkeypatch, tmp_path, days):
+    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=test")
+    start, pem = dt.datetime.now() + dt.timedelta(days), serialization.Encoding.PEM
+    made = x509.CertificateBuilder(name, name, key.public_key(), 1, start, start + dt.timedelta(9))
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (tmp_path / "both.pem").write_bytes(made.sign(key, None).public_bytes(pem) + secret)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "both.pem"))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "both.pem")
+    with serve(release.site, tls) as secure, pytest.raises(DownloadError, match="machine's clock"):
+        installed(release, mirror=secure.url)
 
 
 def test_large_binaries_are_not_all_in_memory_at_once(tmp_path, server):

@@ -92,6 +92,7 @@ def test_another_virtual_environment_is_served_once_and_its_probe_fails(
     )
     assert ran.stdout.splitlines() == ["value 1", "from binary", "True", "None"], ran.stderr
     assert (ran.status, ran.counts, ran.stats["expected_failures"]) == (0, (1, 0), 1)
+    assert [lookup["kind"] for lookup in ran.stats["lookups"]] == [None, "expected-failure"]
     assert ran.stats["seconds_saved"] == 1.5
 
 
@@ -159,6 +160,7 @@ def test_a_binary_that_the_driver_refuses_is_built_from_source(pocl, tmp_path):
     ran = pocl.run(*python(ONE), CLFARM_PATH=str(tmp_path))
     assert (ran.origins, ran.counts) == (["source"], (0, 1))
     assert ran.reasons[0].startswith("the driver refused the installed binary")
+    assert ran.stats["lookups"][0]["kind"] == "rejected"
 
 
 def test_a_second_run_and_its_children_add_to_a_recording(pocl, tmp_path):

@@ -178,6 +178,9 @@ def test_the_recipe_of_an_id_is_stable(tmp_path):
         ("x", ["-include", "v.h"], "not one that the farm passes"),
         ("x", ["-fplugin=a.so"], "not one that the farm passes"),
         ("x", ["-Wp,-load,a.so"], "not one that the farm passes"),
+        ("x", ["-cl-mad-enable -E"], "not one that the farm passes"),
+        ("x", ["-cl-std=CL1.2 -include/etc/passwd"], "not one that the farm passes"),
+        ("x", ["-cl-mad-enable file.cl"], "not one that the farm passes"),
         ("x", ["@flags"], "not one that the farm passes"),
     ],
     ids=lambda value: str(value)[:24],
@@ -185,6 +188,11 @@ def test_the_recipe_of_an_id_is_stable(tmp_path):
 def test_what_cannot_be_a_program_is_refused_with_its_cause(source, options, said):
     with pytest.raises(InputError, match=said):
         scan(source, options)
+
+
+def test_allowed_flags_that_are_given_as_one_item_are_still_allowed():
+    joined = "-cl-mad-enable -fno-builtin"
+    assert scan("x", [joined]).program.options == (joined,)
 
 
 def test_too_deep_or_too_many_files_are_refused(tmp_path, monkeypatch):

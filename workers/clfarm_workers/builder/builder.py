@@ -1,7 +1,5 @@
 """One build, from snapshot to checked binary. It needs no server, only this machine's children."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import shutil

@@ -1,7 +1,5 @@
 """From a compiler's log to diagnostics."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

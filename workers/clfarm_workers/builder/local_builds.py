@@ -12,7 +12,8 @@ from clfarm.devices.fingerprint import Fingerprint
 from clfarm.records import new_id
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
-from clfarm_farm.builds.request import Request
+from clfarm_farm.builds.request import Request, Terms
+from clfarm_farm.builds.submission import Entry
 from clfarm_farm.builds.verdict import Need, judge
 from clfarm_farm.releases.farm_source import label_of
 from clfarm_workers.builder import capacity, probe
@@ -54,10 +55,7 @@ class LocalBuilds:
 
     def _build(self, builder: Builder, request: Request) -> Offer:
         snapshot, device = request.snapshot, builder.local.device
-        job = Job(
-            *(new_id("b"), snapshot.id, device.queue, device.queue),
-            *(request.name, snapshot.paths, request.sizes, request.trials),
-        )
+        job = Job.of(Entry.of(request, device, new_id("b")), device, Terms())
         try:
             product = builder.build(job, snapshot, self._stop)
         except WorkerFault as error:

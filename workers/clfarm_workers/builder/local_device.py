@@ -1,7 +1,5 @@
 """One of this machine's devices, and all that a child needs to use it."""
 
-from __future__ import annotations
-
 import glob
 import tempfile
 from collections.abc import Sequence

@@ -3,8 +3,6 @@
 Each driver is asked in a child of its own, so one that crashes costs only its own devices.
 """
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import os

@@ -20,8 +20,6 @@ def examine() -> tuple[list[Shown], list[Check]]:
     except ClfarmError as error:
         return shown, [*checks, Check.failure("settings", error)]
     if address is None:
-        return shown, [
-            *checks,
-            Check("farm", "ok", "none is named; the local one starts on demand"),
-        ]
+        finding = "none is named; the local one starts on demand"
+        return shown, [*checks, Check("farm", "ok", finding)]
     return shown, [*checks, *check_farm(Farm(address), devices)]

@@ -1,7 +1,5 @@
 """AMD: the binary is a code object, finished as it is, whose metadata gives the resources."""
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import io

@@ -1,7 +1,5 @@
 """Intel: the binary is finished as it is. On a GPU, its `.ze_info` gives the resources."""
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import io

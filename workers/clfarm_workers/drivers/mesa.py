@@ -20,13 +20,12 @@ from typing import TYPE_CHECKING
 from clfarm.binaries.binary import Binary
 from clfarm.devices.drivers.mesa import CACHE, ENTRY, Mesa
 from clfarm.devices.fingerprint import Fingerprint
+from clfarm_farm.builds.device import Limits
+from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchain
 
 if TYPE_CHECKING:
     import pyopencl as cl
-
-    from clfarm_farm.builds.device import Limits
-    from clfarm_farm.builds.kernel import Kernel
 
 _DUMMY_BYTES = 2**20
 _LARGEST_ARGUMENT = 4096

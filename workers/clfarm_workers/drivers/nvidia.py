@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from clfarm.devices.drivers.nvidia import Nvidia
+from clfarm_farm.builds.device import Limits
+from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchain
 
 if TYPE_CHECKING:
     import pyopencl as cl
-
-    from clfarm_farm.builds.device import Limits
-    from clfarm_farm.builds.kernel import Kernel
 
 # Tag, key length, value length, and eight bytes that we do not need. Undocumented; driver 580.
 _ENTRY_HEADER = "<IQQ8x"

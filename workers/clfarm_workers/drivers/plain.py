@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from clfarm.devices.drivers import Driver
 from clfarm.devices.fingerprint import Fingerprint
@@ -37,9 +37,10 @@ class Resources(TypedDict, total=False):
     arguments: tuple[Parameter, ...] | None
 
 
-class Compiled(Protocol):
+class Compiled(NamedTuple):
     """A program just built from source, in a child whose driver caches were empty."""
 
+    program: cl.Program
     device: cl.Device
     context: cl.Context
     caches: Path
@@ -53,7 +54,8 @@ class Compiled(Protocol):
     trials: Mapping[str, Sequence[Callable[[], object]]]
     """Per kernel, calls that run its declared trials."""
 
-    def binary(self) -> bytes: ...
+    def binary(self) -> bytes:
+        return bytes(self.program.binaries[0])
 
 
 class Toolchain(Driver):

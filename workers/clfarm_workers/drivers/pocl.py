@@ -1,18 +1,13 @@
 """PoCL: each kernel is compiled again for every local size, so the sizes go into the binary."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clfarm.devices.drivers.pocl import Pocl
+from clfarm_farm.builds.device import Limits
+from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers.drivers import pocl_unused
 from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchain
-
-if TYPE_CHECKING:
-    from clfarm_farm.builds.device import Limits
-    from clfarm_farm.builds.kernel import Kernel
 
 _VERSIONS = "POCL_BINARY_SPECIALIZE_WG"
 _GENERIC = "0-0-0"

@@ -5,8 +5,6 @@ over five minutes. So it is shown an empty kernel of the same name, which is the
 binary. A kernel that is launched after all compiles then, as it would from source.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from clfarm_workers.drivers.plain import Compiled

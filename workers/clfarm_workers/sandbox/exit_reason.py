@@ -1,7 +1,5 @@
 """What to say of a child that did not finish its task."""
 
-from __future__ import annotations
-
 import signal
 
 from clfarm_farm.builds.build import Status

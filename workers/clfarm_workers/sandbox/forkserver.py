@@ -1,7 +1,5 @@
 """The worker's end of the forkserver: hand over an order, and wait for the child."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import signal
@@ -20,6 +18,7 @@ from clfarm.errors import ClfarmError
 from clfarm_workers.sandbox.messages import REPORT, ChildReport, Ending, Order
 
 _MOST_REPORT_BYTES = 16 * 2**20
+_PROGRAM = "clfarm_workers.builder.child"
 INHERITED = ("PATH", "LD_LIBRARY_PATH")
 
 
@@ -61,13 +60,7 @@ class Forkserver:
             ours, theirs = socket.socketpair()
             with theirs:
                 process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "clfarm_workers.builder.child",
-                        str(theirs.fileno()),
-                    ],
+                    [sys.executable, "-P", "-m", _PROGRAM, str(theirs.fileno())],
                     env=self._environment,
                     pass_fds=[theirs.fileno()],
                     stdin=subprocess.DEVNULL,

@@ -1,7 +1,5 @@
 """Confining this process with Landlock, through three system calls that libc does not wrap."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import stat

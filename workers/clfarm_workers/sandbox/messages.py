@@ -1,7 +1,5 @@
 """What passes between a worker and a child: an order in, a report and an ending out."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import msgspec

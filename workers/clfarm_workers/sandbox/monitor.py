@@ -1,7 +1,5 @@
 """Running one child, and holding its whole process tree to the order's limits."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

@@ -1,7 +1,5 @@
 """One attempt at a job: hold the lease, build, upload, commit."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os

@@ -4,8 +4,6 @@ Beat keeps no times of its own. It says "look at the schedules" every few second
 a second beat, a clock change nor a restart can fire a night twice or lose one.
 """
 
-from __future__ import annotations
-
 import logging
 import os
 import socket

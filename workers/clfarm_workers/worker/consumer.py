@@ -1,7 +1,5 @@
 """Serving one queue: what the Celery task does, and the upkeep that goes on beside it."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

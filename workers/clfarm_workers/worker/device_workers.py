@@ -1,7 +1,5 @@
 """The processes that serve this machine's devices, one each."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import math

@@ -3,8 +3,6 @@
 The kernel frees a dead process's locks, so neither a slot nor a place in line can leak.
 """
 
-from __future__ import annotations
-
 import contextlib
 import enum
 import os

@@ -1,7 +1,5 @@
 """`clfarm worker`: one Celery worker for each of this machine's devices, kept running."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import math

@@ -1,9 +1,7 @@
 """clfarm.lock: all that an application ships in order to find its release and trust it."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 
@@ -25,8 +23,12 @@ class LockFile(Record, frozen=True):
     programs: dict[Sha256, str]
     """The name of each program that any device may ask for."""
 
+    def document(self, stem: str) -> str:
+        """The path of `fingerprints`, `sources`, or a fingerprint's index, within the release."""
+        return f"{self.release}/{stem}.json"
+
     @classmethod
-    def read(cls, path: Path) -> LockFile:
+    def read(cls, path: Path) -> Self:
         try:
             return records.decode(cls, text.decode(path.read_bytes()), str(path))
         except OSError as error:

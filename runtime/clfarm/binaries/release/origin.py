@@ -1,7 +1,5 @@
 """Where a release is read from: a web server, or a folder."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The compressed files of a release, each named by the hash of its bytes as they are served."""
 
-from __future__ import annotations
-
 import zlib
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """A published release, as one who installs sees it. All that comes out of it has been checked."""
 
-from __future__ import annotations
-
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -15,10 +13,7 @@ from clfarm.binaries.release.release_index import (
     Listing,
     ReleaseIndex,
     SourcesIndex,
-    index_name,
-    listing_name,
     read_index,
-    sources_name,
 )
 from clfarm.binaries.release.signed import untrusted, verified
 from clfarm.devices.fingerprint import Fingerprint
@@ -44,7 +39,7 @@ class Release:
     @cached_property
     def fingerprints(self) -> list[Fingerprint]:
         """From the listing, which an install that finds its index never asks for."""
-        name = listing_name(self.lock)
+        name = self.lock.document("fingerprints")
         try:
             data = self._document(name)
         except AbsentError as error:
@@ -71,7 +66,7 @@ class Release:
 
     def sources(self) -> bytes | None:
         """The stored programs, for the farm's package to read; None if it has none."""
-        name = sources_name(self.lock)
+        name = self.lock.document("sources")
         try:
             data = self._document(name)
         except AbsentError:
@@ -103,7 +98,7 @@ class Release:
             raise untrusted(f"the release lists this device, but {error.cause}") from error
 
     def _index(self, fingerprint_id: str) -> ReleaseIndex:
-        name = index_name(self.lock, fingerprint_id)
+        name = self.lock.document(fingerprint_id)
         return read_index(self._document(name), self.lock, fingerprint_id, self._origin.where(name))
 
     def _document(self, name: str) -> bytes:

@@ -1,9 +1,7 @@
 """What a release has for one fingerprint, and the listing of the fingerprints that it has."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 
@@ -37,7 +35,7 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     @classmethod
     def of(
         cls, program_id: str, label: Label, file: Packed | None = None, extras_size: int = 0
-    ) -> IndexEntry:
+    ) -> Self:
         return cls(
             *(program_id, label.name, *label.summary, label.seconds, label.sha256),
             *(label.unfinished, label.log, file, extras_size, label.finishing, label.launches),
@@ -63,18 +61,6 @@ class Listing(SignedDocument, frozen=True):
 
 class SourcesIndex(SignedDocument, frozen=True):
     file: Packed
-
-
-def sources_name(lock: LockFile) -> str:
-    return f"{lock.release}/sources.json"
-
-
-def index_name(lock: LockFile, fingerprint_id: str) -> str:
-    return f"{lock.release}/{fingerprint_id}.json"
-
-
-def listing_name(lock: LockFile) -> str:
-    return f"{lock.release}/fingerprints.json"
 
 
 def read_index(data: bytes, lock: LockFile, fingerprint_id: str, where: str) -> ReleaseIndex:

@@ -1,7 +1,5 @@
 """A document with its signature inside, so that one atomic write replaces both."""
 
-from __future__ import annotations
-
 from typing import Annotated, TypeVar
 
 import msgspec

@@ -1,10 +1,7 @@
 """Compiling a program, and loading its binary again. Runs in a child."""
 
-from __future__ import annotations
-
 import ctypes
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +11,7 @@ from msgspec.structs import replace
 from clfarm import pyopencl_private as private
 from clfarm.binaries.binary import Binary
 from clfarm.binaries.loading import load
-from clfarm.programs.sizes import LocalSize, padded
+from clfarm.programs.sizes import padded
 from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
 from clfarm_workers import drivers
@@ -22,24 +19,8 @@ from clfarm_workers.builder.child import device_query
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.builder.child.trial_runner import TrialRunner
 from clfarm_workers.drivers import Toolchain
-from clfarm_workers.drivers.plain import Finished
+from clfarm_workers.drivers.plain import Compiled, Finished
 from clfarm_workers.sandbox.messages import CODE, EXTRAS, Compile, Load, Loaded
-
-
-@dataclass
-class _Compiled:
-    device: cl.Device
-    context: cl.Context
-    caches: Path
-    kernels: Mapping[str, cl.Kernel]
-    sizes: Mapping[str, Sequence[LocalSize]]
-    offset: Sequence[str]
-    unused: Sequence[str]
-    trials: Mapping[str, Sequence[Callable[[], object]]]
-    program: cl.Program
-
-    def binary(self) -> bytes:
-        return bytes(self.program.binaries[0])
 
 
 def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile) -> None:
@@ -85,8 +66,8 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
     }
     caches = reporter.folder / "caches"
     unused = [name for name in kernels if not task.sizes.launches(name)]
-    compiled = _Compiled(
-        device, context, caches, kernels, sizes, task.sizes.offset, unused, launches, program
+    compiled = Compiled(
+        program, device, context, caches, kernels, sizes, task.sizes.offset, unused, launches
     )
     with reporter.phase("finish"):
         binary = driver.finish(compiled) if task.finish else Finished(compiled.binary())

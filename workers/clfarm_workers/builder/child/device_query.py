@@ -1,7 +1,5 @@
 """Finding, describing and proving devices. Runs in a child."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 

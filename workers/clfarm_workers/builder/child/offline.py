@@ -1,7 +1,5 @@
 """Compiling with a vendor's stand-alone compiler, for a card that is not here. Runs in a child."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import signal

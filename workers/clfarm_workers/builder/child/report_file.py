@@ -1,7 +1,5 @@
 """A child's report, kept on disk as it goes."""
 
-from __future__ import annotations
-
 import contextlib
 import resource
 import time

@@ -1,21 +1,12 @@
 """The child itself: confine it, then do the one task."""
 
-from __future__ import annotations
-
 import importlib
 from pathlib import Path
 
 from clfarm_workers.builder.child import compiling, device_query, offline
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.sandbox.confinement import confine
-from clfarm_workers.sandbox.messages import (
-    Compile,
-    CompileOffline,
-    ListDevices,
-    Load,
-    Order,
-    Prove,
-)
+from clfarm_workers.sandbox.messages import Compile, CompileOffline, ListDevices, Load, Order, Prove
 
 # A confined child cannot read Python's own files, so what is imported late is imported now.
 for _name in (

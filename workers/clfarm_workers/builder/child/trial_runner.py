@@ -1,7 +1,5 @@
 """Running declared trials. Runs in a child."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import re
