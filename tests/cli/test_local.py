@@ -196,7 +196,7 @@ def test_a_start_that_is_killed_leaves_no_process(folder):
 
 def test_a_worker_that_cannot_start_is_one_line_that_names_its_log(folder):
     (line,) = run("up", status=3, CLFARM_LEASE_SECONDS="long").stderr.splitlines()
-    assert "CLFARM_LEASE_SECONDS is 'long'" in line
+    assert "CLFARM_LEASE_SECONDS: 'long' is not a time" in line
     assert line.endswith(f"see {folder.path}/worker.log")
     assert processes_in(folder) == {}
 
@@ -237,7 +237,7 @@ def test_down_with_no_farm_says_so_and_makes_nothing(folder):
 
 
 def test_a_bad_idle_time_is_refused(folder):
-    assert "'soon' is not an idle time" in run("up", status=2, CLFARM_IDLE_SECONDS="soon").stderr
+    assert "'soon' is not a time" in run("up", status=2, CLFARM_IDLE_SECONDS="soon").stderr
     assert processes_in(folder) == {}
 
 

@@ -33,7 +33,7 @@ queue, out = cl.CommandQueue(context), np.zeros(1, np.int32)
 buffer = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, 4)
 cl.Kernel(program, "k")(queue, (1,), (1,), buffer)
 cl.enqueue_copy(queue, out, buffer)
-print(json.dumps([int(out[0]), [lookup._asdict() for lookup in clfarm.lookups()]]))
+print(json.dumps([int(out[0]), [one._asdict() | {"kind": one.kind} for one in clfarm.lookups()]]))
 """
 NO_HOME = """
 import os, pwd, runpy
@@ -122,6 +122,6 @@ def test_a_pyopencl_that_has_renamed_a_private_name_costs_a_miss(installed, tmp_
 
 
 def test_a_lookup_keeps_its_kind_outside_its_seven_items():
-    lookup = clfarm.Lookup("k", False, "why", kind="damaged")
-    copies = (lookup._replace(name="k"), pickle.loads(pickle.dumps(lookup)))
+    lookup = clfarm.Lookup("k", False, "why").of_kind("damaged")
+    copies = (lookup, pickle.loads(pickle.dumps(lookup)))
     assert [(len(copy), copy, copy.kind) for copy in copies] == [(7, lookup, "damaged")] * 2

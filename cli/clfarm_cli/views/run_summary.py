@@ -77,6 +77,6 @@ def _as_json(stats: Stats) -> str:
             "seconds_saved": stats.seconds_saved,
             "recorded": len(set(stats.recorded)),
             "passed_through": stats.passed,
-            "lookups": [lookup._asdict() for lookup in stats.lookups],
+            "lookups": [one._asdict() | {"kind": one.kind} for one in stats.lookups],
         }
     )

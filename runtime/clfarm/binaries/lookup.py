@@ -21,9 +21,8 @@ class Answer(NamedTuple):
     @classmethod
     def missed(cls, name: str, device: str, miss: Miss, program_id: str | None = None) -> Self:
         expected = miss.kind == "expected-failure"
-        return cls(
-            Lookup(name, False, miss.text, device, program_id, 0.0, expected, kind=miss.kind)
-        )
+        lookup = Lookup(name, False, miss.text, device, program_id, 0.0, expected)
+        return cls(lookup.of_kind(miss.kind))
 
     def withheld(self, miss: Miss) -> Self:
         """A miss in place of a hit. One that had missed already keeps its own reason."""
@@ -55,7 +54,7 @@ def look_up(
     ):
         label, binary = kept
         reason = f"kept from an earlier miss ({found.text})"
-        lookup = Lookup(name, True, reason, *place, label.seconds, kind=found.kind)
+        lookup = Lookup(name, True, reason, *place, label.seconds).of_kind(found.kind)
         return Answer(lookup, binary, label.log)
     return Answer.missed(name, fingerprint.device, found, snapshot.id)
 

@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from clfarm import settings
 from clfarm.errors import NotPrebuiltError
@@ -46,22 +46,15 @@ class Lookup(_LookupFields):
     """One program looked up for one device."""
 
     kind: MissKind | None = None
-    """The reason as a type. It is no item of the tuple, so that this still unpacks into seven."""
+    """The reason as a type. It is no field of the tuple, so that this still unpacks into seven."""
 
-    def __new__(cls, *items: Any, kind: MissKind | None = None, **named: Any) -> Self:
-        lookup = super().__new__(cls, *items, **named)
-        lookup.kind = kind
+    def of_kind(self, kind: MissKind | None) -> Self:
+        (lookup := self._replace()).kind = kind
         return lookup
 
     @property
     def missed(self) -> bool:
         return not self.hit and not self.expected_failure
-
-    def _asdict(self) -> dict[str, Any]:
-        return super()._asdict() | {"kind": self.kind}
-
-    def _replace(self, **changes: Any) -> Self:
-        return type(self)(**self._asdict() | changes)
 
 
 # Bounded, since a server may build programs for as long as it runs.

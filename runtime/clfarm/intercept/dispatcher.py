@@ -86,7 +86,7 @@ class Dispatcher:
     def _hear(self, pid: int, told: Sequence[bytes]) -> None:
         outcome, handle, environment, listed, described, *identities = told
         # The first release sends no kind.
-        lookups = [Lookup(*one[:7], kind=(*one, None)[7]) for one in json.loads(listed)]
+        lookups = [Lookup(*one[:7]).of_kind((*one, None)[7]) for one in json.loads(listed)]
         if self._stats:
             self._stats.lookups.extend(lookups)
         if self._recorder and lookups:

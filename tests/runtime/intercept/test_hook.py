@@ -141,7 +141,8 @@ for program in cl.Program(context, SOURCE).build(options), clfarm.build(context,
 
 def test_forced_options_make_another_program(pocl):
     ran = pocl.run("env", "PYOPENCL_BUILD_OPTIONS=-w", *python(ONE))
-    assert (ran.origins, ran.reasons) == (["source"], ["-w, built without it"])
+    reason = "-w, built without it (PYOPENCL_BUILD_OPTIONS is set)"
+    assert (ran.origins, ran.reasons) == (["source"], [reason])
 
 
 def test_a_required_miss_fails_the_run_even_if_the_application_catches_it(pocl):
