@@ -2,6 +2,7 @@
 
 import base64
 import datetime as dt
+import ipaddress
 import ssl
 import subprocess
 import time
@@ -131,6 +132,8 @@ def test_a_certificate_of_another_year_is_blamed_on_the_clock(release, monkeypat
     key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=test")
     start, pem = dt.datetime.now() + dt.timedelta(days), serialization.Encoding.PEM
     made = x509.CertificateBuilder(name, name, key.public_key(), 1, start, start + dt.timedelta(9))
+    site = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
+    made = made.add_extension(x509.SubjectAlternativeName([site]), critical=False)
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     (tmp_path / "both.pem").write_bytes(made.sign(key, None).public_bytes(pem) + secret)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "both.pem"))
