@@ -144,7 +144,7 @@ class Client:
         # A lock that has shipped must still be extended, whatever it holds.
         if not earlier or url != earlier.url:
             destination.check_public_url(url)
-        elif without_secrets(url) != url:
+        if without_secrets(url) != url:
             self._note(f"warning: {lock_file} gives credentials to all who get it; see --url")
         to = destination.open_destination(to).url
         key = SigningKey.for_lock(earlier, lock_file, self._note)

@@ -44,6 +44,13 @@ def test_a_binary_whose_output_is_not_the_sources_is_neither_installed_nor_publi
     assert not list(user.home.glob("binaries/*/*.bin"))
 
 
+def test_an_earlier_release_does_not_stand_in_for_a_trial_that_fails(user):
+    user.write({"k.cl": writes(CLOCK), "clfarm.toml": PLAIN})
+    assert user.json(*PUBLISH)["devices"][0]["programs"] == ["k"]
+    user.write({"clfarm.toml": PLAIN + TRIAL})
+    assert "its trial of k" in user.clfarm(*PUBLISH, status=1).stderr
+
+
 def signal_in_phase(worker, phase, number):
     def child():
         for pid in compilers(worker):

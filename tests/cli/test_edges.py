@@ -50,7 +50,7 @@ def test_what_is_written_for_others_is_readable_whatever_the_umask(author):
     assert modes(author.home / "binaries", author.home / "keys") == {"drwx------", "-rw-------"}
 
 
-def test_credentials_never_reach_a_lock(author):
+def test_credentials_never_reach_a_lock_in_silence(author):
     url = "https://me:TOKEN@example.org/kernels"
     schedule = ("nightly", "add", "n", "--git", "/repository", "--at", "2:00", "--sign-for", "all")
     for command in ((*PUBLISH, "--url"), (*schedule, "--publish-to", "site", "--publish-url")):
@@ -58,6 +58,8 @@ def test_credentials_never_reach_a_lock(author):
         assert "holds credentials" in said
         assert "TOKEN" not in said
     assert not (author.folder / "clfarm.lock").exists()
+    said = author.clfarm(*PUBLISH, "--url", "https://example.org/kernels?token=TOKEN").stderr
+    assert "gives credentials to all who get it" in said
 
 
 def test_a_full_disk_is_named_as_the_cause(author, tmp_path):

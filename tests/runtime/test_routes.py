@@ -101,6 +101,17 @@ def test_a_damaged_neighbour_costs_only_the_explanation(installed):
         assert (value, lookup["kind"]) == (8, "not-installed")
 
 
+def test_what_a_miss_kept_is_served_with_its_build_log(tmp_path):
+    user = User(tmp_path).use("oclgrind")
+    user.write({"k.cl": writes(7, "#warning hello\n")})
+    start(user, "build")
+    code = (
+        APPLICATION + "print(program.get_build_info(context.devices[0], cl.program_build_info.LOG))"
+    )
+    result, _, log = user.run(sys.executable, "-c", code, "enable").stdout.partition("\n")
+    assert (json.loads(result)[1][0]["hit"], "warning: hello" in log) == (True, True)
+
+
 def test_a_run_with_no_home_succeeds_as_its_application_does(installed):
     value, lookup = start(installed, "run", "-DV=7", clfarm=("-c", NO_HOME))
     assert (value, lookup["kind"]) == (7, "bad-settings")

@@ -58,6 +58,11 @@ class Verdict(NamedTuple):
         return self.grade in ("good", "expected-failure")
 
     @property
+    def in_doubt(self) -> bool:
+        """Whether a trial that is asked for has yet to pass, so that no earlier binary will do."""
+        return self.grade in ("untried", "trial-failed")
+
+    @property
     def servable(self) -> bool:
         """Whether an application may have it. With other sizes it is slower, but right."""
         return self.complete or self.grade == "other-sizes"
@@ -110,8 +115,14 @@ def displaces(build: Build, indexed: Build | None) -> bool:
         return _rank(build) > _rank(indexed)
     if _was_interrupted(build) and not _was_interrupted(indexed):
         return False
-    lost = _passed(indexed).keys() & {r.trial.id for r in build.trials if r.problem}
-    return not lost and not quality(build).is_worse_than(quality(indexed))
+    if {*_passed(indexed), *indexed.passed_before} & {
+        r.trial.id for r in build.trials if r.problem
+    }:
+        return False
+    # A binary that has itself passed the same trials is in no doubt.
+    in_doubt = {*_passed(build)} - {*_passed(indexed)}
+    ours = quality(build) if in_doubt else quality(build)._replace(finishing_refused=False)
+    return not ours.is_worse_than(quality(indexed))
 
 
 def quality(build: Build) -> Quality:
@@ -119,15 +130,18 @@ def quality(build: Build) -> Quality:
     if build.sizes is not None:
         has_code = not build.unfinished or build.unsized
         launches = sorted(_launches(build.sizes, build.kernels)) if has_code else []
-    return Quality(build.finishing, build.status == "ok", not build.unfinished, launches)
+    refused = build.fallback == "refused" and bool(_passed(build))
+    return Quality(build.finishing, build.status == "ok", not build.unfinished, launches, refused)
 
 
 def passed_before(build: Build, indexed: Build | None) -> tuple[str, ...]:
     """What a build inherits, so that one project's rebuild leaves another's trials passed."""
     if indexed is None or indexed.finishing != build.finishing or failed_trials(indexed, ()):
         return ()
+    # What a plain binary passed says nothing of a finished one.
+    earlier = (*(() if indexed.fallback else _passed(indexed)), *indexed.passed_before)
     ran = {result.trial.id for result in build.trials}
-    return tuple(trial for trial in _passed(indexed) if trial not in ran)[:_MOST_REMEMBERED_TRIALS]
+    return tuple(trial for trial in earlier if trial not in ran)[:_MOST_REMEMBERED_TRIALS]
 
 
 def _rank(build: Build) -> tuple[int, bool, bool]:
@@ -138,10 +152,8 @@ def _was_interrupted(build: Build) -> bool:
     return "interrupted" in (build.fallback, *(result.cause for result in build.trials))
 
 
-def _passed(build: Build) -> dict[str, None]:
-    """The latest first."""
-    own = (result.trial.id for result in build.trials if not result.problem)
-    return dict.fromkeys((*own, *build.passed_before))
+def _passed(build: Build) -> list[str]:
+    return [result.trial.id for result in build.trials if not result.problem]
 
 
 def _launches(sizes: Sizes, kernels: Sequence[Kernel]) -> Iterator[str]:

@@ -39,6 +39,7 @@ def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
         unfinished=verdict.unfinished,
         log=warnings,
         launches=quality(build).launches,
+        finishing_refused=quality(build).finishing_refused,
     )
 
 

@@ -163,7 +163,7 @@ def _plan(farm: Farm, writer: Writer, requests: Sequence[Request], device: Devic
     plan = _Plan(device.fingerprint, [], [], [])
     for request, build, verdict in judged(farm, requests, device):
         label = label_of(request, build, verdict) if build and verdict.complete else None
-        earlier = published.get(request.snapshot.id)
+        earlier = None if verdict.in_doubt else published.get(request.snapshot.id)
         if earlier and (not label or label.quality.is_worse_than(earlier.label.quality)):
             plan.kept.append(replace(earlier, name=request.name))
         elif label and build:

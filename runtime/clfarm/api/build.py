@@ -133,6 +133,7 @@ def _compile_misses(
     """One program cannot mix source and binaries, so partial hits are joined as binaries."""
     from clfarm.binaries import miss_cache
     from clfarm.binaries.from_source import compile_snapshot
+    from clfarm.devices.build_logs import with_user_paths
 
     binaries = [answer.binary for answer in answers]
     missed = [index for index, binary in enumerate(binaries) if binary is None]
@@ -149,9 +150,9 @@ def _compile_misses(
         for index in missed:
             binaries[index] = Binary(code := bytes(made[devices[index]]))
             if keeping and code:
-                miss_cache.keep(
-                    answers[0].lookup.name, snapshot, fingerprints[index], code, seconds
-                )
+                log = program.get_build_info(devices[index], cl.program_build_info.LOG)  # type: ignore[no-untyped-call]
+                name, log = answers[0].lookup.name, with_user_paths(log, snapshot.paths)
+                miss_cache.keep(name, snapshot, fingerprints[index], code, seconds, log)
         if partial:
             joined, driver = list(filter(None, binaries)), fingerprints[0].driver
             return load(context, devices, joined, driver, snapshot.program.options)

@@ -23,10 +23,14 @@ class Quality(NamedTuple):
     finished: bool
     launches: Sequence[str] | None
     """The launches that it has code for, where that depends on the launch and is known."""
+    finishing_refused: bool
+    """It is the driver's plain binary, which passed a trial that the finished one did not."""
 
     def is_worse_than(self, other: Self) -> bool:
         if (self.finishing, self.compiled) != (other.finishing, other.compiled):
             return (self.finishing, self.compiled) < (other.finishing, other.compiled)
+        if self.finishing_refused:
+            return False
         if self.launches is not None and other.launches is not None:
             ours, theirs = set(self.launches), set(other.launches)
             # "Finished" is only for what was asked, so a binary that has more need not be.
@@ -55,10 +59,12 @@ class Label(NamedTuple):
     """The compiler's warnings, which an unmodified application gets as its build log."""
     finishing: int = 1
     launches: Sequence[str] | None = None
+    finishing_refused: bool = False
 
     @property
     def quality(self) -> Quality:
-        return Quality(self.finishing, not self.failed, not self.unfinished, self.launches)
+        compiled, finished = not self.failed, not self.unfinished
+        return Quality(self.finishing, compiled, finished, self.launches, self.finishing_refused)
 
     def is_of_same_build(self, other: Self) -> bool:
         """The code alone does not tell, since Mesa's extras differ with the trials."""

@@ -33,7 +33,7 @@ def recall(snapshot: Snapshot, fingerprint: Fingerprint) -> tuple[Label, Binary]
 
 
 def keep(
-    name: str, snapshot: Snapshot, fingerprint: Fingerprint, code: bytes, seconds: float
+    name: str, snapshot: Snapshot, fingerprint: Fingerprint, code: bytes, seconds: float, log: str
 ) -> None:
     """Store a binary if there is room and a home, dropping those unused for longest."""
     with contextlib.suppress(OSError, ClfarmError):
@@ -42,7 +42,7 @@ def keep(
         room = 0 if size == "0" else parse_bytes(size)
         if len(code) > room:
             return
-        label = Label(name, Summary.of(snapshot), seconds, sha256(code))
+        label = Label(name, Summary.of(snapshot), seconds, sha256(code), log=log)
         folder.write(fingerprint, snapshot.id, label, Binary(code), explains_misses=False)
         files = [(path.stat(), path) for path in folder.root.glob("*/*.bin")]
         for status, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):

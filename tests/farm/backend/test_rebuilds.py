@@ -90,6 +90,7 @@ class ModelCompiler:
         fallback = "refused" if wrong else fallback
         unsized = [k for k in KERNELS if sizes.launches(k) and not sizes.of(k) and not fallback]
         truth = {"versions": [] if fallback else sorted(versions(sizes)), "wrong": wrong}
+        truth |= {"fallback": fallback, "passed": [r.trial.kernel for r in trials if not r.problem]}
         code = json.dumps(truth | {"id": job.id}).encode()
         build = replace(
             build,
@@ -153,14 +154,29 @@ class Offered(NamedTuple):
         pass
 
 
+class Held(NamedTuple):
+    versions: set
+    passed: set
+    refused: bool
+    """Whether it is a plain binary that passed trials where a finished one was refused."""
+
+
 def held(code):
-    """The versions in a binary that gives right answers; None for anything less."""
+    """What a binary that gives right answers holds; None for anything less."""
     truth = json.loads(code or "null")
-    return set(truth["versions"]) if truth and not truth["wrong"] else None
+    if not truth or truth["wrong"]:
+        return None
+    refused = truth["fallback"] == "refused" and bool(truth["passed"])
+    return Held(set(truth["versions"]), set(truth["passed"]), refused)
+
+
+def is_no_worse(new, old):
+    """Being right comes before being finished."""
+    return old is None or (new is not None and (new.versions >= old.versions or new.refused))
 
 
 RECORDED = Sizes(kernels={"a": ((8, 1, 1),)}, observed=True)
-SIZED = Sizes(((8, 1, 1),))
+SIZED, WIDER = Sizes(((8, 1, 1),)), Sizes(((16, 1, 1),))
 
 
 @settings(
@@ -171,6 +187,8 @@ SIZED = Sizes(((8, 1, 1),))
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 @given(st.lists(steps, min_size=2, max_size=5), st.permutations(range(5)))
+@example([Step(SIZED), Step(SIZED, TRIALS[:1], outcome="refused"), Step(WIDER)], [0, 1, 2])
+@example([Step(SIZED, TRIALS), Step(SIZED, TRIALS, True, "refused")], [0, 1])
 @example([Step(RECORDED), Step(Sizes())], [1, 0])
 @example([Step(Sizes(), outcome="rejected"), Step(Sizes(), rebuild=True), Step(SIZED)], [2, 1, 0])
 @example([Step(SIZED, TRIALS[:1]), Step(SIZED, TRIALS[1:]), Step(SIZED, TRIALS, True, "wrong")], [])
@@ -182,9 +200,15 @@ def test_a_rebuild_covers_its_request_and_a_worse_build_never_replaces_a_better(
         for step in planned:
             before, built = history.indexed(), history.submit(step)
             after = history.indexed()
-            assert before is None or (after is not None and after >= before)
+            assert is_no_worse(after, before)
+            if before and not after.versions >= before.versions:
+                assert after.passed - before.passed
+            if before and before.refused:
+                assert after.passed >= before.passed
+            if built and step.outcome == "refused":
+                served.append(step)
             if built and step.outcome == "well":
-                assert after >= versions(step.sizes)
+                assert after.versions >= versions(step.sizes)
                 assert not history.submit(step._replace(rebuild=False))
                 served.append(step)
             assert all(map(history.offer, served))
@@ -197,6 +221,7 @@ def test_a_rebuild_covers_its_request_and_a_worse_build_never_replaces_a_better(
             label, binary = folder.read(CARD.fingerprint.id, history.snapshot.id)
             now, offered = held(binary.code), None if offer.label.failed else offer.fetch().code
             assert label.failed or now is not None
-            assert best is None or (now is not None and now >= best)
-            assert offered is None or now >= held(offered)
+            assert is_no_worse(now, best)
+            assert offered is None or now.versions >= held(offered).versions
+            assert offered is None or now.refused or not held(offered).refused
             best = now

@@ -186,7 +186,8 @@ def with_earlier_work(job: Job, indexed: Build | None, driver: drivers.Toolchain
     if indexed is None or indexed.status != "ok":
         return job
     trials = job.trials
-    if driver.finishes_by_launch:
+    # After a fallback, the same trials must pass before a finished binary is served again.
+    if driver.finishes_by_launch or indexed.fallback:
         earlier = [r.trial for r in indexed.trials if not r.problem and r.trial not in trials]
         trials = (*trials, *earlier[:_MOST_CARRIED_TRIALS])
     return replace(job, sizes=job.sizes | (indexed.sizes or job.sizes), trials=trials)

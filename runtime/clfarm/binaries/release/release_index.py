@@ -31,6 +31,7 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     extras_size: Annotated[int, msgspec.Meta(ge=0)] = 0
     finishing: int = 1
     launches: Sequence[str] | None = None
+    finishing_refused: bool = False
 
     @classmethod
     def of(
@@ -38,14 +39,17 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     ) -> Self:
         return cls(
             *(program_id, label.name, *label.summary, label.seconds, label.sha256),
-            *(label.unfinished, label.log, file, extras_size, label.finishing, label.launches),
+            *(label.unfinished, label.log, file, extras_size),
+            *(label.finishing, label.launches, label.finishing_refused),
         )
 
     @property
     def label(self) -> Label:
         summary, failed = Summary(self.kernel, self.options, self.sources), self.file is None
-        label = Label(self.name, summary, self.seconds, self.sha256, self.unfinished, failed)
-        return label._replace(log=self.log, finishing=self.finishing, launches=self.launches)
+        return Label(
+            *(self.name, summary, self.seconds, self.sha256, self.unfinished, failed, self.log),
+            *(self.finishing, self.launches, self.finishing_refused),
+        )
 
 
 class ReleaseIndex(SignedDocument, frozen=True):
