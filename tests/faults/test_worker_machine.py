@@ -1,12 +1,23 @@
 """What a worker's machine is like must not become a program's result, nor be open to it."""
 
+import bisect
+import contextlib
 import os
 import platform
 import socket
 import struct
+import threading
 
 import pytest
 
+from clfarm.programs.scan import scan
+from clfarm.programs.sizes import Sizes
+from clfarm.records import new_id
+from clfarm_farm.backend.jobs import Job
+from clfarm_workers.builder import probe
+from clfarm_workers.builder.builder import Builder
+from clfarm_workers.sandbox.forkserver import Forkserver, WorkerFault
+from tests.support import drivers
 from tests.support.disks import fill, small_disk
 from tests.support.farm import eventually
 from tests.support.faults import builds_of
@@ -68,13 +79,12 @@ def test_a_temporary_folder_may_have_any_name(own_farm, owner, hire, tmp_path, n
     assert {said["file"] for build in builds for said in build["diagnostics"]} == {"inc/w.h"}
 
 
-@pytest.mark.parametrize("free", [24, 48])
 def test_a_nearly_full_disk_is_the_workers_fault_and_the_job_waits_for_room(
-    own_farm, owner, hire, tmp_path, free
+    own_farm, owner, hire, tmp_path
 ):
     with small_disk(tmp_path / "disk", "96m") as disk:
         worker = hire("pocl", env={"TMPDIR": str(disk), "CLFARM_LEASE_SECONDS": "15"})
-        filler = fill(disk, leaving=free * 1024)
+        filler = fill(disk, leaving=48 * 1024)
         owner.write({"k.cl": writes(1)})
         submit = owner.start("submit", "k.cl", "--local-size", 1, "--json")
         eventually(lambda: submit.poll() is not None or "taking no job" in worker.log.read_text())
@@ -83,3 +93,34 @@ def test_a_nearly_full_disk_is_the_workers_fault_and_the_job_waits_for_room(
         own_farm.stop_worker(worker)
     assert (build["status"], build["finished"], build["attempt"] > 1) == ("ok", True, True)
     assert f"{disk} has only" in worker.log.read_text()
+
+
+@pytest.mark.parametrize("driver", ["pocl", "mesa"])
+def test_a_disk_that_is_just_too_full_never_becomes_a_result(tmp_path, driver):
+    drivers.need(driver)
+    environ, snapshot = os.environ | drivers.variables(tmp_path, driver), scan(writes(1))
+    (local,) = probe.find_as_application(environ).local_devices
+    queue = local.device.queue
+    job = Job(new_id("b"), snapshot.id, queue, queue, "k", sizes=Sizes(((1, 1, 1),)))
+
+    def suffices(pages):
+        filler = fill(disk, leaving=pages * 4096)
+        try:
+            build = Builder(forkserver, local, disk, 2**31).build(job, snapshot, threading.Event())[
+                0
+            ]
+        except (WorkerFault, OSError):
+            return False
+        finally:
+            filler.unlink()
+        assert (build.status, build.unfinished) == ("ok", None)
+        return True
+
+    with (
+        small_disk(tmp_path / "disk", "32m") as disk,
+        contextlib.closing(Forkserver(environ)) as forkserver,
+    ):
+        least = bisect.bisect_left(range(4096), True, key=suffices)
+        assert 0 < least < 4096
+        for pages in range(max(least - 8, 0), least):
+            suffices(pages)

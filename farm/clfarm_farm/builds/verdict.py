@@ -115,9 +115,8 @@ def displaces(build: Build, indexed: Build | None) -> bool:
         return _rank(build) > _rank(indexed)
     if _was_interrupted(build) and not _was_interrupted(indexed):
         return False
-    if {*_passed(indexed), *indexed.passed_before} & {
-        r.trial.id for r in build.trials if r.problem
-    }:
+    failed = {result.trial.id for result in build.trials if result.problem}
+    if failed & {*_passed(indexed), *indexed.passed_before}:
         return False
     # A binary that has itself passed the same trials is in no doubt.
     in_doubt = {*_passed(build)} - {*_passed(indexed)}
