@@ -106,9 +106,7 @@ def test_a_disk_that_is_just_too_full_never_becomes_a_result(tmp_path, driver):
     def suffices(pages):
         filler = fill(disk, leaving=pages * 4096)
         try:
-            build = Builder(forkserver, local, disk, 2**31).build(job, snapshot, threading.Event())[
-                0
-            ]
+            build = builder.build(job, snapshot, threading.Event()).build
         except (WorkerFault, OSError):
             return False
         finally:
@@ -120,6 +118,7 @@ def test_a_disk_that_is_just_too_full_never_becomes_a_result(tmp_path, driver):
         small_disk(tmp_path / "disk", "32m") as disk,
         contextlib.closing(Forkserver(environ)) as forkserver,
     ):
+        builder = Builder(forkserver, local, disk, 2**31)
         least = bisect.bisect_left(range(4096), True, key=suffices)
         assert 0 < least < 4096
         for pages in range(max(least - 8, 0), least):

@@ -93,4 +93,4 @@ def remove(
     if as_json:
         print_json({"removed": removed})
     else:
-        say(f"Removed release {removed}. Its published files stay, and clfarm gc frees its builds.")
+        say(f"Removed release {removed}. Its published files stay, and gc may now free its builds.")

@@ -114,7 +114,7 @@ class Folder(NamedTuple):
                 if ids == [fingerprint_id, program_id] and len(payload) == int(code) + int(extras):
                     split = int(code)
                     return _label(json.loads(described)), Binary(payload[:split], payload[split:])
-        raise DamagedError(f"{path} is damaged", "run clfarm install again to repair it")
+        raise DamagedError(f"{path} is damaged", "install it again to repair it")
 
     def label(self, fingerprint_id: str, program_id: str) -> Label | None:
         """The label of a whole binary; None for one that is absent or cannot be used."""

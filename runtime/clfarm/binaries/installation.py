@@ -106,8 +106,7 @@ class Installation:
         except OSError as error:
             raise ClfarmError(
                 f"cannot write to {self.folder.root}: {error.strerror}",
-                "make room or allow it, or choose another folder with --dest; what is installed"
-                " is whole",
+                "make room or allow it, or choose another destination; what is installed is whole",
             ) from error
 
     def _count(self, label: Label, names: list[str]) -> None:
@@ -148,5 +147,5 @@ def check(done: Sequence[Installation], *, require: bool) -> None:
         for name, reason in sorted(one.missing.items()):
             raise NotPrebuiltError(
                 f"{name} is not prebuilt for {one.fingerprint.device}: {reason}",
-                "clfarm install --build-missing compiles it on this machine",
+                "the command clfarm install --build-missing compiles it on this machine",
             )

@@ -46,7 +46,8 @@ def main() -> None:
         sys.exit(not fetch(system="--system" in flags, all_devices="--all-devices" in flags))
     context = cl.create_some_context(interactive=False)
     if BINARIES.is_dir():
-        os.environ.setdefault("CLFARM_PATH", str(BINARIES))
+        folders = filter(None, (os.environ.get("CLFARM_PATH"), str(BINARIES)))
+        os.environ["CLFARM_PATH"] = os.pathsep.join(folders)
     elif LOCK.exists():
         fetch_once(context.devices[0])
     program = clfarm.build(context, PACKAGE / "squares.cl")

@@ -45,7 +45,7 @@ class Release:
         except AbsentError as error:
             raise DownloadError(
                 f"the release is not there: {error.cause}",
-                "check that it is published and public, or name a copy with --from",
+                "check that it is published and public, or name a mirror (--from)",
             ) from error
         return list(verified(Listing, data, self.lock, self._origin.where(name)).fingerprints)
 

@@ -11,7 +11,7 @@ from clfarm.errors import DamagedError
 from clfarm.records import Record, decode
 
 CONTEXT = b"clfarm release\n"
-_REMEDY = "tell its publisher, or name a good copy with --from"
+_REMEDY = "tell its publisher, or name a good copy as the mirror (--from)"
 
 
 class SignedDocument(Record, frozen=True):

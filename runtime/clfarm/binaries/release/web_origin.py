@@ -22,7 +22,7 @@ _CHUNK = 2**20
 _ABSENT = (403, 404, 410)
 # OpenSSL's codes for a certificate that is not yet valid, and one that has expired.
 _OUT_OF_DATE = (9, 10)
-_REMEDY = "try again later, check the proxy settings, or name a mirror with --from"
+_REMEDY = "try again later, check the proxy settings, or name a mirror (--from)"
 
 
 class WebOrigin:
