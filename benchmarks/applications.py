@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 
 from benchmarks import bench
-from clfarm.devices import drivers
 from clfarm.intercept.environment import LAYER_VARIABLE
 from clfarm.intercept.layer.compile import compile_layer
+from clfarm_workers import drivers
 from tests.support.user import User
 
 SOURCES = Path(__file__).resolve().with_name("unmodified")

@@ -86,7 +86,7 @@ class SimulatedWorker:
         farm.fleet.announce([(CARD, self._worker)])
         farm.jobs.reap(LEASE)
         farm.jobs.queued(QUEUE)
-        outbox.take_turn(farm, 1)
+        outbox.is_ours_to_flush(farm, 1)
         self._lease = self._claim()
 
     def _claim(self) -> Lease:

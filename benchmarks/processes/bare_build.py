@@ -11,7 +11,8 @@ from types import SimpleNamespace
 
 import pyopencl as cl
 
-from clfarm.devices import drivers
+from clfarm.devices.drivers import recognise
+from clfarm_workers import drivers
 
 source, local_size, *options = sys.argv[1:]
 with tempfile.TemporaryDirectory() as caches:
@@ -33,5 +34,5 @@ with tempfile.TemporaryDirectory() as caches:
         trials={},
         binary=lambda: bytes(program.binaries[0]),
     )
-    binary = drivers.recognise(device.platform.name).finish(compiled)
+    binary = drivers.named(recognise(device.platform.name).name).finish(compiled)
 os._exit(0 if binary.code else 1)
