@@ -32,7 +32,7 @@ from clfarm_farm.backend.gc_pins import GcPins
 from clfarm_farm.backend.jobs import Job, Lease
 from clfarm_farm.builds.build import Build, Timing
 from clfarm_farm.builds.kernel import Kernel
-from clfarm_workers.local.servers import RedisServer
+from clfarm_workers.local.redis_server import RedisServer
 from tests.support.jobs import CARD
 
 SMALL, LARGE = (10_000, 10), (100_000, 100)

@@ -3,7 +3,6 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Self
 
 
 def write_atomically(
@@ -50,7 +49,7 @@ def _permit(path: str | Path, rights: int) -> None:
         os.chmod(path, mode | rights)
 
 
-class FileLock:
+class FileLock(contextlib.AbstractContextManager["FileLock"]):
     """Held from its making until `close`, or until the process dies.
 
     Without `wait`, a lock that another holds raises `BlockingIOError`.
@@ -75,9 +74,6 @@ class FileLock:
         # A process that was forked meanwhile shares the descriptor, and would keep the lock.
         fcntl.flock(self._descriptor, fcntl.LOCK_UN)
         os.close(self._descriptor)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

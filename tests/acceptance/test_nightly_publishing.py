@@ -5,7 +5,7 @@ import os
 import pytest
 
 from clfarm_farm.backend.bucket import Bucket
-from clfarm_workers.local.servers import GarageServer
+from clfarm_workers.local.garage_server import GarageServer
 from tests.support.farm import eventually
 from tests.support.git import GitRepository
 from tests.support.kernels import writes

@@ -17,12 +17,8 @@ def doctor(as_json: JsonFlag = False) -> None:
     """Check the settings, this machine's drivers and the farm. Exits with 1 if a check fails."""
     shown, checks = examine()
     if as_json:
-        print_json(
-            {
-                "settings": [setting._asdict() for setting in shown],
-                "checks": [check._asdict() for check in checks],
-            }
-        )
+        settings = [setting._asdict() for setting in shown]
+        print_json({"settings": settings, "checks": [check._asdict() for check in checks]})
     else:
         _print(shown, checks)
     if any(check.result == "failed" for check in checks):
@@ -31,13 +27,10 @@ def doctor(as_json: JsonFlag = False) -> None:
 
 def _print(shown: list[Shown], checks: list[Check]) -> None:
     if shown:
-        print_table(
-            ("Setting", "From", "Value"), ((s.name, s.origin, s.value or "-") for s in shown)
-        )
+        settings = ((s.name, s.origin, s.value or "-") for s in shown)
+        print_table(("Setting", "From", "Value"), settings)
         say()
-    rows = (
-        (check.subject, (check.result, _STYLES[check.result]), check.finding) for check in checks
-    )
+    rows = ((one.subject, (one.result, _STYLES[one.result]), one.finding) for one in checks)
     print_table(("Check", "Result", "Finding"), rows)
     say()
     for subject, remedy in dict.fromkeys((c.subject, c.remedy) for c in checks if c.remedy):

@@ -8,7 +8,7 @@ import typer
 from clfarm.errors import InputError
 from clfarm.files import write_atomically
 from clfarm.text import count
-from clfarm_cli.views.output import JsonFlag, print_json, say
+from clfarm_cli.views.output import JsonFlag, print_result
 from clfarm_farm.projects.project_file import FILE_NAME
 from clfarm_farm.projects.starter import starter
 
@@ -22,7 +22,5 @@ def init(as_json: JsonFlag = False) -> None:
         raise InputError(f"{FILE_NAME} is here already", "edit it, or remove it first")
     text, sources = starter(Path.cwd())
     write_atomically(Path(FILE_NAME), text.encode(errors="replace"))
-    if as_json:
-        print_json({"file": FILE_NAME, "sources": sources})
-    else:
-        say(f"Wrote {FILE_NAME} with {count(len(sources), 'source')}. Next: clfarm submit")
+    said = f"Wrote {FILE_NAME} with {count(len(sources), 'source')}. Next: clfarm submit"
+    print_result(as_json, {"file": FILE_NAME, "sources": sources}, said)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from clfarm import settings
-from clfarm_cli.views.output import JsonFlag, note, print_json, say
+from clfarm_cli.views.output import JsonFlag, note, print_json, print_result
 from clfarm_workers.local.connect import local_farm, local_folder, shell_variables
 
 app = typer.Typer()
@@ -27,11 +27,10 @@ def up(
     state = local_farm(Mode(stays=True, worker=not no_worker))
     if named and named.value != state.address.redis_url:
         note(f'{named.origin} names another farm; to use this one: eval "$(clfarm env)"')
-    if as_json:
-        pids = {name: one.pid for name, one in state.processes.items() if one.alive()}
-        print_json({"folder": str(folder.path), "worker": not no_worker, "processes": pids})
-    else:
-        say(f"The local farm is up{', with no worker' if no_worker else ''}: {folder.path}")
+    pids = {name: one.pid for name, one in state.processes.items() if one.alive()}
+    document = {"folder": str(folder.path), "worker": not no_worker, "processes": pids}
+    said = f"The local farm is up{', with no worker' if no_worker else ''}: {folder.path}"
+    print_result(as_json, document, said)
 
 
 @app.command()
@@ -41,10 +40,8 @@ def down(as_json: JsonFlag = False) -> None:
     from clfarm_workers.local import control
 
     stopped = control.stop(folder)
-    if as_json:
-        print_json({"stopped": stopped})
-    else:
-        say("The local farm is stopped." if stopped else "The local farm was not running.")
+    said = "The local farm is stopped." if stopped else "The local farm was not running."
+    print_result(as_json, {"stopped": stopped}, said)
 
 
 @app.command()

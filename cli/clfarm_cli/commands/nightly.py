@@ -11,7 +11,7 @@ from clfarm.text import count
 from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views import reports
-from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
+from clfarm_cli.views.output import JsonFlag, note, print_json, print_result, print_table, say
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
 from clfarm_farm.nightly.repository import Repository
 from clfarm_farm.nightly.schedule import DEFAULT_KEEP, Publishing, Schedule, check_name, parse_time
@@ -152,13 +152,8 @@ def remove(
     """Remove a schedule."""
     check_name(name)
     deleted = new_client().schedules.remove(name, history=history)
-    if as_json:
-        print_json({"removed": name, "runs_deleted": deleted})
-    else:
-        say(
-            f"Removed {name}"
-            + (f" and {count(deleted, 'run')}." if history else "; its runs stay.")
-        )
+    said = f"Removed {name}" + (f" and {count(deleted, 'run')}." if history else "; its runs stay.")
+    print_result(as_json, {"removed": name, "runs_deleted": deleted}, said)
 
 
 @app.command()
@@ -179,13 +174,9 @@ def _print_schedules(found: list[dict[str, Any]], as_json: bool) -> None:
     elif not found:
         note("There are no schedules. Make one with clfarm nightly add.")
     else:
-        print_table(
-            ("name", "repository", "ref", "next", "last"),
-            (
-                [
-                    *(one["name"], one["git"], one["ref"], f"{one['next']} {one['zone']}"),
-                    one["last"]["headline"] if one["last"] else "-",
-                ]
-                for one in found
-            ),
-        )
+        print_table(("name", "repository", "ref", "next", "last"), map(_cells, found))
+
+
+def _cells(one: dict[str, Any]) -> list[str]:
+    last = one["last"]["headline"] if one["last"] else "-"
+    return [one["name"], one["git"], one["ref"], f"{one['next']} {one['zone']}", last]

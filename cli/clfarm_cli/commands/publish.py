@@ -10,7 +10,7 @@ from clfarm.text import one_line
 from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views.outcome import await_result
-from clfarm_cli.views.output import JsonFlag, print_json, say
+from clfarm_cli.views.output import JsonFlag, print_result, say
 from clfarm_cli.views.progress import counting
 from clfarm_cli.views.publications import print_publication, print_releases
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
@@ -90,7 +90,5 @@ def remove(
 ) -> None:
     """Stop keeping a release's builds, and extending it to new drivers."""
     removed = new_client().remove_release(identifier)
-    if as_json:
-        print_json({"removed": removed})
-    else:
-        say(f"Removed release {removed}. Its published files stay, and gc may now free its builds.")
+    said = f"Removed release {removed}. Its published files stay, and gc may now free its builds."
+    print_result(as_json, {"removed": removed}, said)

@@ -13,8 +13,8 @@ from clfarm.errors import FarmError, InputError
 from clfarm.text import count, one_line
 from clfarm.units import format_seconds
 from clfarm_cli.commands.farm_client import new_client
-from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
-from clfarm_farm.backend.status import Status
+from clfarm_cli.views.output import Cell, JsonFlag, note, print_json, print_table, say
+from clfarm_farm.backend.status import Queue, Status
 from clfarm_farm.client import Client
 
 app = typer.Typer()
@@ -75,47 +75,32 @@ def _print_document(status: Status) -> None:
 def _print_tables(status: Status) -> None:
     titles = {queue.fingerprint: queue.device for queue in status.queues}
     if status.queues:
-        print_table(
-            ("fingerprint", "device", "state", "workers", "running", "queued", "nightly"),
-            (
-                (
-                    q.fingerprint[:8],
-                    q.device,
-                    (q.state, "green" if q.workers else "yellow"),
-                    *(f"{n:,}" for n in (q.workers, q.running, q.interactive, q.nightly)),
-                )
-                for q in status.queues
-            ),
-        )
+        header = ("fingerprint", "device", "state", "workers", "running", "queued", "nightly")
+        print_table(header, map(_queue_cells, status.queues))
         say()
     if status.workers:
-        print_table(
-            ("worker", "running", "serves"),
-            (
-                (w.name, f"{w.running} of {w.jobs}", " ".join(queue[:8] for queue in w.queues))
-                for w in status.workers
-            ),
+        workers = (
+            (w.name, f"{w.running} of {w.jobs}", " ".join(queue[:8] for queue in w.queues))
+            for w in status.workers
         )
+        print_table(("worker", "running", "serves"), workers)
     else:
         say("The farm has no worker; start clfarm worker on a machine with a device.")
     say()
     if status.running:
-        print_table(
-            ("build", "program", "device", "worker", "for", "attempt"),
-            (
-                (
-                    b.id,
-                    b.name,
-                    titles.get(b.queue, b.queue[:8]),
-                    b.worker,
-                    format_seconds(b.seconds),
-                    str(b.attempt),
-                )
-                for b in status.running
-            ),
-        )
+        rows = []
+        for b in status.running:
+            device = titles.get(b.queue, b.queue[:8])
+            rows.append((b.id, b.name, device, b.worker, format_seconds(b.seconds), str(b.attempt)))
+        print_table(("build", "program", "device", "worker", "for", "attempt"), rows)
         say()
     _print_totals(status)
+
+
+def _queue_cells(queue: Queue) -> list[Cell]:
+    state = (queue.state, "green" if queue.workers else "yellow")
+    numbers = (queue.workers, queue.running, queue.interactive, queue.nightly)
+    return [queue.fingerprint[:8], queue.device, state, *(f"{n:,}" for n in numbers)]
 
 
 def _print_totals(status: Status) -> None:

@@ -1,20 +1,15 @@
 """What an install did, and what is installed, per device."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from clfarm.binaries.installation import Installation
+from clfarm.binaries.inventory import DeviceFolder
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.text import count, one_line, some
 from clfarm.units import format_bytes, format_seconds
 from clfarm_cli.views.output import print_json, print_table, say
-
-if TYPE_CHECKING:
-    from clfarm.binaries.inventory import DeviceFolder
 
 
 def print_installations(done: Sequence[Installation], folder: Path, *, as_json: bool) -> None:

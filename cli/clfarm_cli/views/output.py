@@ -22,6 +22,14 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 
 
+def print_result(as_json: bool, document: Any, *lines: str) -> None:
+    """For a result that is a sentence or two."""
+    if as_json:
+        print_json(document)
+    else:
+        say("\n".join(filter(None, lines)))
+
+
 def say(text: str = "") -> None:
     print(_encodable(printable(text)))
 

@@ -1,8 +1,9 @@
 """What was published, and the releases that a farm keeps."""
 
-import time
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from clfarm.binaries.release.release_index import ReleaseIndex
 from clfarm.text import count, one_line
@@ -16,33 +17,19 @@ from clfarm_farm.releases.release_record import ReleaseRecord
 def print_publication(published: Publication, lock: Path, *, as_json: bool) -> None:
     names, to = published.lock.programs, published.to
     if as_json:
+        devices = [_device(index, names) for index in published.indexes]
+        fingerprints = [fingerprint.id for fingerprint in published.fingerprints]
         print_json(
-            {
-                "release": published.lock.release,
-                "to": to,
-                "url": published.lock.url,
-                "public_key": published.lock.public_key,
-                "lock": str(lock),
-                "devices": [
-                    {
-                        "fingerprint": index.fingerprint.id,
-                        "device": index.fingerprint.device,
-                        "programs": [entry.name for entry in index.entries],
-                        "size": _size(index),
-                        "lacking": {names[i]: why for i, why in index.lacking.items()},
-                        "unfinished": _unfinished(index),
-                    }
-                    for index in published.indexes
-                ],
-                "fingerprints": [fingerprint.id for fingerprint in published.fingerprints],
-            }
+            {"release": published.lock.release, "to": to, "url": published.lock.url}
+            | {"public_key": published.lock.public_key, "lock": str(lock)}
+            | {"devices": devices, "fingerprints": fingerprints}
         )
         return
-    for index in published.indexes:
-        programs = count(len(index.entries), "program")
-        say(one_line(f"{index.fingerprint.device}: {programs}, {format_bytes(_size(index))}"))
-        print_reasons("lacking", {names[i]: why for i, why in index.lacking.items()})
-        print_reasons("unfinished", _unfinished(index))
+    for one in (_device(index, names) for index in published.indexes):
+        programs = count(len(one["programs"]), "program")
+        say(one_line(f"{one['device']}: {programs}, {format_bytes(one['size'])}"))
+        print_reasons("lacking", one["lacking"])
+        print_reasons("unfinished", one["unfinished"])
     covered = count(len(published.fingerprints), "fingerprint")
     say(one_line(f"Release {published.lock.release} is in {to}, for {covered}."))
 
@@ -57,22 +44,20 @@ def print_releases(records: Sequence[ReleaseRecord], *, as_json: bool) -> None:
         print_json({"releases": documents})
     elif records:
         rows = (
-            (
-                one.id,
-                one.project,
-                time.strftime("%Y-%m-%d %H:%M", time.localtime(one.published)),
-                ", ".join(places),
-            )
-            for one, places in listed
+            (one.id, one.project, f"{datetime.fromtimestamp(one.published):%F %R}", ", ".join(to))
+            for one, to in listed
         )
         print_table(("release", "project", "published", "to"), rows)
     else:
         note("The farm keeps no release. Make one with clfarm publish.")
 
 
-def _size(index: ReleaseIndex) -> int:
-    return sum(entry.file.size for entry in index.entries if entry.file)
-
-
-def _unfinished(index: ReleaseIndex) -> dict[str, str]:
-    return {e.name: e.unfinished for e in index.entries if e.unfinished}
+def _device(index: ReleaseIndex, names: dict[str, str]) -> dict[str, Any]:
+    return {
+        "fingerprint": index.fingerprint.id,
+        "device": index.fingerprint.device,
+        "programs": [entry.name for entry in index.entries],
+        "size": sum(entry.file.size for entry in index.entries if entry.file),
+        "lacking": {names[program_id]: why for program_id, why in index.lacking.items()},
+        "unfinished": {e.name: e.unfinished for e in index.entries if e.unfinished},
+    }

@@ -20,12 +20,9 @@ _PIN_MS = 3_600_000
 _LOCK_MS = 60_000
 
 
-class GcPins:
+class GcPins(contextlib.AbstractContextManager["GcPins"]):
     def __init__(self, database: Database) -> None:
         self._database, self._token = database, os.urandom(8).hex()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         with contextlib.suppress(FarmError):

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import asdict
+
 from clfarm.programs.sizes import Sizes, format_size
 from clfarm_farm.builds.build import PHASES
 from clfarm_farm.builds.kernel import Kernel
@@ -69,15 +71,7 @@ def _spread(repeats: tuple[dict[str, float], ...]) -> Document | None:
 
 def _kernel(kernel: Kernel, sizes: Sizes | None) -> Document:
     arguments = kernel.arguments
-    return {
-        "name": kernel.name,
-        "registers": kernel.registers,
-        "scalar_registers": kernel.scalar_registers,
-        "spill_bytes": kernel.spill_bytes,
-        "local_bytes": kernel.local_bytes,
-        "private_bytes": kernel.private_bytes,
-        "constant_bytes": kernel.constant_bytes,
-        "max_local_size": kernel.max_local_size,
+    return asdict(kernel) | {
         "required_size": kernel.required_size and format_size(kernel.required_size),
         "local_sizes": sizes
         and list(map(format_size, sizes.of(kernel.name, kernel.required_size))),

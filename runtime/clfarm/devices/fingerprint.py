@@ -40,16 +40,8 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, device: cl.Device) -> Identity:
-        platform = device.platform
-        return cls(
-            platform.name,
-            platform.version,
-            device.vendor,
-            device.name,
-            device.version,
-            device.driver_version,
-            device.type,
-        )
+        names = (device.platform.name, device.platform.version, device.vendor, device.name)
+        return cls(*names, device.version, device.driver_version, device.type)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ import redis
 from clfarm.errors import DamagedError, FarmError, NewerFormatError
 from clfarm_workers.local import state_files
 from clfarm_workers.local.background_process import Process, ProcessId
-from clfarm_workers.local.servers import RedisServer, Servers
+from clfarm_workers.local.redis_server import RedisServer
+from clfarm_workers.local.servers import Servers
 
 
 def s3_client(address):

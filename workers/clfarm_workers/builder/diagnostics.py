@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from clfarm.devices.build_logs import with_user_paths
 from clfarm_farm.builds.build import Diagnostic
@@ -10,6 +11,7 @@ from clfarm_workers import drivers
 MOST = 100
 _LONGEST = 500
 _SEVERITY = r"(?P<severity>(?:fatal |catastrophic )?error|warning|note|fatal)"
+_MILD: dict[str, Literal["error", "warning", "note"]] = {"warning": "warning", "note": "note"}
 _PLACE = r"(?P<file>\S.*?):(?P<line>\d{1,9})(?::(?P<column>\d{1,9}))?"
 _FORMS = (
     # Clang, and so NVIDIA, Mesa, AMD, Intel and Oclgrind.
@@ -46,12 +48,7 @@ def parse(log: str, texts: Sequence[str]) -> tuple[Diagnostic, ...]:
             text = source[line - 1][:_LONGEST] if 0 < line <= len(source) else None
         elif parts.get("file"):
             message = f"{parts['file']}:{parts['line']}: {message}"
-        word = parts["severity"].lower()
-        found[
-            Diagnostic(
-                "warning" if word == "warning" else "note" if word == "note" else "error",
-                *(file, line, column, message[:_LONGEST], text),
-            )
-        ] = None
+        severity = _MILD.get(parts["severity"].lower(), "error")
+        found[Diagnostic(severity, file, line, column, message[:_LONGEST], text)] = None
     kept = set(sorted(found, key=lambda diagnostic: diagnostic.severity != "error")[:MOST])
     return tuple(diagnostic for diagnostic in found if diagnostic in kept)

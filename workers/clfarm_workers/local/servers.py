@@ -7,8 +7,6 @@ from clfarm_farm.backend.address import Address
 from clfarm_workers.local.garage_server import GarageServer
 from clfarm_workers.local.redis_server import RedisServer
 
-__all__ = ["GarageServer", "RedisServer", "Servers"]
-
 
 class Servers:
     def __init__(self, folder: Path) -> None:

@@ -5,9 +5,14 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from ...pyopencl_private import REJECTIONS
+
+_identity = attrgetter(
+    "platform.name", "platform.version", "vendor", "name", "version", "driver_version", "type"
+)
 
 
 def text(value: object) -> bytes:
@@ -31,19 +36,7 @@ def environment() -> bytes:
 
 
 def devices(listed: Sequence[Any]) -> list[bytes]:
-    return [
-        text(value)
-        for device in listed
-        for value in (
-            device.platform.name,
-            device.platform.version,
-            device.vendor,
-            device.name,
-            device.version,
-            device.driver_version,
-            device.type,
-        )
-    ]
+    return [text(value) for device in listed for value in _identity(device)]
 
 
 def failure(error: Any) -> bytes:
