@@ -27,10 +27,10 @@ from typing import Any
 
 from benchmarks.network import ISOLATED, Machine
 from clfarm import settings
+from clfarm.devices.icd import icd_files
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.store import in_parallel
-from clfarm_workers.builder.probe import icd_files
 from clfarm_workers.local.server import Server
 from clfarm_workers.local.servers import Servers
 from clfarm_workers.local.tools import server_program

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 import clfarm
+from clfarm.files import FileLock
 from tests.compatibility import versions
 from tests.compatibility.versions import RELEASES, TODAY, Version
-from tests.compatibility.workspace import Workspace, locked
+from tests.compatibility.workspace import Workspace
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +20,7 @@ def made_once(tmp_path_factory, pytestconfig):
 
     def folder_of(name, fill):
         folder, done = common / name, common / f"{name}.done"
-        with locked(common / f"{name}.lock"):
+        with FileLock(common / f"{name}.lock"):
             if not done.exists():
                 assert not folder.exists(), f"{name} could not be made; see the first error"
                 folder.mkdir()

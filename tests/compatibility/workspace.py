@@ -1,11 +1,11 @@
 """One version's use of every command: the files that it wrote, and the JSON that it printed."""
 
-import fcntl
 import json
 import shutil
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
+from clfarm.files import FileLock
 from tests.compatibility.versions import application, serve
 from tests.support.farm import eventually
 from tests.support.git import GitRepository
@@ -84,14 +84,6 @@ expect_failure = ["mesa"]
 """
 
 
-@contextmanager
-def locked(path):
-    """Exclude the other processes of pytest-xdist."""
-    with path.open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
-
-
 class Workspace:
     """A user's folders, saved once the farm was stopped. No test changes the saved copy."""
 
@@ -120,7 +112,7 @@ class Workspace:
         The files return to their first path, as the farm has stored paths and ports.
         """
         live = self._folder / "live"
-        with locked(self._folder / "live.lock"):
+        with FileLock(self._folder / "live.lock"):
             shutil.rmtree(live, ignore_errors=True)
             shutil.copytree(self._folder / "saved", live)
             user = version.user(live, *(driver_names or DRIVERS))

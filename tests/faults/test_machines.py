@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from clfarm.devices.icd import icd_files
 from clfarm_farm.backend import waiting
-from clfarm_workers.builder.probe import icd_files
 from clfarm_workers.local.tools import pocl_environment
 from tests.support import drivers
 from tests.support.farm import eventually

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from clfarm.devices.icd import icd_files
 from clfarm_workers import drivers
-from clfarm_workers.builder.probe import icd_files
 from clfarm_workers.local.tools import pocl_environment
 
 _LIBRARIES = {"pocl": "libpocl", "mesa": "libRusticlOpenCL", "nvidia": "libnvidia-opencl"}

@@ -32,7 +32,7 @@ def recorded_requests(folder: Path) -> Requests:
 
 def _request(program: Recorded, fingerprint: Fingerprint, has_namesake: bool) -> Request:
     own = [use for use in program.uses if use.kind == Use.on(fingerprint).kind]
-    own = own or [u for u in program.uses if fingerprint.same_device(fingerprint.renamed(*u.kind))]
+    own = own or [use for use in program.uses if fingerprint.same_device_as_named(*use.kind)]
     # On another device, the sizes of all are the best guess.
     uses = own or program.uses
     return Request(

@@ -33,13 +33,14 @@ def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
         f"<source>:{d.line or 0}:{d.column or 0}: {d.severity}: {d.message}\n"
         for d in build.diagnostics
     )
+    reached = quality(build)
     return label._replace(
         seconds=build.seconds_to_build,
         sha256=build.binary.sha256,
         unfinished=verdict.unfinished,
         log=warnings,
-        launches=quality(build).launches,
-        finishing_refused=quality(build).finishing_refused,
+        launches=reached.launches,
+        finishing_refused=reached.finishing_refused,
     )
 
 

@@ -116,7 +116,7 @@ class Recipe(msgspec.Struct, frozen=True):
         texts = sorted({text for kind in self.kinds for text in kind.matches})
         matches = tuple(filter(fingerprint.matches, texts))
         recorded_on = filter(None, (kind.device for kind in self.kinds))
-        earlier = [n for n in recorded_on if fingerprint.same_device(fingerprint.renamed(*n))]
+        earlier = [names for names in recorded_on if fingerprint.same_device_as_named(*names)]
         for device in ((fingerprint.platform, fingerprint.device), *earlier, None):
             for kind in self.kinds:
                 if (kind.matches, kind.device) == (matches, device):

@@ -41,7 +41,7 @@ def explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Fold
 def _device_differences(fingerprint: Fingerprint, built: Fingerprint) -> list[Miss]:
     if built.platform != fingerprint.platform:
         return [Miss("other-device", f"it is installed for {built.device}, not for this device")]
-    same = fingerprint.same_device(fingerprint.renamed(built.platform, built.device))
+    same = fingerprint.same_device_as_named(built.platform, built.device)
     changes = fingerprint.differences(built)
     return [Miss("driver-changed" if same else "other-device", text) for text in changes]
 

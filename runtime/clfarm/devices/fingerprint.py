@@ -114,10 +114,11 @@ class Fingerprint:
 
         return essence(self) == essence(other)
 
-    def renamed(self, platform: str, device: str) -> Fingerprint:
-        """With other names. Recordings and releases know a device by these two alone."""
+    def same_device_as_named(self, platform: str, device: str) -> bool:
+        """`same_device` by these two names alone, which are all that a recording keeps."""
         module = drivers.PLAIN.name if platform != self.platform else self.fields.get("module", "")
-        return Fingerprint(self.fields | {"module": module, "platform": platform, "device": device})
+        names = {"module": module, "platform": platform, "device": device}
+        return self.same_device(Fingerprint(self.fields | names))
 
     def matches(self, text: str) -> bool:
         """The rule of `--device`."""

@@ -17,8 +17,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.devices.icd import icd_files as icd_files
-from clfarm.devices.icd import library_of
+from clfarm.devices.icd import icd_files, library_of
 from clfarm.errors import InputError
 from clfarm.programs.snapshot import Input
 from clfarm_farm.builds.device import Device

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 
+from clfarm.devices.icd import icd_files
 from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
 from clfarm_workers.doctor.check import Check
@@ -27,9 +28,8 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
     from clfarm_workers.builder import probe
     from clfarm_workers.sandbox import landlock, seccomp
 
-    heeded = drivers.code_variables(os.environ)
-    files = probe.icd_files(os.environ)
-    survey = probe.find_devices(os.environ, heeded)
+    files = icd_files(os.environ)
+    survey = probe.find_as_application(os.environ, prove=True)
     devices = survey.devices
     checks = [
         _drivers(files),
@@ -37,7 +37,7 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
         *(c for one in drivers.ALL if one.needs_linker for c in _linker(one.name, files, devices)),
         _landlock(landlock.version()),
         *[_NO_SECCOMP] * (not seccomp.available()),
-        _variables(heeded),
+        _variables(drivers.code_variables(os.environ)),
     ]
     if downloaded and not devices:
         finding = "applications started from this shell do not see the downloaded PoCL"

@@ -8,9 +8,10 @@ import shutil
 import sys
 import time
 
+from clfarm.devices.icd import icd_files
 from clfarm.errors import FarmError
 from clfarm_farm.backend.connection import Farm
-from clfarm_workers.builder.probe import find_devices, icd_files
+from clfarm_workers.builder.probe import find_devices
 from clfarm_workers.local.downloaded_driver import remember_driver
 from clfarm_workers.local.farm_processes import FarmProcesses
 from clfarm_workers.local.state import FarmFolder, Mode, State, idle_seconds

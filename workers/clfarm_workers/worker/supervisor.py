@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clfarm import settings
+from clfarm.devices.icd import icd_files
 from clfarm.errors import FarmError
 from clfarm.files import FileLock
 from clfarm_farm.backend.connection import Farm
@@ -113,7 +114,7 @@ class _DriverWatch:
         return local_devices
 
     def _watched(self) -> set[str]:
-        return {*probe.icd_files(os.environ), *self._files}
+        return {*icd_files(os.environ), *self._files}
 
 
 def _config(

@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 /* The answer to a query for text, without its terminator. */
-#define ADD_INFO(channel, query, object, name)                                          \
-    do {                                                                             \
-        size_t size = 0;                                                             \
+#define ADD_INFO(channel, query, object, name)                                               \
+    do {                                                                                     \
+        size_t size = 0;                                                                     \
         Field *field = query(object, name, 0, NULL, &size) ? NULL : add_room(channel, size); \
-        if (!field || query(object, name, size, field->data, NULL)) line_fail(channel); \
-        else if (size && !field->data[size - 1]) field->size--;                      \
+        if (!field || query(object, name, size, field->data, NULL)) channel_fail(channel);   \
+        else if (size && !field->data[size - 1]) field->size--;                              \
     } while (0)
 
 static void add_device(Channel *channel, Device device) {
@@ -20,7 +20,7 @@ static void add_device(Channel *channel, Device device) {
     uint64_t type;
     if (next.GetDeviceInfo(device, DEVICE_PLATFORM, sizeof platform, &platform, NULL) ||
         next.GetDeviceInfo(device, DEVICE_TYPE, sizeof type, &type, NULL)) {
-        line_fail(channel);
+        channel_fail(channel);
         return;
     }
     ADD_INFO(channel, next.GetPlatformInfo, platform, PLATFORM_NAME);

@@ -31,13 +31,13 @@ static bool connect_to(int to, const char *path) {
 Channel channel_open(const char *kind) {
     const char *path = getenv(SOCKET_VARIABLE);
     Channel channel = {.socket = path ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1};
-    if (channel.socket >= 0 && !connect_to(channel.socket, path)) line_fail(&channel);
+    if (channel.socket >= 0 && !connect_to(channel.socket, path)) channel_fail(&channel);
     add_text(&channel, PROTOCOL);
     add_text(&channel, kind);
     return channel;
 }
 
-void line_fail(Channel *channel) {
+void channel_fail(Channel *channel) {
     if (channel->socket >= 0) close(channel->socket);
     channel->socket = -1;
 }
@@ -49,7 +49,7 @@ static void clear(Message *message) {
 }
 
 void channel_close(Channel *channel) {
-    line_fail(channel);
+    channel_fail(channel);
     clear(&channel->draft);
     clear(&channel->reply);
 }
@@ -66,7 +66,7 @@ static Field *append(Message *message, size_t size) {
 
 Field *add_room(Channel *channel, size_t size) {
     Field *field = channel->socket < 0 ? NULL : append(&channel->draft, size);
-    if (!field) line_fail(channel);
+    if (!field) channel_fail(channel);
     return field;
 }
 
@@ -126,7 +126,7 @@ void ask(Channel *channel) {
     if (to < 0 || !write_message(to, &channel->draft) || !read_message(to, &channel->reply)) {
         /* Half a binary must never reach a driver. */
         clear(&channel->reply);
-        line_fail(channel);
+        channel_fail(channel);
     }
     clear(&channel->draft);
 }

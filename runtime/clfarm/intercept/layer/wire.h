@@ -30,7 +30,7 @@ typedef struct {
 
 /* Connect, and begin the opening message. */
 Channel channel_open(const char *kind);
-void line_fail(Channel *channel);
+void channel_fail(Channel *channel);
 void channel_close(Channel *channel);
 
 /* Append a field and return it, for the caller to fill; NULL if the conversation has failed. */
