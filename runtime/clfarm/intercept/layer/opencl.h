@@ -60,7 +60,9 @@ typedef struct {
     Status (*GetPlatformInfo)(Platform, Name, size_t, void *, size_t *);
     Unused from_2[1];
     Status (*GetDeviceInfo)(Device, Name, size_t, void *, size_t *);
-    Unused from_4[22];
+    Unused from_4[4];
+    Status (*GetContextInfo)(Context, Name, size_t, void *, size_t *);
+    Unused from_9[17];
     Program (*CreateProgramWithSource)(Context, uint32_t, const char **, const size_t *, Status *);
     Program (*CreateProgramWithBinary)(Context, uint32_t, const Device *, const size_t *,
                                        const unsigned char **, Status *, Status *);
@@ -83,7 +85,9 @@ typedef struct {
     Unused from_61[37];
     Status (*CompileProgram)(Program, uint32_t, const Device *, const char *, uint32_t,
                              const Program *, const char **, Notify, void *);
-    Unused from_99[38];
+    Program (*LinkProgram)(Context, uint32_t, const Device *, const char *, uint32_t,
+                           const Program *, Notify, void *, Status *);
+    Unused from_100[37];
     Kernel (*CloneKernel)(Kernel, Status *);
     Program (*CreateProgramWithIL)(Context, const void *, size_t, Status *);
 } Calls;
