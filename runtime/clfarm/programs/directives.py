@@ -8,20 +8,28 @@ import re
 from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
-_SPLICE = r"(?:\\|\?\?/)[ \t]*\n"
-# The same without the trigraph. A pattern that begins with one character is found far faster.
-_PLAIN_SPLICE = r"\\[ \t]*\n"
+_SPLICE = r"\\[ \t\f\v]*\n"
+_SPLICE_OR_TRIGRAPH = r"(?:\\|\?\?/)[ \t\f\v]*\n|\?\?([=/'()!<>-])"
+_TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
 _COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)"
 # Groups are atomic, never possessive: before Python 3.11.5, `(...)*+` keeps part of a failed round.
 _GAP = rf"(?>(?:[ \t\f\v]|(?>{_COMMENT}))*)"
 _OPERAND = r"""(?P<operand>"[^"\n]*"|<[^>\n]*>)?"""
 _LITERAL = r""""(?>(?:\\.|[^"\\\n]+)*)"?|'(?>(?:\\.|[^'\\\n]+)*)'?"""
+_HASH = r"(?:#|%:)"
 _TOKEN = (
-    rf"(?=[#%?_/\"'])(?:(?:(?:#|%:|\?\?=){_GAP}(?P<keyword>include_next|include|import)\b"
+    rf"(?=[#%_/<\"'])(?:(?:{_HASH}{_GAP}(?P<keyword>include_next|include|import)\b"
     rf"|(?P<probe>__has_include(?:_next)?){_GAP}\(){_GAP}{_OPERAND}"
+    r"|(?P<alias>\b__has_include(?:_next)?\b)"
     # Clang takes the rest of these lines as it is, so `/*` starts no comment there.
-    rf"|#[ \t]*(?:warning|error)\b[^\n]*|{_COMMENT}|//[^\n]*|{_LITERAL})"
+    rf"|{_HASH}{_GAP}(?:warning|error|pragma\b{_GAP}mark)\b[^\n]*"
+    # Nor does it in a name that is given to an alias of `__has_include`.
+    r"|<[\w./+-]*/\*[\w./+*-]*>"
+    rf"|{_COMMENT}|//[^\n]*|{_LITERAL})"
 )
+# What stands before a `__has_include` that is itself being asked about, or defined.
+_MENTION = r"(?:\bdefined\s*\(?|(?:#|%:)\s*(?:(?:el)?ifn?def|define|undef|endif|else))\s*\Z"
+_DEFINITION = rf"\s*{_HASH}\s*define\s+([\w$]+)(\([^)]*\))?"
 
 
 class Include(NamedTuple):
@@ -55,11 +63,17 @@ def find(text: str) -> Directives:
             break
         if match.lastgroup is None:
             continue
-        group = "keyword" if match["keyword"] else "probe"
         before = spliced[spliced.rfind("\n", 0, match.start()) + 1 : match.start()].strip()
+        if match["alias"]:
+            line = _line_before(spliced, match.start())
+            if re.match(rf"\s*{_HASH}", line) and not re.search(_MENTION, line):
+                by_macro.add("probe")
+            continue
+        group = "keyword" if match["keyword"] else "probe"
         if group == "keyword" and before and not before.endswith("*/"):
             continue
-        if operand := match["operand"]:
+        operand = match["operand"]
+        if operand and not (group == "probe" and _takes_parameter(spliced, match)):
             start, end = match.start(group), match.end()
             start += removed[bisect_right(cuts, start)]
             end += removed[bisect_left(cuts, end)]
@@ -85,6 +99,8 @@ def code(text: str) -> str:
     """The text without its comments and the includes that spell out their file."""
 
     def kept(match: re.Match[str]) -> str:
+        if match["operand"] and match["probe"] and _takes_parameter(match.string, match):
+            return match[0]
         return " " if match["operand"] or match[0][0] == "/" else match[0]
 
     return re.sub(_TOKEN, kept, _splice(text)[0])
@@ -93,18 +109,67 @@ def code(text: str) -> str:
 def directive_lines(text: str) -> str:
     """The `code` of the directives alone, since no other token can become an include's name."""
     spliced = _splice(text)[0]
-    start = r"(?:#|%:|\?\?=)" if "%:" in spliced or "??=" in spliced else "#"
-    return code("\n".join(re.findall(rf"{start}(?>(?:[^\n/]+|{_COMMENT}|/)*)", spliced)))
+    start = _HASH if "%:" in spliced else "#"
+    # Looking only at what follows a `#` is far faster than reading all of the text.
+    lines = re.findall(rf"{start}(?>(?:[^\n/]+|{_COMMENT}|/)*)", spliced)
+    quick = "\n".join(lines)
+    if quick.count("\n") < len(lines):
+        return code(quick)
+    # What seemed to be a comment of several lines may have been none, and have hidden directives.
+    return "\n".join([code(quick), *re.findall(rf"{start}.*", code(spliced))])
+
+
+def mentions(text: str, *words: str) -> bool:
+    """Whether any of the words is in the text, were it in a comment or cut by a splice."""
+    spliced = _splice(text)[0]
+    return any(word in spliced for word in words)
+
+
+def enclosing_macro(text: str, include: Include) -> str | None:
+    """The macro in whose definition a `__has_include` stands."""
+    if not include.keyword.startswith("__has"):
+        return None
+    before = _splice(text[: include.start])[0]
+    definition = re.match(_DEFINITION, _line_before(before, len(before)))
+    return definition[1] if definition else None
+
+
+def _takes_parameter(spliced: str, probe: re.Match[str]) -> bool:
+    """Whether the name is not the one that is written: `#define HAS(x) __has_include(<x.h>)`."""
+    if probe["operand"][0] != "<":
+        return False
+    definition = re.match(_DEFINITION, _line_before(spliced, probe.start()))
+    if not definition or not definition[2]:
+        return False
+    parameters = {"__VA_ARGS__", *re.findall(r"[\w$]+", definition[2])}
+    return not parameters.isdisjoint(re.findall(r"[\w$]+", probe["operand"]))
+
+
+def _line_before(spliced: str, position: int) -> str:
+    """A line up to a position in it, without comments. One of those may hold a line break."""
+    line = spliced[spliced.rfind("\n", 0, position) + 1 : position]
+    if "*/" not in line:
+        return line
+
+    def kept(match: re.Match[str]) -> str:
+        return (
+            re.sub(_COMMENT, " ", match[0]) if match.lastgroup or match[0][0] == "/" else match[0]
+        )
+
+    return re.sub(_TOKEN, kept, spliced[:position]).rpartition("\n")[2]
 
 
 def _splice(text: str) -> tuple[str, list[int], list[int]]:
-    """Join continued lines; also where each join lies, and how much was cut before it."""
+    """Join continued lines and replace trigraphs; also where each cut lies, and their sum."""
     cuts: list[int] = []
     removed = [0]
-    if "\\" not in text and "??/" not in text:
-        return text, cuts, removed
-    splice = _SPLICE if "??/" in text else _PLAIN_SPLICE
-    for match in re.finditer(splice, text):
+
+    def replacement(match: re.Match[str]) -> str:
+        kept = _TRIGRAPHS[match[1]] if match.lastindex else ""
         cuts.append(match.start() - removed[-1])
-        removed.append(removed[-1] + len(match[0]))
-    return re.sub(splice, "", text), cuts, removed
+        removed.append(removed[-1] + len(match[0]) - len(kept))
+        return kept
+
+    # A pattern that begins with one character is found far faster.
+    pattern = _SPLICE_OR_TRIGRAPH if "??" in text else _SPLICE
+    return re.sub(pattern, replacement, text), cuts, removed

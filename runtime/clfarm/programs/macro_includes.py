@@ -9,7 +9,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
@@ -85,6 +85,16 @@ class Spellings:
                 self._words.update(re.findall(r"[\w./+-]*[./][\w./+-]*[A-Za-z_]\w*", word[:512]))
 
     def names(self) -> set[str]:
+        return set(filter(None, map(usable_name, self._as_spelled())))
+
+    def roundabout(self) -> list[str]:
+        """The names, as they are spelled, that enter a folder and leave it again with `..`."""
+        if not any(".." in word for word in self._words):
+            return []
+        climbing = (name for name in self._as_spelled() if re.search(r"[^./]/\.\./", name))
+        return sorted(filter(usable_name, climbing))
+
+    def _as_spelled(self) -> set[str]:
         names = set(self._words)
         for word in self._words:
             if "." in word or "/" in word:
@@ -93,7 +103,7 @@ class Spellings:
                 choices = [[part, *sorted(self._values.get(part, ()))] for part in parts]
                 spelled = itertools.islice(itertools.product(*choices), _MOST_EXPANSIONS)
                 names.update(map("".join, spelled))
-        return set(filter(None, map(usable_name, names)))
+        return names
 
     def pieced(self, folder: str, inside: str = "") -> Iterator[str]:
         """The files under a folder whose names could be pasted together from what was read."""
@@ -117,6 +127,23 @@ def usable_name(spelled: str) -> str | None:
     name = posixpath.normpath(spelled)
     visible = all(part == ".." or _visible(part) for part in name.split("/"))
     return name if visible and is_plain_name(name) and not os.path.isabs(name) else None
+
+
+def found_when_laid_out(name: str, *places: Mapping[str, int]) -> int | None:
+    """What a roundabout name finds among plain names, of which later places hide earlier ones."""
+    names = {plain: number for place in places for plain, number in place.items()}
+    for climb in re.finditer(r"(?<=[^./])/\.\./", name):
+        entered = posixpath.normpath(name[: climb.start()]) + "/"
+        if not any(plain.startswith(entered) for plain in names):
+            return None
+    return names.get(posixpath.normpath(name))
+
+
+def roundabout_include(name: str) -> InputError:
+    return InputError(
+        f"a macro could name the include {name}, which the farm cannot follow through its `..`",
+        "name the file without entering a folder and leaving it again",
+    )
 
 
 def absolute_include(path: str, where: str) -> InputError:

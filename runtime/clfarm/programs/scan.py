@@ -3,13 +3,14 @@
 import importlib.util
 import os
 import re
-import sys
+import stat
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
+from clfarm.programs.nodes import Node, Scopes, is_read_once
 from clfarm.programs.program import File, Program, sha256
 from clfarm.programs.reading import checked_text, read_source
 from clfarm.programs.snapshot import Snapshot
@@ -40,47 +41,41 @@ def scan_to_compile_here(source: Source, arguments: Sequence[str]) -> Snapshot:
     return _Scan(options.parse(arguments), os.getcwd(), None, portable=False).run(source)
 
 
-class _Node:
-    def __init__(self, label: str, folder: str, text: str, depth: int) -> None:
-        # Interned, so that the variants of a program share their texts.
-        self.label, self.folder, self.text, self.depth = label, folder, sys.intern(text), depth
-        self.includes: tuple[int | None, ...] = ()
-        self.by_macro = self.probes_by_macro = False
-        self.found_in: int | None = None
-        """Which of the folders had it, for `#include_next`."""
-
-
 class _Scan:
     def __init__(
         self, parsed: options.Options, base: str, within: Path | None, *, portable: bool = True
     ) -> None:
         self._arguments, self._portable = parsed.arguments, portable
         self._base, self._within = base, within
-        self._nodes: list[_Node] = []
-        self._numbers: dict[tuple[str, str, int | None], int | None] = {}
+        self._nodes: list[Node] = []
+        self._numbers: dict[tuple[str, str, int | None, bool], int] = {}
+        self._first: dict[tuple[str, str], Node | None] = {}
+        """Each file as it was first reached, or None for a candidate that is not text."""
         self._followed = 0
-        self._bytes = 0
+        self._files = self._bytes = 0
         self._real = cache(os.path.realpath)
-        self._is_file = cache(os.path.isfile)
+        self._inode = cache(_inode)
+        self._find = cache(directives.find)
         given = [os.path.join(base, folder) for folder in parsed.folders]
         first = {self._real(folder): folder for folder in reversed(given)}
         self._folders = [f for f in dict.fromkeys(given) if first[self._real(f)] == f]
         self._searched = [*self._folders, *_pyopencl_headers()]
-        self._once: dict[str, int] = {}
 
     def run(self, source: Source) -> Snapshot:
         if isinstance(source, str | bytes):
-            self._add(_Node(TEXT_NAME, self._base, checked_text(source, "the source"), 0))
+            self._add(Node(TEXT_NAME, self._base, checked_text(source, "the source"), 0))
         else:
             path = os.path.join(self._base, source)
             label = self._label(path)
-            self._add(_Node(label, os.path.dirname(path), self._read(path, label), 0))
+            self._add(Node(label, os.path.dirname(path), self._read(path, label), 0))
         self._follow()
         notes = self._clock_notes()
         search: dict[str, int] = {}
-        beside: dict[str, dict[str, int]] = {}
+        beside: Scopes = {}
         if first := next((node for node in self._nodes if node.by_macro), None):
             search, beside = self._widen()
+        search, beside = self._settle(search, beside)
+        if first:
             notes.append(
                 f"a macro names an include in {first.label}, so the program holds every file that"
                 f" it could name ({len(self._nodes) - 1}), and a change to any of them rebuilds it"
@@ -88,9 +83,9 @@ class _Scan:
         scopes: list[dict[str, int]] = []
         files = []
         for node in self._nodes:
-            if node.by_macro and beside[node.folder] not in scopes:
-                scopes.append(beside[node.folder])
-            scope = scopes.index(beside[node.folder]) if node.by_macro else None
+            if node.by_macro and beside[node.origin] not in scopes:
+                scopes.append(beside[node.origin])
+            scope = scopes.index(beside[node.origin]) if node.by_macro else None
             files.append(File(sha256(node.text.encode()), node.includes, scope))
         program = Program(self._arguments, tuple(files), search, tuple(scopes))
         texts, paths = zip(*((node.text, node.label) for node in self._nodes), strict=True)
@@ -100,10 +95,12 @@ class _Scan:
         while self._followed < len(self._nodes):
             node = self._nodes[self._followed]
             self._followed += 1
-            includes, node.by_macro, node.probes_by_macro = directives.find(node.text)
-            node.includes = tuple(self._resolve(node, include) for include in includes)
+            node.spelled, node.by_macro, node.probes_by_macro = self._find(node.text)
+            node.includes = tuple(self._resolve(node, include) for include in node.spelled)
+        if any("__has_include" in argument.partition("=")[2] for argument in self._arguments):
+            self._nodes[0].by_macro = self._nodes[0].probes_by_macro = True
 
-    def _resolve(self, node: _Node, include: directives.Include) -> int | None:
+    def _resolve(self, node: Node, include: directives.Include) -> int | None:
         name = include.name.replace("\\", "/")
         depth = max(node.depth, 0) + 1
         if self._portable and (name.startswith("/") or name[1:3] == ":/"):
@@ -113,25 +110,50 @@ class _Scan:
                 return None
             line = node.text.count("\n", 0, include.start) + 1
             raise absolute_include(include.name, f"{node.label}:{line}")
-        if include.keyword.endswith("_next") and node.found_in is not None:
-            return self._search(name, depth, node.found_in + 1)
-        if include.quoted and self._is_file(path := os.path.join(node.folder, name)):
-            return self._number(path, depth)
+        if (
+            include.keyword.endswith("_next")
+            and node.place is not None
+            # While it expands a macro, Clang has no place to go on from.
+            and not directives.enclosing_macro(node.text, include)
+        ):
+            return self._search(name, depth, node.place + 1)
+        if include.quoted and self._inode(path := os.path.join(node.folder, name)):
+            return self._number(path, depth, None if os.path.isabs(name) else node.place)
         return self._search(name, depth)
 
     def _search(self, name: str, depth: int, start: int = 0) -> int | None:
         for place in range(start, len(self._searched)):
-            if self._is_file(path := os.path.join(self._searched[place], name)):
-                return self._number(path, depth, place)
+            if self._inode(path := os.path.join(self._searched[place], name)):
+                return self._number(path, depth, place, searched=True)
         return None
 
-    def _number(self, path: str, depth: int, found_in: int | None = None) -> int | None:
+    def _number(
+        self, path: str, depth: int, place: int | None, *, searched: bool = False
+    ) -> int | None:
         """A negative depth marks a file that is only a candidate, and may not be source at all."""
         folder, name = os.path.split(path)
-        anyhow, thus = (self._real(folder), name, -1), (self._real(folder), name, found_in)
-        for key in (anyhow, thus):
-            if key in self._numbers and (self._numbers[key] is not None or depth < 0):
-                return self._numbers[key]
+        file = (self._real(folder), name)
+        key = (*file, place, searched)
+        if key in self._numbers:
+            return self._numbers[key]
+        if first := self._first.get(file):
+            node = Node(first.label, first.folder, first.text, first.depth)
+        elif file in self._first and depth < 0:
+            return None
+        elif new := self._open(path, file[0], depth):
+            node = self._first[file] = new
+        else:
+            self._first[file] = None
+            return None
+        node.name, node.inode, node.place, node.searched = name, self._inode(path), place, searched
+        # `#pragma once` needs the source to stay one file, though it may have come as text.
+        if node.text == self._nodes[0].text and is_read_once(node.text):
+            self._numbers[key] = 0
+        else:
+            self._numbers[key] = self._add(node, counts=not first)
+        return self._numbers[key]
+
+    def _open(self, path: str, folder: str, depth: int) -> Node | None:
         label = self._label(path)
         if depth > limits.INCLUDE_DEPTH:
             raise InputError(
@@ -139,27 +161,30 @@ class _Scan:
                 "include it from a file nearer the source",
             )
         try:
-            node = _Node(label, anyhow[0], self._read(path, label), depth)
+            return Node(label, folder, self._read(path, label), depth)
         except InputError:
             if depth >= 0:
                 raise
-            self._numbers[anyhow] = None
             return None
-        node.found_in = found_in
-        # How a file was found matters only to its `#include_next`.
-        key = thus if "include_next" in node.text else anyhow
-        self._numbers[key] = number = self._same_or_added(node, path)
-        return number
 
-    def _same_or_added(self, node: _Node, path: str) -> int:
-        """`#pragma once` needs one file to stay one, through links, and when it is the source."""
-        if "once" not in node.text or not re.search(r"pragma\s+once", node.text):
-            return self._add(node)
-        if node.text == self._nodes[0].text:
-            return 0
-        if self._real(path) not in self._once:
-            self._once[self._real(path)] = self._add(node)
-        return self._once[self._real(path)]
+    def _settle(self, search: dict[str, int], beside: Scopes) -> tuple[dict[str, int], Scopes]:
+        """Refuse what no one graph could say, and keep one node of those that mean the same."""
+        if beside or any(i.keyword.startswith("__has") for n in self._nodes for i in n.spelled):
+            from clfarm.programs import macro_checks
+
+            macro_checks.check(self._nodes, self._arguments, self._exists)
+        if len({node.inode for node in self._nodes}) < len(self._nodes):
+            from clfarm.programs.merging import merged
+
+            self._nodes, search, beside = merged(self._nodes, search, beside)
+        return search, beside
+
+    def _exists(self, name: str, beside: str) -> bool:
+        return self._first_inode([beside, *self._searched], name) is not None
+
+    def _first_inode(self, folders: Sequence[str], name: str) -> object:
+        inodes = (self._inode(os.path.join(folder, name)) for folder in folders)
+        return next(filter(None, inodes), None)
 
     def _read(self, path: str, label: str) -> str:
         if self._within:
@@ -169,10 +194,12 @@ class _Scan:
                 raise InputError(f"{label} lies outside the repository", "commit a copy of it")
         return read_source(path, label)
 
-    def _add(self, node: _Node) -> int:
+    def _add(self, node: Node, *, counts: bool = True) -> int:
         self._nodes.append(node)
-        self._bytes += len(node.text)
-        if len(self._nodes) > limits.FILES or self._bytes > limits.PROGRAM_BYTES:
+        if counts:
+            self._files += 1
+            self._bytes += len(node.text)
+        if self._files > limits.FILES or self._bytes > limits.PROGRAM_BYTES:
             raise InputError(
                 f"{self._nodes[0].label} reaches more than the limit of {limits.FILES:,} files"
                 f" or {limits.PROGRAM_BYTES // 2**20} MiB",
@@ -180,7 +207,7 @@ class _Scan:
             )
         return len(self._nodes) - 1
 
-    def _widen(self) -> tuple[dict[str, int], dict[str, dict[str, int]]]:
+    def _widen(self) -> tuple[dict[str, int], Scopes]:
         """What each name finds through the folders, and beside the files that use macros."""
         from clfarm.programs import macro_includes
 
@@ -189,12 +216,13 @@ class _Scan:
         listed = {name for folder in self._folders for name in macro_includes.files_under(folder)}
         listed |= {f"{a}/{name}" for a in mapped for name in macro_includes.files_under(mapped[a])}
         search: dict[str, int] = {}
-        beside: dict[str, dict[str, int]] = {}
+        beside: Scopes = {}
         read = 0
         # New files can spell new names, so go round until none turns up.
         while read < len(self._nodes):
             for node in self._nodes[read:]:
-                spellings.add(node.text)
+                if self._first.get((node.folder, node.name), node) is node:
+                    spellings.add(node.text)
             read = len(self._nodes)
             if self._portable and spellings.absolute:
                 macro, path = next(iter(spellings.absolute.items()))
@@ -203,28 +231,36 @@ class _Scan:
             probing = any(node.probes_by_macro for node in self._nodes)
             for node in self._nodes:
                 node.by_macro |= probing
-                if node.by_macro and node.folder not in beside:
-                    beside[node.folder] = {}
+                if node.by_macro and node.origin not in beside:
+                    beside[node.origin] = {}
                     listed |= self._in_defined_folders(spellings.defined, node.folder)
-            listed.update(name for folder in beside if probing for name in spellings.pieced(folder))
+            for folder in {folder for folder, _ in beside if probing}:
+                listed.update(spellings.pieced(folder))
             for name in sorted(listed | spellings.names()):
                 alias, _, inside = name.partition("/")
                 number = (
-                    self._candidate(os.path.join(mapped[alias], inside))
+                    self._candidate(os.path.join(mapped[alias], inside), None)
                     if alias in mapped
                     else self._search(name, -1)
                 )
                 if number is not None:
                     search[name] = number
-                for folder, scope in beside.items():
-                    number = self._candidate(os.path.join(folder, name))
+                for (folder, place), scope in beside.items():
+                    number = self._candidate(os.path.join(folder, name), place)
                     if number is not None and number != search.get(name):
                         scope[name] = number
             self._follow()
+        for name in spellings.roundabout():
+            for folder, scope in [(None, {}), *((origin[0], s) for origin, s in beside.items())]:
+                number = macro_includes.found_when_laid_out(name, search, scope)
+                meant = self._first_inode([*filter(None, [folder]), *self._searched], name)
+                laid_out = None if number is None else self._nodes[number].inode
+                if meant != laid_out and number != 0 and name.split("/")[0] not in mapped:
+                    raise macro_includes.roundabout_include(name)
         return search, beside
 
-    def _candidate(self, path: str) -> int | None:
-        return self._number(path, -1) if self._is_file(path) else None
+    def _candidate(self, path: str, place: int | None) -> int | None:
+        return self._number(path, -1, place) if self._inode(path) else None
 
     def _in_defined_folders(self, values: list[str], folder: str) -> set[str]:
         from clfarm.programs import macro_includes
@@ -249,6 +285,18 @@ class _Scan:
 
     def _label(self, path: str) -> str:
         return storable(os.path.normpath(path).removeprefix(self._base + os.sep))
+
+
+def _inode(path: str) -> object:
+    """What tells a compiler that two paths are one file, or None if there is no file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    # Some file systems number no files.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 @cache
