@@ -14,7 +14,11 @@ from typing import Any
 import pyopencl
 
 cl: Any = pyopencl
-REJECTIONS = (cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS)
+REJECTIONS = (
+    *(cl.status_code.BUILD_PROGRAM_FAILURE, cl.status_code.INVALID_BUILD_OPTIONS),
+    *(cl.status_code.COMPILE_PROGRAM_FAILURE, cl.status_code.INVALID_COMPILER_OPTIONS),
+    *(cl.status_code.LINK_PROGRAM_FAILURE, cl.status_code.INVALID_LINKER_OPTIONS),
+)
 """The errors that blame the program. Running out of memory says nothing of it."""
 
 
@@ -49,15 +53,27 @@ def from_source(context: pyopencl.Context, source: str | bytes) -> pyopencl.Prog
 
 
 @_relying()
-def build(program: Any, options: str, devices: Sequence[pyopencl.Device] | None = None) -> None:
+def build(program: Any, options: bytes, devices: Sequence[pyopencl.Device] | None = None) -> None:
     """With just these options, and without reading the log."""
-    program._prg._build(options=options.encode(), devices=devices and list(devices))
+    program._prg._build(options=options, devices=devices and list(devices))
 
 
 @_relying()
 def build_with_log(program: Any, options: bytes, devices: Sequence[pyopencl.Device]) -> None:
     """With just these options. The log goes into the error or a warning, as PyOpenCL's does."""
     program._prg.build(options, list(devices))
+
+
+@_relying()
+def compile_object(
+    program: Any,
+    options: bytes,
+    headers: Sequence[tuple[str, Any]],
+    devices: Sequence[pyopencl.Device] | None = None,
+) -> None:
+    """With just these options. `headers` are names and programs."""
+    given = [(name, header._prg) for name, header in headers]
+    program._prg.compile(options, devices and list(devices), given)
 
 
 @_relying()

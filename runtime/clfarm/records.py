@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, ClassVar, Self, TypeVar
 
 import msgspec
 
@@ -20,6 +20,8 @@ Id = Annotated[str, msgspec.Meta(pattern=r"\A[bs]-[0-9a-f]{18}\Z")]
 class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Readers ignore fields that they do not know, so adding one needs no new format."""
 
+    newest: ClassVar[int] = FORMAT
+    """The latest format of its kind. A record is written in the earliest that can hold it."""
     format: int = FORMAT
 
     def encode(self) -> bytes:
@@ -45,10 +47,10 @@ def decode(kind: type[R], data: bytes | str, what: str = "") -> R:
     try:
         record = msgspec.json.decode(data, type=kind)
     except (msgspec.MsgspecError, UnicodeError) as error:
-        if not _is_newer(data):
+        if not _is_newer(data, kind.newest):
             raise DamagedError(f"{what} is damaged: {error}") from error
     else:
-        if record.format <= FORMAT:
+        if record.format <= kind.newest:
             return record
     raise NewerFormatError(f"{what} comes from a later clfarm", "upgrade clfarm on this machine")
 
@@ -58,8 +60,8 @@ def new_id(kind: str) -> str:
     return f"{kind}-{int(time.time()):08x}{os.urandom(5).hex()}"
 
 
-def _is_newer(data: bytes | str) -> bool:
+def _is_newer(data: bytes | str, newest: int) -> bool:
     try:
-        return bool(json.loads(data)["format"] > FORMAT)
+        return bool(json.loads(data)["format"] > newest)
     except (ValueError, KeyError, TypeError):
         return False

@@ -15,6 +15,7 @@ KEYS = (
     "s3_url",
     "log",
     "require_prebuilt",
+    "specialize",
     "kept_size",
     "lease_seconds",
     "idle_seconds",

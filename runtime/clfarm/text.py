@@ -15,11 +15,11 @@ _ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 _UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
-def decode(data: bytes | str) -> str:
+def decode(data: bytes | str, *, keep_bytes: bool = False) -> str:
     """The same string for every way of saving the same text.
 
     The result has no byte order mark, and each of its lines ends with a line feed. A byte that
-    is not UTF-8 is read as Latin-1.
+    is not UTF-8 is read as Latin-1, or with `keep_bytes` as `exact_text` reads it.
     """
     if isinstance(data, str):
         text = data
@@ -28,7 +28,7 @@ def decode(data: bytes | str) -> str:
         text = data.decode(encoding or "utf-8", "replace" if encoding else "surrogateescape")
     if not text.isascii():
         try:
-            text.encode()
+            exact_bytes(text) if keep_bytes else text.encode()
         except UnicodeEncodeError:
             text = text.translate(_ESCAPED_BYTES).encode(errors="replace").decode()
         # The second form is a UTF-8 mark that was read in a Windows code page.
@@ -37,6 +37,20 @@ def decode(data: bytes | str) -> str:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = text.removesuffix("\x1a")
     return text if text.endswith("\n") else text + "\n"
+
+
+def exact_text(data: bytes) -> str:
+    """Text that `exact_bytes` turns into the same bytes, whatever they are."""
+    return data.decode(errors="surrogateescape")
+
+
+def exact_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def is_unicode(text: str) -> bool:
+    """Whether it holds no byte that was not UTF-8."""
+    return text.isascii() or not re.search("[\ud800-\udfff]", text)
 
 
 def storable(name: str) -> str:

@@ -96,9 +96,7 @@ def _obtain(
     if binaries := [answer.binary for answer in answers if answer.binary]:
         served = [device for device, answer in zip(devices, answers, strict=True) if answer.binary]
         try:
-            program = load(
-                context, served, binaries, fingerprints[0].driver, snapshot.program.options
-            )
+            program = load(context, served, binaries, fingerprints[0].driver, snapshot.load_options)
         except cl.Error as error:
             answers = [answer.rejected(str(error)) for answer in answers]
     lookups = [answer.lookup for answer in answers]
@@ -155,7 +153,7 @@ def _compile_misses(
                 miss_cache.keep(name, snapshot, fingerprints[index], code, seconds, log)
         if partial:
             joined, driver = list(filter(None, binaries)), fingerprints[0].driver
-            return load(context, devices, joined, driver, snapshot.program.options)
+            return load(context, devices, joined, driver, snapshot.load_options)
     except cl.Error:
         if partial:
             return compile_snapshot(context, devices, snapshot)

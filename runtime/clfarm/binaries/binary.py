@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from clfarm.binaries.interface import Interface
 from clfarm.programs.summary import Summary
 
 
@@ -39,13 +40,18 @@ class Quality(NamedTuple):
         return other.finished and not self.finished
 
 
+def still_unfinished(reason: str | None) -> str | None:
+    """Earlier releases stored a PoCL binary with no local sizes as unfinished."""
+    return None if reason and reason.startswith("PoCL compiles each local size") else reason
+
+
 class Label(NamedTuple):
     """What an installed file, or a release's index, says of a binary."""
 
     name: str
     summary: Summary
     seconds: float
-    """How long the compile and finishing took, which is what a first run is saved."""
+    """How long an application's first run would have waited for the compiler."""
     sha256: str = hashlib.sha256().hexdigest()
     """Of the binary's code, as in the build."""
     unfinished: str | None = None
@@ -56,10 +62,11 @@ class Label(NamedTuple):
     The application gets the error from its own driver, and `CLFARM_REQUIRE_PREBUILT` lets it.
     """
     log: str = ""
-    """The compiler's warnings, which an unmodified application gets as its build log."""
+    """The build log, with nothing of where the worker kept the files."""
     finishing: int = 1
     launches: Sequence[str] | None = None
     finishing_refused: bool = False
+    interface: Interface = ()
 
     @property
     def quality(self) -> Quality:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from clfarm import settings
-from clfarm.binaries.binary import Binary, Label
+from clfarm.binaries.binary import Binary, Label, still_unfinished
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, DamagedError, InputError, NewerFormatError
 from clfarm.files import write_atomically
@@ -20,7 +20,7 @@ FORMAT = 1
 _MAGIC = b"clfarm-binary"
 # The fields of `Label` and `Summary`, as the format names them.
 _LABEL_KEYS = ("name", "outline", *Label._fields[2:])
-_SUMMARY_KEYS = ("family", "options", "files")
+_SUMMARY_KEYS = ("family", "options", "files", "lines")
 _MOST_RELATIVES = 256
 _ABANDONED_SECONDS = 3600
 
@@ -153,6 +153,8 @@ class Folder(NamedTuple):
 
 
 def _label(described: dict[str, Any]) -> Label:
-    described["outline"] = Summary(*(described["outline"][key] for key in _SUMMARY_KEYS))
+    summary = {"lines": "", **described["outline"]}
+    described["outline"] = Summary(*(summary[key] for key in _SUMMARY_KEYS))
+    described["unfinished"] = still_unfinished(described.get("unfinished"))
     fields = zip(Label._fields, _LABEL_KEYS, strict=True)
     return Label(**{field: described[key] for field, key in fields if key in described})

@@ -17,7 +17,7 @@ from clfarm.errors import InputError
 from clfarm.programs import options
 from clfarm.programs.scan import Source, scan_to_compile_here
 from clfarm.programs.snapshot import Input, Snapshot, include_flag, lay_out
-from clfarm.text import decode
+from clfarm.text import decode, exact_bytes, is_unicode
 
 _UNUSED_SECONDS = 7 * 86400
 _SPIRV = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
@@ -27,10 +27,10 @@ def compile_snapshot(
     context: cl.Context, devices: Sequence[cl.Device], snapshot: Snapshot
 ) -> cl.Program:
     """Build below PyOpenCL's cache, which can miss a header's change."""
-    with _laid_out(snapshot) as (source, arguments):
-        program = pyopencl_private.from_source(context, source)
+    with _laid_out(snapshot) as given:
+        program = pyopencl_private.from_source(context, given.source)
         try:
-            pyopencl_private.build_with_log(program, " ".join(arguments).encode(), devices)
+            pyopencl_private.build_with_log(program, given.options, devices)
         except cl.RuntimeError as error:
             message = with_user_paths(str(error), snapshot.paths)
             raise pyopencl_private.reworded(error, message) from None
@@ -69,7 +69,7 @@ def compile_as_given(
     devices: Sequence[cl.Device],
     source: Source,
     words: list[str],
-    make: Callable[[cl.Context, str], cl.Program] = pyopencl_private.from_source,
+    make: Callable[[cl.Context, str | bytes], cl.Program] = pyopencl_private.from_source,
 ) -> cl.Program:
     """What PyOpenCL would do, less its cache."""
     data = source if isinstance(source, str | bytes) else Path(source).read_bytes()
@@ -79,9 +79,9 @@ def compile_as_given(
     parsed = options.parse(words)
     passed, prelude = options.for_driver(parsed.arguments)
     beside = [] if isinstance(source, str | bytes) else [os.path.dirname(os.path.abspath(source))]
-    text = f"{prelude}#line 1\n{decode(data)}" if prelude else decode(data)
+    text = (prelude and f"{prelude}#line 1\n") + decode(data, keep_bytes=True)
     flags = [*passed, *map(include_flag, (*parsed.folders, *beside))]
-    program = make(context, text)
+    program = make(context, text if is_unicode(text) else exact_bytes(text))
     program.build(flags, devices, cache_dir=False)  # type: ignore[arg-type]
     return program
 

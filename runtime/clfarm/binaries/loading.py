@@ -1,5 +1,6 @@
-"""Handing checked binaries to their driver."""
+"""Handing checked binaries to their driver, and reading what a built program says of itself."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 
@@ -7,7 +8,14 @@ import pyopencl as cl
 
 from clfarm import pyopencl_private
 from clfarm.binaries.binary import Binary
+from clfarm.binaries.interface import ArgumentInfo, KernelInfo
 from clfarm.devices.drivers import Driver
+
+_INFO = cl.kernel_arg_info
+_QUERIES = (
+    *(_INFO.ADDRESS_QUALIFIER, _INFO.ACCESS_QUALIFIER),
+    *(_INFO.TYPE_NAME, _INFO.TYPE_QUALIFIER, _INFO.NAME),
+)
 
 
 def load(
@@ -15,12 +23,30 @@ def load(
     devices: Sequence[cl.Device],
     binaries: Sequence[Binary],
     driver: Driver,
-    options: Sequence[str] = (),
+    options: bytes = b"",
 ) -> cl.Program:
-    """`options` are those that the program was built with."""
+    """`options` are those that it was built with, since some of them act only at a launch."""
     for binary in binaries:
         if binary.extras:
             driver.prepare(binary.extras, os.environ)
     program = cl.Program(context, list(devices), [binary.code for binary in binaries])
-    pyopencl_private.build(program, driver.load_options(options), devices)
+    pyopencl_private.build(program, options, devices)
     return program
+
+
+def read_interface(program: cl.Program) -> tuple[KernelInfo, ...]:
+    # PyOpenCL's own listing of kernels fails for a program that has none.
+    names = filter(None, program.kernel_names.split(";"))
+    return tuple(_kernel_info(name, cl.Kernel(program, name)) for name in names)
+
+
+def _kernel_info(name: str, kernel: cl.Kernel) -> KernelInfo:
+    attributes, arguments = "", []
+    with contextlib.suppress(cl.Error, UnicodeError):
+        attributes = kernel.attributes
+    with contextlib.suppress(cl.Error, UnicodeError):
+        arguments = [
+            ArgumentInfo._make(kernel.get_arg_info(index, query) for query in _QUERIES)
+            for index in range(kernel.num_args)
+        ]
+    return KernelInfo(name, attributes, tuple(arguments))

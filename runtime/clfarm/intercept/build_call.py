@@ -71,5 +71,4 @@ class BuildCall(NamedTuple):
 
     @property
     def load_options(self) -> str:
-        options = self.snapshot.program.options if self.snapshot else ()
-        return self.devices.fingerprints[0].driver.load_options(options)
+        return self.snapshot.load_options.decode() if self.snapshot else ""

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -12,10 +13,11 @@ from clfarm.errors import DamagedError, InputError
 from clfarm.files import folder_lock, write_atomically
 from clfarm.intercept.recorded_program import Recorded, Use
 from clfarm.programs import options
-from clfarm.programs.program import File, Program, sha256
-from clfarm.programs.reading import read_source
+from clfarm.programs.call import Call
+from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
+from clfarm.programs.reading import checked_text, read_bytes
 from clfarm.programs.snapshot import Snapshot
-from clfarm.text import decode
+from clfarm.text import decode, exact_bytes, exact_text
 
 _REMEDY = "restore it, or delete the program and record it again"
 
@@ -28,6 +30,9 @@ class _File(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class _Entry(records.Record, frozen=True):
+    """Its format is the program's version."""
+
+    newest = NEWEST_VERSION
     name: str
     id: records.Sha256
     options: tuple[str, ...]
@@ -35,6 +40,8 @@ class _Entry(records.Record, frozen=True):
     devices: Annotated[tuple[Use, ...], msgspec.Meta(min_length=1)]
     search: dict[str, int] = {}  # noqa: RUF012
     scopes: tuple[dict[str, int], ...] = ()
+    names: tuple[str, ...] | msgspec.UnsetType = msgspec.UNSET
+    call: Call | msgspec.UnsetType = msgspec.UNSET
 
 
 class Recording(NamedTuple):
@@ -65,7 +72,7 @@ class Recording(NamedTuple):
                 return
             recorded = recorded.updated(recorded)
             for file, text in zip(_files(recorded), snapshot.texts, strict=True):
-                write_atomically(self._place(file), text.encode())
+                write_atomically(self._place(file), exact_bytes(text))
             self._write(self.root / "programs" / (_plain(recorded.name) + ending), recorded)
 
     def _write(self, path: Path, recorded: Recorded) -> None:
@@ -78,6 +85,9 @@ class Recording(NamedTuple):
             recorded.uses,
             dict(program.search),
             tuple(map(dict, program.scopes)),
+            program.names or msgspec.UNSET,
+            program.call or msgspec.UNSET,
+            format=program.version,
         )
         text = msgspec.json.format(entry.encode(), indent=1)
         # A size to a line reads better than a number to a line.
@@ -92,10 +102,12 @@ class Recording(NamedTuple):
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}", _REMEDY) from error
         files = tuple(File(file.sha256, file.includes, file.scope) for file in entry.files)
-        program = Program(entry.options, files, entry.search, entry.scopes)
+        graph = (entry.options, files, entry.search, entry.scopes)
+        program = Program(*graph, entry.format, entry.names or (), entry.call or None)
         if program.identify() != entry.id:
             raise InputError(f"{path} was edited, and no longer matches its id", _REMEDY)
-        options.check(program.options)
+        if not program.call:
+            options.check(program.options)
         texts = tuple(self._text(file) for file in entry.files)
         paths = tuple(file.name for file in entry.files)
         return Recorded(entry.name, Snapshot(entry.id, program, texts, paths), entry.devices)
@@ -103,16 +115,24 @@ class Recording(NamedTuple):
     def _text(self, file: _File) -> str:
         path = self._place(file)
         try:
-            text = read_source(str(path), str(path))
+            for text in _as_recorded(read_bytes(str(path), str(path)), str(path)):
+                if sha256(exact_bytes(text)) == file.sha256:
+                    return text
         except InputError as error:
             raise InputError(error.cause, _REMEDY) from error
-        if sha256(text.encode()) != file.sha256:
-            raise InputError(f"{path} was edited, so the application would not find it", _REMEDY)
-        return text
+        raise InputError(f"{path} was edited, so the application would not find it", _REMEDY)
 
     def _place(self, file: _File) -> Path:
         stem, suffix = os.path.splitext(_plain(file.name))
         return self.root / "sources" / f"{stem}-{file.sha256[:12]}{suffix}"
+
+
+def _as_recorded(data: bytes, label: str) -> Iterator[str]:
+    """What a file may have been before Git or an editor changed its line ends."""
+    yield (text := exact_text(data))
+    yield (text := text.replace("\r\n", "\n"))
+    yield text.replace("\n", "\r\n")
+    yield checked_text(data, label)
 
 
 def _files(recorded: Recorded) -> tuple[_File, ...]:

@@ -6,6 +6,7 @@ dead code counts, and one in a comment does not.
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from typing import NamedTuple
 
 _SPLICE = r"\\[ \t\f\v]*\n"
@@ -123,6 +124,15 @@ def mentions(text: str, *words: str) -> bool:
     """Whether any of the words is in the text, were it in a comment or cut by a splice."""
     spliced = _splice(text)[0]
     return any(word in spliced for word in words)
+
+
+def uses_file_name(texts: Iterable[str]) -> bool:
+    """Whether a file's name could reach the code."""
+    macros = r"\b(?:__(?:BASE_)?FILE(?:_NAME)?__|__builtin_FILE)\b"
+    return any(
+        mentions(text, "__FILE_", "_FILE__", "n_FILE") and re.search(macros, code(text))
+        for text in texts
+    )
 
 
 def enclosing_macro(text: str, include: Include) -> str | None:

@@ -19,7 +19,7 @@ _FLAG = (
     r"|m(?:no-)?(?:wavefrontsize64|cumode))"
 )
 # Drivers split their options at white space, and disagree on quotes and backslashes.
-_PASSABLE = r"[\w$=.,:#()\[\]<>+*/%&|^~!?-]+"
+_PASSABLE = r"[\w$=.,:;#(){}\[\]<>+*/%&|^~!?-]+"
 
 
 class Options(NamedTuple):
@@ -102,6 +102,19 @@ def as_define(argument: str) -> Define | None:
     return match and Define(match[1], match[2] or "", "1" if match[3] is None else match[3])
 
 
+def is_flag(word: str) -> bool:
+    """Whether it is an option that takes no path, and that a worker may hand to its compiler."""
+    return bool(re.fullmatch(_FLAG, word))
+
+
+def redefines_strictly(arguments: Sequence[str]) -> bool:
+    """Whether a macro gets two values while warnings are errors."""
+    if not any("-Werror" in argument for argument in arguments):
+        return False
+    defines = set(filter(None, map(as_define, arguments)))
+    return len(defines) > len({define.name for define in defines})
+
+
 def check(arguments: Sequence[str]) -> None:
     """Refuse what a worker must not hand to its compiler."""
     if sum(map(len, arguments)) > limits.OPTION_BYTES:
@@ -119,7 +132,7 @@ def check(arguments: Sequence[str]) -> None:
             if not as_define(argument) and not re.fullmatch(r"-U[\w$]+", argument):
                 raise InputError(f"{argument!r} does not name a macro", "write -D NAME=VALUE")
         # A driver splits one item of several flags, so each must be allowed.
-        elif not all(re.fullmatch(_FLAG, flag) for flag in re.split(" (?=-)", argument)):
+        elif not all(map(is_flag, re.split(" (?=-)", argument))):
             raise InputError(
                 f"option {argument!r} is not one that the farm passes to a compiler",
                 "use -D, -U, -I, -w, -W..., -O..., -g and -cl-... options",
@@ -133,22 +146,22 @@ def for_driver(arguments: Sequence[str]) -> tuple[list[str], str]:
     which can change the result. PoCL 3.1 rejects `-U`, so that always moves.
     """
     passed: list[str] = []
-    last: dict[str, str] = {}
+    macros: dict[str, list[str]] = {}
     for argument in arguments:
         if define := as_define(argument):
-            last[define.name] = argument
+            macros.setdefault(define.name, []).append(argument)
         elif argument.startswith("-U"):
-            last[argument[2:]] = argument
+            macros[argument[2:]] = [argument]
         else:
             passed.append(argument)
     prelude = ""
-    for name, argument in last.items():
-        define = as_define(argument)
-        if define is None:
-            prelude += f"#undef {name}\n"
-        elif re.fullmatch(_PASSABLE, argument, re.ASCII):
-            passed.append(argument)
-        else:
+    for name, given in macros.items():
+        defines = [argument for argument in given if argument.startswith("-D")]
+        if defines and all(re.fullmatch(_PASSABLE, argument, re.ASCII) for argument in defines):
+            passed += defines
+            continue
+        prelude += f"#undef {name}\n"
+        for define in filter(None, map(as_define, defines)):
             # The empty line ends a value whose last character is a backslash.
-            prelude += f"#undef {name}\n#define {name}{define.parameters} {define.value}\n\n"
+            prelude += f"#define {name}{define.parameters} {define.value}\n\n"
     return passed, prelude

@@ -1,16 +1,20 @@
 """A program: what the compiler reads, with no trace of where it lay.
 
-It is a graph. Each file is a hash of its text and, for each of its includes, the number of the
-file that the search found. Folders and file names have done their work by then, so they are not
-in it, and two layouts that give the compiler the same text are the same program.
+Most programs are a graph. Each file is a hash of its text and, for each of its includes, the number
+of the file that the search found. Folders and file names have done their work by then, so they are
+not in it, and two layouts that give the compiler the same text are the same program.
+
+Where only the driver can say what an application's call means, the program is that `Call`.
 """
 
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-ID_RECIPE = "clfarm program 1"
+from clfarm.programs.call import Call
+
+NEWEST_VERSION = 2
 
 
 class File(NamedTuple):
@@ -29,13 +33,24 @@ class Program(NamedTuple):
     """The names that a macro could give an include, and the files they find."""
     scopes: tuple[Mapping[str, int], ...]
     """Names that find another file than in `search`, when quoted, because one lies beside."""
+    version: int = 1
+    """2 for a program that the first release cannot read, or would build wrongly."""
+    names: tuple[str, ...] = ()
+    """What `__FILE__` gives in each file, if it is used. An empty name is left to the driver."""
+    call: Call | None = None
+    """With this, `files` only lists the texts, and `options` only describes the program."""
 
     @property
     def widened(self) -> bool:
         return bool(self.scopes)
 
+    def stored(self) -> Any:
+        """The fields that its version has."""
+        return self[:4] if self.version == 1 else self
+
     def identify(self) -> str:
-        document = json.dumps([ID_RECIPE, *self], separators=(",", ":"), sort_keys=True)
+        fields = [f"clfarm program {self.version}", *self.stored()]
+        document = json.dumps(fields, separators=(",", ":"), sort_keys=True, default=vars)
         return sha256(document.encode())
 
 

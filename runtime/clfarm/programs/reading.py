@@ -4,11 +4,15 @@ import os
 import stat
 
 from clfarm.errors import InputError
-from clfarm.programs import limits
-from clfarm.text import decode
+from clfarm.programs import directives, limits
+from clfarm.text import decode, is_unicode
 
 
 def read_source(path: str, label: str) -> str:
+    return checked_text(read_bytes(path, label), label)
+
+
+def read_bytes(path: str, label: str) -> bytes:
     try:
         mode = os.stat(path).st_mode
         if stat.S_ISDIR(mode):
@@ -21,19 +25,19 @@ def read_source(path: str, label: str) -> str:
             data = file.read(min(os.fstat(file.fileno()).st_size, limits.FILE_BYTES) + 1)
     except OSError as error:
         raise InputError(f"cannot read {label}: {error.strerror}", "check the path") from error
-    return checked_text(data, label)
+    _check_size(data, label)
+    return data
 
 
 def checked_text(data: bytes | str, label: str) -> str:
-    if len(data) > limits.FILE_BYTES:
-        raise InputError(
-            f"{label} is over the limit of {limits.FILE_BYTES // 2**20} MiB for one file",
-            "split it, or pass large tables in a buffer",
-        )
-    text = decode(data)
+    _check_size(data, label)
+    text = decode(data, keep_bytes=True)
     if text.endswith("\0\n"):
         # C strings are often saved or passed with their terminator.
-        text = decode(text.removesuffix("\n").rstrip("\0"))
+        text = decode(text.removesuffix("\n").rstrip("\0"), keep_bytes=True)
+    # A comment's encoding is no part of a program, but a literal's is.
+    if not is_unicode(text) and is_unicode(directives.code(text)):
+        text = decode(text)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(
@@ -41,3 +45,18 @@ def checked_text(data: bytes | str, label: str) -> str:
             "remove it, or save the file as UTF-8",
         )
     return text
+
+
+def scannable(text: str) -> str:
+    """A file's exact text with the line ends that `directives` expects, and all else in place."""
+    if "\r" in text:
+        text = text.replace("\r\n", " \n").replace("\r", "\n")
+    return text.replace("\ufeff", " ").replace("\0", " ")
+
+
+def _check_size(data: bytes | str, label: str) -> None:
+    if len(data) > limits.FILE_BYTES:
+        raise InputError(
+            f"{label} is over the limit of {limits.FILE_BYTES // 2**20} MiB for one file",
+            "split it, or pass large tables in a buffer",
+        )

@@ -11,10 +11,10 @@ from pathlib import Path
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
 from clfarm.programs.nodes import Node, Scopes, is_read_once
-from clfarm.programs.program import File, Program, sha256
+from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
 from clfarm.programs.reading import checked_text, read_source
 from clfarm.programs.snapshot import Snapshot
-from clfarm.text import storable
+from clfarm.text import exact_bytes, is_unicode, storable
 
 Source = str | bytes | os.PathLike[str]
 
@@ -86,10 +86,25 @@ class _Scan:
             if node.by_macro and beside[node.origin] not in scopes:
                 scopes.append(beside[node.origin])
             scope = scopes.index(beside[node.origin]) if node.by_macro else None
-            files.append(File(sha256(node.text.encode()), node.includes, scope))
-        program = Program(self._arguments, tuple(files), search, tuple(scopes))
+            files.append(File(sha256(exact_bytes(node.text)), node.includes, scope))
         texts, paths = zip(*((node.text, node.label) for node in self._nodes), strict=True)
+        names = self._file_names() if directives.uses_file_name([*texts, *self._arguments]) else ()
+        # The first release built these wrongly, so its binaries must not be found.
+        corrected = names or options.redefines_strictly(self._arguments)
+        version = NEWEST_VERSION if corrected or not all(map(is_unicode, texts)) else 1
+        program = Program(self._arguments, tuple(files), search, tuple(scopes), version, names)
         return Snapshot(program.identify(), program, texts, paths, tuple(notes))
+
+    def _file_names(self) -> tuple[str, ...]:
+        """For `__FILE__`: paths from the source's folder, which are alike on every machine."""
+        source, *headers = self._nodes
+        top = os.path.join(self._real(source.folder), "")
+        names = ["" if source.label == TEXT_NAME else os.path.basename(source.label)]
+        for node in headers:
+            path = os.path.join(node.folder, node.name)
+            parts = Path(path.removeprefix(top)).parts
+            names.append(storable("/".join(parts if path.startswith(top) else parts[-2:])))
+        return tuple(names) if any(names) else ()
 
     def _follow(self) -> None:
         while self._followed < len(self._nodes):
@@ -200,11 +215,7 @@ class _Scan:
             self._files += 1
             self._bytes += len(node.text)
         if self._files > limits.FILES or self._bytes > limits.PROGRAM_BYTES:
-            raise InputError(
-                f"{self._nodes[0].label} reaches more than the limit of {limits.FILES:,} files"
-                f" or {limits.PROGRAM_BYTES // 2**20} MiB",
-                "split the program, or name -I folders that hold only headers",
-            )
+            raise limits.too_large(self._nodes[0].label)
         return len(self._nodes) - 1
 
     def _widen(self) -> tuple[dict[str, int], Scopes]:
@@ -251,7 +262,7 @@ class _Scan:
                         scope[name] = number
             self._follow()
         for name in spellings.roundabout():
-            for folder, scope in [(None, {}), *((origin[0], s) for origin, s in beside.items())]:
+            for folder, scope in [("", {}), *((origin[0], s) for origin, s in beside.items())]:
                 number = macro_includes.found_when_laid_out(name, search, scope)
                 meant = self._first_inode([*filter(None, [folder]), *self._searched], name)
                 laid_out = None if number is None else self._nodes[number].inode

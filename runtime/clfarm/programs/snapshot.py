@@ -3,30 +3,38 @@
 Every include is pointed at one file by its full path, so no driver's own search has a say.
 """
 
+from __future__ import annotations
+
 import contextlib
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from clfarm.errors import DamagedError
 from clfarm.files import write_atomically
 from clfarm.programs import directives, options
+from clfarm.programs.call import Kind
 from clfarm.programs.program import Program
+from clfarm.text import exact_bytes
 
 # How deep `..` may climb in a name that a macro makes.
 MOST_CLIMBS = 8
-_PADDING = "/_" * MOST_CLIMBS
+PADDING = "/_" * MOST_CLIMBS
 
 
 class Snapshot(NamedTuple):
     id: str
     program: Program
     texts: tuple[str, ...]
+    """As `exact_text` gives them."""
     paths: tuple[str, ...] = ()
-    """What the user calls each file. These and the notes are no part of the id."""
+    """What the user calls each file. This and what follows are no part of the id."""
     notes: tuple[str, ...] = ()
+    aliases: Mapping[str, str] = {}
+    """For a call, the folder that each alias stands for on this machine."""
 
     @property
     def needs_folder(self) -> bool:
@@ -34,34 +42,50 @@ class Snapshot(NamedTuple):
         prelude = options.for_driver(self.program.options)[1]
         return bool(main.includes or self.program.widened or prelude)
 
+    @property
+    def load_options(self) -> bytes:
+        """What its binary is loaded with, where no application gives options of its own."""
+        return exact_bytes(" ".join(options.for_driver(self.program.options)[0]))
 
-class Input(NamedTuple):
+
+@dataclass(frozen=True)
+class Input:
     """What a driver is handed."""
 
-    source: str
-    arguments: list[str]
+    source: bytes
+    options: bytes = b""
+    kind: Kind = "build"
+    folder: str = ""
+    """The working directory, where that matters."""
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+    inputs: tuple[Input, ...] = ()
 
 
-def lay_out(snapshot: Snapshot, folder: Path, alias: str = "") -> Input:
+def lay_out(snapshot: Snapshot, folder: Path, alias: str = "", unnamed: str = "") -> Input:
     """Write the files that the compiler will read, if it needs any, under an absolute path.
 
-    `alias` is another absolute path to that folder, for the compiler to use.
+    `alias` is another absolute path to that folder, for the compiler to use. `unnamed` is for
+    `__FILE__` in a source that has no name.
     """
     program = snapshot.program
     arguments, prelude = options.for_driver(program.options)
+    names = list(program.names or [""] * len(program.files))
+    if not names[0] and unnamed and directives.uses_file_name([*snapshot.texts, *arguments]):
+        names[0] = unnamed
     if not snapshot.needs_folder:
-        return Input(snapshot.texts[0], arguments)
+        return _input(with_name(snapshot.texts[0], names[0]), arguments)
     root = alias or folder.as_posix()
 
     def on_disk(path: str) -> str:
         return folder.as_posix() + path.removeprefix(root)
 
-    homes = [f"{root}/clfarm-scope-{number}{_PADDING}" for number in range(len(program.scopes))]
+    homes = [f"{root}/clfarm-scope-{number}{PADDING}" for number in range(len(program.scopes))]
     places = [
         f"{root if file.scope is None else homes[file.scope]}/clfarm-file-{number}.h"
         for number, file in enumerate(program.files)
     ]
-    for file, text, place in zip(program.files, snapshot.texts, places, strict=True):
+    texts = []
+    for file, text in zip(program.files, snapshot.texts, strict=True):
         includes = directives.find(text).includes
         if len(includes) != len(file.includes):
             raise DamagedError(f"program {snapshot.id[:12]} does not match its sources")
@@ -69,16 +93,42 @@ def lay_out(snapshot: Snapshot, folder: Path, alias: str = "") -> Input:
             _missing(root, include.name) if found is None else places[found]
             for include, found in zip(includes, file.includes, strict=True)
         ]
-        _write(on_disk(place), directives.redirect(text, includes, targets))
+        texts.append(directives.redirect(text, includes, targets))
+    as_header = bool(prelude) or source_is_a_header(snapshot)
+    if as_header and program.names:
+        names[0] = names[0] or "<source>"
+    texts = list(map(with_name, texts, names))
+    for place, text in zip(places, texts, strict=True):
+        _write(on_disk(place), text)
     if program.widened:
-        search = f"{root}/clfarm-search{_PADDING}"
+        search = f"{root}/clfarm-search{PADDING}"
         _forward(on_disk(search), program.search, places)
         # PoCL 3.1 tries the working directory before -I, but only after the includer's folder.
         for home, scope in zip(homes, program.scopes, strict=True):
             _forward(on_disk(home), {**program.search, **scope}, places)
         arguments.append(include_flag(search))
     prelude = prelude and f'#line 1 "<command line>"\n{prelude}'
-    return Input(f'{prelude}#include "{places[0]}"\n', arguments)
+    return _input(f'{prelude}#include "{places[0]}"\n' if as_header else texts[0], arguments)
+
+
+def source_is_a_header(snapshot: Snapshot) -> bool:
+    """Whether the source must be a file: it is included again, or a macro looks beside it."""
+    files, text = snapshot.program.files, snapshot.texts[0]
+    once = "once" in text and re.search(r"pragma\s+once", text)
+    return bool(once) or files[0].scope is not None or any(0 in file.includes for file in files)
+
+
+def with_name(text: str, name: str) -> str:
+    """The text, with this as its `__FILE__`."""
+    if not name:
+        return text
+    escaped = re.sub(r'(?=["\\])', r"\\", name).replace("\n", "\\n")
+    return f'#line 1 "{escaped}"\n' + text.removeprefix("\ufeff")
+
+
+def is_plain_path(path: str) -> bool:
+    """Whether every driver takes it in an option."""
+    return bool(re.fullmatch(r"[\w/.+-]+", path, re.ASCII))
 
 
 def include_flag(folder: str) -> str:
@@ -105,4 +155,8 @@ def _forward(folder: str, names: Mapping[str, int], places: list[str]) -> None:
 
 
 def _write(path: str, text: str) -> None:
-    write_atomically(Path(path), text.encode())
+    write_atomically(Path(path), exact_bytes(text))
+
+
+def _input(source: str, arguments: list[str]) -> Input:
+    return Input(exact_bytes(source), exact_bytes(" ".join(arguments)))

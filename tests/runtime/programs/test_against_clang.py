@@ -53,7 +53,7 @@ def compare(seed, folder):
     tokens = preprocess(root, *tree.options, "-MD", "-MF", rule, "-MT", "k", tree.source)
     given = lay_out(snapshot, laid_out)
     laid_out.mkdir(exist_ok=True)
-    ours = preprocess(laid_out, *given.arguments, "-", source=given.source)
+    ours = preprocess(laid_out, *given.options.split(), "-", source=given.source.decode())
     if tokens is None and any(path.is_symlink() and path.is_file() for path in root.rglob("*")):
         # The scanner looks in every folder of a linked file, where Clang looks in one.
         return False

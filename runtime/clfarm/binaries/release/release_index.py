@@ -5,7 +5,8 @@ from typing import Annotated, Self
 
 import msgspec
 
-from clfarm.binaries.binary import Label
+from clfarm.binaries.binary import Label, still_unfinished
+from clfarm.binaries.interface import Interface
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.packed import Packed
 from clfarm.binaries.release.signed import SignedDocument, untrusted, verified
@@ -32,23 +33,27 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     finishing: int = 1
     launches: Sequence[str] | None = None
     finishing_refused: bool = False
+    interface: Interface = ()
+    lines: str = ""
 
     @classmethod
     def of(
         cls, program_id: str, label: Label, file: Packed | None = None, extras_size: int = 0
     ) -> Self:
         return cls(
-            *(program_id, label.name, *label.summary, label.seconds, label.sha256),
+            *(program_id, label.name, *label.summary[:3], label.seconds, label.sha256),
             *(label.unfinished, label.log, file, extras_size),
             *(label.finishing, label.launches, label.finishing_refused),
+            *(label.interface, label.summary.lines),
         )
 
     @property
     def label(self) -> Label:
-        summary, failed = Summary(self.kernel, self.options, self.sources), self.file is None
+        summary = Summary(self.kernel, self.options, self.sources, self.lines)
+        unfinished, failed = still_unfinished(self.unfinished), self.file is None
         return Label(
-            *(self.name, summary, self.seconds, self.sha256, self.unfinished, failed, self.log),
-            *(self.finishing, self.launches, self.finishing_refused),
+            *(self.name, summary, self.seconds, self.sha256, unfinished, failed, self.log),
+            *(self.finishing, self.launches, self.finishing_refused, self.interface),
         )
 
 

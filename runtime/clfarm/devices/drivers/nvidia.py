@@ -16,6 +16,9 @@ class Nvidia(Driver):
         "constant": r"too much (?:global )?constant data \((0x[0-9a-f]+) bytes",
     }
 
+    def is_finished(self, code: bytes) -> bool:
+        return code.startswith(b"\x7fELF")
+
     def model(self, device: str) -> str:
         # Old drivers say "GeForce GTX 1080", and later ones "NVIDIA GeForce GTX 1080".
         return device.removeprefix("NVIDIA ")

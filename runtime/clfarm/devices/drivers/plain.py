@@ -1,7 +1,7 @@
 """What any OpenCL driver does, and the points where a driver's module knows better."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 LocalSizes = dict[str, set[tuple[int, int, int]]]
 
@@ -18,7 +18,7 @@ class Driver:
     keeps_cache = False
     """Whether the driver itself saves an application its second compile."""
     specialises = False
-    """Whether a binary is finished only for the local sizes that it was made with."""
+    """Whether a binary has code of its own for each local size that it was made with."""
     searches_working_folder = False
     """Whether every include is known to be looked for there, before the `-I` folders."""
 
@@ -43,9 +43,16 @@ class Driver:
         """The part of a device's name that an upgrade of the driver leaves alone."""
         return re.sub(r" ?\b\d+(?:\.\d+)+\b", "", device)
 
-    def load_options(self, options: Sequence[str]) -> str:
-        """Those of a program's options that its binary must be loaded with too."""
-        return "-cl-kernel-arg-info" if "-cl-kernel-arg-info" in options else ""
+    def with_generic_code(self, code: bytes) -> bytes | None:
+        """The binary, changed so that a local size which it lacks runs generic code.
+
+        None if there is no such thing for this driver or this binary.
+        """
+        return None
+
+    def is_finished(self, code: bytes) -> bool:
+        """Whether a binary's bytes alone show that it leaves nothing to compile."""
+        return False
 
     def prepare(self, extras: bytes, environ: Mapping[str, str]) -> None:
         """Put a binary's extras where a process with this environment will find them."""

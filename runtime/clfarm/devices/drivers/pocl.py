@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from clfarm.devices.drivers import pocl_binary
 from clfarm.devices.drivers.plain import Driver, LocalSizes
 
 
@@ -32,6 +33,12 @@ class Pocl(Driver):
         # 3.1 says "pthread-haswell-AMD EPYC" and 7.1 "cpu-haswell-AMD EPYC". The middle part is
         # LLVM's name for the CPU, which changes when a later LLVM knows it better.
         return re.sub(r"^(?:pthread|basic|cpu)-(?:[a-z0-9_]+-)*", "", device)
+
+    def with_generic_code(self, code: bytes) -> bytes | None:
+        return pocl_binary.without_bitcode(code)
+
+    def is_finished(self, code: bytes) -> bool:
+        return not pocl_binary.has_bitcode(code)
 
     def launched_sizes(self, environ: Mapping[str, str], since: float) -> LocalSizes:
         caches = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME', '/tmp')}/.cache"
