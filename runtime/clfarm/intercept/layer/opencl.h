@@ -78,7 +78,8 @@ typedef struct {
     Status (*ReleaseKernel)(Kernel);
     Unused from_38[1];
     Status (*GetKernelInfo)(Kernel, Name, size_t, void *, size_t *);
-    Unused from_40[19];
+    Status (*GetKernelWorkGroupInfo)(Kernel, Device, Name, size_t, void *, size_t *);
+    Unused from_41[18];
     Status (*EnqueueNDRangeKernel)(Queue, Kernel, uint32_t, const size_t *, const size_t *,
                                    const size_t *, uint32_t, const Event *, Event *);
     Status (*EnqueueTask)(Queue, Kernel, uint32_t, const Event *, Event *);
@@ -87,7 +88,9 @@ typedef struct {
                              const Program *, const char **, Notify, void *);
     Program (*LinkProgram)(Context, uint32_t, const Device *, const char *, uint32_t,
                            const Program *, Notify, void *, Status *);
-    Unused from_100[37];
+    Unused from_100[1];
+    Status (*GetKernelArgInfo)(Kernel, uint32_t, Name, size_t, void *, size_t *);
+    Unused from_102[35];
     Kernel (*CloneKernel)(Kernel, Status *);
     Program (*CreateProgramWithIL)(Context, const void *, size_t, Status *);
 } Calls;
