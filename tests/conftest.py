@@ -26,7 +26,7 @@ def pytest_runtest_setup(item):
 def farm(tmp_path_factory):
     """One farm for all tests that do it no harm, serving every driver and compiler here."""
     with Cluster(tmp_path_factory.mktemp("farm")) as cluster:
-        cluster.start_worker("pocl", "mesa", "oclgrind", "nvidia", arguments=())
+        cluster.start_worker("pocl", "mesa", "oclgrind", "intel", "nvidia", arguments=())
         yield cluster
 
 

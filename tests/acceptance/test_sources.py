@@ -10,8 +10,10 @@ from clfarm_farm.backend import submitting, waiting
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.projects.project import BuildSettings, Group, Project
 from clfarm_farm.releases.farm_source import FarmSource
+from tests.support import drivers
 from tests.support.kernels import writes
 
+DRIVERS = ["pocl", "mesa", "oclgrind", "intel", pytest.param("nvidia", marks=pytest.mark.gpu)]
 BODY = "kernel void k(global int *o) { o[0] = V; }\n"
 QUOTE = "#define Q(x) #x\n#define S(x) Q(x)\n"
 
@@ -139,12 +141,10 @@ print(json.dumps(seen))
 """
 
 
-@pytest.mark.parametrize(
-    "driver", ["pocl", "mesa", "oclgrind", pytest.param("nvidia", marks=pytest.mark.gpu)]
-)
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_every_case_gives_its_value_from_source_and_then_served(farm, user, driver):
     user.use(driver)
-    (device,) = farm.client.fleet.select([driver])
+    (device,) = farm.client.fleet.select([drivers.selector(driver)])
     cases, requests = {}, []
     for number, (name, (files, options, _)) in enumerate(CASES.items()):
         folder = user.folder / str(number)
@@ -167,13 +167,10 @@ def test_every_case_gives_its_value_from_source_and_then_served(farm, user, driv
     assert served == {name: [case[2], True] for name, case in CASES.items()}
 
 
-@pytest.mark.parametrize(
-    "driver", ["pocl", "mesa", "oclgrind", pytest.param("nvidia", marks=pytest.mark.gpu)]
-)
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_a_build_cannot_read_a_file_of_the_worker_that_a_macro_names(user, tmp_path, driver):
-    (devices,) = [
-        d for d in user.use(driver).json("devices")["devices"] if driver in str(d).lower()
-    ]
+    listed = user.use(driver).json("devices")["devices"]
+    (devices,) = [d for d in listed if drivers.selector(driver) in str(d).lower()]
     if not devices["workers"][0]["confined"]:
         pytest.skip("this kernel has no Landlock")
     (tmp_path / "private.h").write_text("#define V 1\n")

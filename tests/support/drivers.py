@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from clfarm import settings
 from clfarm.devices.icd import icd_files
 from clfarm_workers import drivers
 from clfarm_workers.local.tools import pocl_environment
@@ -21,6 +22,9 @@ def library(name):
     """What the driver's .icd file holds, or None if the driver is not here."""
     if name == "oclgrind":
         return next(iter(glob.glob("/usr/lib*/oclgrind/liboclgrind-rt-icd.so")), None)
+    if name == "intel":
+        # The CPU runtime, which .ci/tools installs.
+        return max(map(str, settings.tools().glob("intel-cpu-*/lib/libintelocl.so")), default=None)
     if name == "nvidia" and not _has_nvidia_card():
         return None
     for icd in icd_files(os.environ):
@@ -29,6 +33,11 @@ def library(name):
     if name == "pocl":
         return Path(icd_files(pocl_environment())[0]).read_text().strip()
     return None
+
+
+def selector(name):
+    """What `--device` takes. On an Intel CPU, "intel" is in the name of PoCL's device too."""
+    return "intel(r) opencl" if name == "intel" else name
 
 
 def need(name):

@@ -84,7 +84,8 @@ class User:
 
     def submit(self, *arguments, **options):
         """The builds of a submission to this user's driver."""
-        return self.json("submit", *arguments, "--device", self.driver, **options)["builds"]
+        device = drivers.selector(self.driver)
+        return self.json("submit", *arguments, "--device", device, **options)["builds"]
 
     def python(self, code, **options):
         return self.run(sys.executable, "-c", code, **options)
