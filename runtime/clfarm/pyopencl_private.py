@@ -7,8 +7,7 @@ a miss. The hook imports this module, so it keeps to Python 3.8 and imports noth
 from __future__ import annotations
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyopencl
@@ -99,8 +98,19 @@ def source_of(program: Any) -> tuple[pyopencl.Context, str | bytes] | None:
     return (context, source) if source and context is not None else None
 
 
-def has_handle(program: Any) -> bool:
-    return program._prg is not None
+def inner(program: Any) -> Any:
+    """The object that holds the handle; None before there is one."""
+    return program._prg
+
+
+@_relying()
+def inner_type() -> Any:
+    return cl._cl._Program
+
+
+def handle_of(program: Any) -> int:
+    """Unlike `int_ptr`, this does not count as the application taking it."""
+    return int((getattr(program, "_prg", None) or program).int_ptr)
 
 
 @_relying()
@@ -110,32 +120,8 @@ def full_options(program: Any, options: Any) -> bytes:
 
 
 @_relying()
-def serve(
-    program: Any,
-    options: bytes,
-    load_options: bytes,
-    binaries: Sequence[bytes],
-    logs: Mapping[Any, bytes],
-) -> None:
-    """Load a binary for each device of `logs`, and answer queries as the source's build would."""
-    served = _served_type()(program._context, list(logs), binaries)
-    served._build(options=load_options, devices=list(logs))
-    source = program._source
-    served.source_text = source if isinstance(source, str) else source.decode(errors="replace")
-    served.flags, served.codes, served.logs = options, list(binaries), logs
-    program._prg = served
-
-
-def unserve(program: Any, devices: Sequence[pyopencl.Device]) -> None:
-    """Return a served program to its source, built for any device that is not among these.
-
-    Drivers abort or keep the old code when a binary is built again.
-    """
-    served = program._prg
-    if hasattr(served, "source_text"):
-        program._prg = cl._cl._Program(program._context, program._source)
-        if others := [device for device in served.logs if device not in devices]:
-            program._prg.build(served.flags, others)
+def link_options(options: Any) -> bytes:
+    return bytes(cl._options_to_bytestring(cl._split_options_if_necessary(options or [])))
 
 
 def wrap_launches(wrap: Callable[[Any], Any]) -> None:
@@ -143,26 +129,3 @@ def wrap_launches(wrap: Callable[[Any], Any]) -> None:
     with contextlib.suppress(AttributeError):
         wrapped = wrap(cl._cl.enqueue_nd_range_kernel)
         cl.enqueue_nd_range_kernel = cl._cl.enqueue_nd_range_kernel = wrapped
-
-
-@functools.lru_cache(None)
-def _served_type() -> Any:
-    class Served(cl._cl._Program):  # type: ignore[misc]
-        def get_info(self, param: int) -> Any:
-            if param == cl.program_info.SOURCE:
-                return self.source_text
-            # PoCL would first compile every kernel that its binary leaves out.
-            if param == cl.program_info.BINARIES:
-                return list(self.codes)
-            if param == cl.program_info.BINARY_SIZES:
-                return [len(code) for code in self.codes]
-            return super().get_info(param)
-
-        def get_build_info(self, device: Any, param: int) -> Any:
-            if device in self.logs and param == cl.program_build_info.OPTIONS:
-                return self.flags.decode(errors="replace")
-            if device in self.logs and param == cl.program_build_info.LOG:
-                return self.logs[device].decode()
-            return super().get_build_info(device, param)
-
-    return Served

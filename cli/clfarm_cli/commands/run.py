@@ -28,6 +28,6 @@ def run(
 ) -> None:
     """Serve an unmodified application, or record what it builds.
 
-    It exits as the command did. With CLFARM_REQUIRE_PREBUILT=1 a miss is an error.
+    It exits as the command did. With CLFARM_REQUIRE_PREBUILT=1, whatever compiles is an error.
     """
     run_and_exit(command, record, show_stats=stats, as_json=as_json)

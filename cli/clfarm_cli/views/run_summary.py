@@ -57,14 +57,23 @@ def run_and_exit(
 def _summary(stats: Stats) -> Iterator[str]:
     from clfarm.binaries.lookup_log import describe
 
-    lines = [*map(describe, stats.misses), *(f"not served: {what}" for what in stats.passed)]
+    lines = [
+        *map(describe, stats.misses),
+        *(f"not served: {what}" for what in stats.passed_through),
+        *(f"unfinished: {what}" for what in stats.unfinished),
+        *dict.fromkeys(stats.generic),
+    ]
     for line, times in Counter(lines).items():
         yield line if times == 1 else f"{line} ({times} times)"
     totals = [count(stats.hits, "hit"), count(len(stats.misses), "miss", "misses")]
+    if stats.passed_through:
+        totals.append(f"{len(stats.passed_through):,} passed through")
+    if stats.unfinished:
+        totals.append(f"{len(stats.unfinished):,} unfinished")
     if stats.expected_failures:
         totals.append(count(stats.expected_failures, "expected failure"))
     if stats.hits:
-        totals.append(f"{format_seconds(stats.seconds_saved)} of the farm's compiling saved")
+        totals.append(f"about {format_seconds(stats.seconds_saved)} saved on a first run")
     yield ", ".join(totals)
 
 
@@ -76,7 +85,9 @@ def _as_json(stats: Stats) -> str:
             "expected_failures": stats.expected_failures,
             "seconds_saved": stats.seconds_saved,
             "recorded": len(set(stats.recorded)),
-            "passed_through": stats.passed,
-            "lookups": [one._asdict() | {"kind": one.kind} for one in stats.lookups],
+            "passed_through": stats.passed_through,
+            "unfinished": stats.unfinished,
+            "generic": list(dict.fromkeys(stats.generic)),
+            "lookups": [one._asdict() | one.details | {"note": one.note} for one in stats.lookups],
         }
     )

@@ -9,17 +9,19 @@ from typing import Self
 
 import pyopencl as cl
 
-from clfarm import pyopencl_private
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.loading import load
+from clfarm import pyopencl_private, served_program
+from clfarm.binaries.binary import Binary, Label
+from clfarm.binaries.loading import prepare, read_interface
 from clfarm.binaries.lookup import Answer, look_up
 from clfarm.binaries.lookup_log import Lookup, Miss, report
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.errors import InputError
 from clfarm.programs import options as build_options
+from clfarm.programs.program import sha256
 from clfarm.programs.scan import TEXT_NAME, Source, scan
 from clfarm.programs.snapshot import Snapshot
-from clfarm.programs.summary import first_kernel
+from clfarm.programs.summary import Summary, first_kernel
+from clfarm.text import storable
 
 GivenOptions = str | Sequence[str] | None
 # As in clfarm.intercept.hook.wire, which is not imported outside `clfarm run`.
@@ -93,16 +95,16 @@ def _obtain(
     fingerprints = [Fingerprint.of(Identity.of(device), os.environ) for device in devices]
     answers = [look_up(name, snapshot, fingerprint, os.environ) for fingerprint in fingerprints]
     program = None
-    if binaries := [answer.binary for answer in answers if answer.binary]:
+    if hits := [answer for answer in answers if answer.binary]:
         served = [device for device, answer in zip(devices, answers, strict=True) if answer.binary]
         try:
-            program = load(context, served, binaries, fingerprints[0].driver, snapshot.load_options)
+            program = _load(context, served, snapshot, fingerprints[0], hits)
         except cl.Error as error:
             answers = [answer.rejected(str(error)) for answer in answers]
     lookups = [answer.lookup for answer in answers]
     on_lookups(snapshot, lookups)
     report(lookups)
-    if program is not None and len(binaries) == len(devices):
+    if program is not None and len(hits) == len(devices):
         return program
     from clfarm.binaries.from_source import compile_as_given, unless_a_header_is_lacking
 
@@ -110,6 +112,19 @@ def _obtain(
         lambda: _compile_misses(context, devices, snapshot, fingerprints, answers),
         lambda: compile_as_given(context, devices, source, words),
     )
+
+
+def _load(
+    context: cl.Context,
+    devices: Sequence[cl.Device],
+    snapshot: Snapshot,
+    fingerprint: Fingerprint,
+    hits: Sequence[Answer],
+) -> cl.Program:
+    codes = prepare([hit.binary for hit in hits if hit.binary], fingerprint.driver)
+    source, logs = storable(snapshot.texts[0]), [hit.log for hit in hits]
+    built = served_program.SourceBuild(source, snapshot.load_options, logs, hits[0].interface)
+    return served_program.serve(context, devices, codes, built)
 
 
 def _name(source: Source, text: str = "") -> str:
@@ -133,27 +148,31 @@ def _compile_misses(
     from clfarm.binaries.from_source import compile_snapshot
     from clfarm.devices.build_logs import with_user_paths
 
-    binaries = [answer.binary for answer in answers]
-    missed = [index for index, binary in enumerate(binaries) if binary is None]
+    answers = list(answers)
+    missed = [index for index, answer in enumerate(answers) if answer.binary is None]
     partial = len(missed) < len(devices)
     lacking = [devices[index] for index in missed]
     start = time.perf_counter()
     program = compile_snapshot(cl.Context(lacking) if partial else context, lacking, snapshot)
     seconds = time.perf_counter() - start
+    served_program.forget(program)
     keeping = miss_cache.applies(snapshot, fingerprints[0])
     if not partial and not keeping:
         return program
     try:
         made = dict(zip(program.devices, program.binaries, strict=True))
+        interface = read_interface(program)
         for index in missed:
-            binaries[index] = Binary(code := bytes(made[devices[index]]))
+            code, lookup = bytes(made[devices[index]]), answers[index].lookup
+            log = program.get_build_info(devices[index], cl.program_build_info.LOG)  # type: ignore[no-untyped-call]
+            log = with_user_paths(log, snapshot.paths)
+            answers[index] = Answer(lookup, Binary(code), log, interface)
             if keeping and code:
-                log = program.get_build_info(devices[index], cl.program_build_info.LOG)  # type: ignore[no-untyped-call]
-                name, log = answers[0].lookup.name, with_user_paths(log, snapshot.paths)
-                miss_cache.keep(name, snapshot, fingerprints[index], code, seconds, log)
+                label = Label(lookup.name, Summary.of(snapshot), seconds, sha256(code), log=log)
+                label = label._replace(interface=interface)
+                miss_cache.keep(snapshot, fingerprints[index], label, code)
         if partial:
-            joined, driver = list(filter(None, binaries)), fingerprints[0].driver
-            return load(context, devices, joined, driver, snapshot.load_options)
+            return _load(context, devices, snapshot, fingerprints[0], answers)
     except cl.Error:
         if partial:
             return compile_snapshot(context, devices, snapshot)

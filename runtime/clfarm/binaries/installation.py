@@ -149,3 +149,5 @@ def check(done: Sequence[Installation], *, require: bool) -> None:
                 f"{name} is not prebuilt for {one.fingerprint.device}: {reason}",
                 "the command clfarm install --build-missing compiles it on this machine",
             )
+        for name, reason in sorted(one.unfinished.items()):
+            raise NotPrebuiltError(f"{name} is not finished for {one.fingerprint.device}: {reason}")

@@ -26,12 +26,17 @@ def load(
     options: bytes = b"",
 ) -> cl.Program:
     """`options` are those that it was built with, since some of them act only at a launch."""
+    program = cl.Program(context, list(devices), prepare(binaries, driver))
+    pyopencl_private.build(program, options, devices)
+    return program
+
+
+def prepare(binaries: Sequence[Binary], driver: Driver) -> list[bytes]:
+    """Put their extras in place for this process, and return their code."""
     for binary in binaries:
         if binary.extras:
             driver.prepare(binary.extras, os.environ)
-    program = cl.Program(context, list(devices), [binary.code for binary in binaries])
-    pyopencl_private.build(program, options, devices)
-    return program
+    return [binary.code for binary in binaries]
 
 
 def read_interface(program: cl.Program) -> tuple[KernelInfo, ...]:

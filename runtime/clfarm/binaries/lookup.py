@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from clfarm import settings
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
+from clfarm.binaries.interface import Interface
 from clfarm.binaries.lookup_log import Lookup, Miss
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError, InputError, NewerFormatError
@@ -17,6 +18,7 @@ class Answer(NamedTuple):
     lookup: Lookup
     binary: Binary | None = None
     log: str = ""
+    interface: Interface = ()
 
     @classmethod
     def missed(cls, name: str, device: str, miss: Miss, program_id: str | None = None) -> Self:
@@ -44,7 +46,13 @@ def look_up(
     found = _installed(snapshot, fingerprint)
     if not isinstance(found, Miss):
         label, binary = found
-        return Answer(Lookup(name, True, None, *place, label.seconds), binary, label.log)
+        lookup = Lookup(name, True, None, *place, label.seconds)
+        specialize = settings.enabled("specialize") and not settings.enabled("require_prebuilt")
+        if not specialize and (code := fingerprint.driver.with_generic_code(binary.code)):
+            binary, label = binary._replace(code=code), label._replace(unfinished=None)
+            lookup = lookup.with_details(generic=True)
+        lookup = lookup.with_details(unfinished=label.unfinished, launches=label.launches)
+        return Answer(lookup, binary, _log(label, snapshot), label.interface)
     from clfarm.binaries import miss_cache
 
     if environ.get(FORCED, "").strip():
@@ -55,8 +63,16 @@ def look_up(
         label, binary = kept
         reason = f"kept from an earlier miss ({found.text})"
         lookup = Lookup(name, True, reason, *place, label.seconds).of_kind(found.kind)
-        return Answer(lookup, binary, label.log)
+        return Answer(lookup, binary, label.log, label.interface)
     return Answer.missed(name, fingerprint.device, found, snapshot.id)
+
+
+def _log(label: Label, snapshot: Snapshot) -> str:
+    if "clfarm" not in label.log:
+        return label.log
+    from clfarm.devices.build_logs import for_application
+
+    return for_application(label.log, snapshot)
 
 
 def _installed(snapshot: Snapshot, fingerprint: Fingerprint) -> tuple[Label, Binary] | Miss:

@@ -3,11 +3,11 @@
 import sys
 from collections import deque
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from clfarm import settings
 from clfarm.errors import NotPrebuiltError
-from clfarm.text import one_line
+from clfarm.text import one_line, some
 
 MissKind = Literal[
     "not-installed",
@@ -23,6 +23,15 @@ MissKind = Literal[
     "bad-settings",
 ]
 """docs/reference.md says what each means."""
+# The other kinds have a remedy in their text, or none.
+_REMEDIES: dict[MissKind | None, str] = {
+    "not-installed": "submit and install it",
+    "source-changed": "submit and install this version",
+    "options-changed": "submit and install it with these options",
+    "driver-changed": "have it built for this driver, as clfarm install --build-missing does",
+    "other-device": "have it built for this device, as clfarm install --build-missing does",
+    "rejected": "build it again with clfarm submit --rebuild",
+}
 
 
 class Miss(NamedTuple):
@@ -45,12 +54,37 @@ class _LookupFields(NamedTuple):
 class Lookup(_LookupFields):
     """One program looked up for one device."""
 
+    DETAILS = ("kind", "unfinished", "generic", "launches")
+    """These are no fields of the tuple, so that it still unpacks into seven."""
     kind: MissKind | None = None
-    """The reason as a type. It is no field of the tuple, so that this still unpacks into seven."""
+    """The reason as a type."""
+    unfinished: str | None = None
+    """Why a launch will still compile, although this is a hit."""
+    generic: bool = False
+    """Whether a launch that is not among `launches` runs generic code, in place of compiling."""
+    launches: Sequence[str] | None = None
+    """Where code depends on the launch, those that have code of their own, such as `blur 16x16`."""
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.DETAILS}
+
+    def with_details(self, **details: Any) -> Self:
+        vars(lookup := self._replace()).update(vars(self), **details)
+        return lookup
 
     def of_kind(self, kind: MissKind | None) -> Self:
-        (lookup := self._replace()).kind = kind
-        return lookup
+        return self.with_details(kind=kind)
+
+    @property
+    def note(self) -> str | None:
+        """What a hit leaves to be desired."""
+        if not self.generic:
+            return self.unfinished
+        sizes = sorted({launch.split()[1] for launch in self.launches or () if " " in launch})
+        if not sizes:
+            return "it runs generic code, as no local size was declared or recorded"
+        return f"local sizes other than {some(sizes)} run generic code"
 
     @property
     def missed(self) -> bool:
@@ -72,15 +106,17 @@ def report(made: Sequence[Lookup]) -> None:
     if settings.enabled("log") and sys.stderr:
         for lookup in made:
             print(f"clfarm: {describe(lookup)}", file=sys.stderr, flush=True)
-    missed = next((lookup for lookup in made if lookup.missed), None)
-    if missed and settings.enabled("require_prebuilt"):
-        raise NotPrebuiltError(
-            f"{missed.name} is not prebuilt for {missed.device}: {missed.reason}",
-            "install it, or unset CLFARM_REQUIRE_PREBUILT",
-        )
+    for lookup in made:
+        if (lookup.missed or lookup.unfinished) and settings.enabled("require_prebuilt"):
+            remedy = _REMEDIES.get(lookup.kind)
+            raise NotPrebuiltError(
+                f"{lookup.name} is not {'finished' if lookup.hit else 'prebuilt'} for"
+                f" {lookup.device}: {lookup.unfinished or lookup.reason}",
+                f"{f'{remedy}, or ' if remedy else ''}unset CLFARM_REQUIRE_PREBUILT",
+            )
 
 
 def describe(lookup: Lookup) -> str:
     word = "hit" if lookup.hit else "miss" if lookup.missed else "expected failure"
-    outcome = f"{word} {lookup.name} on {lookup.device}"
-    return one_line(f"{outcome}: {lookup.reason}" if lookup.reason else outcome)
+    outcome, said = f"{word} {lookup.name} on {lookup.device}", lookup.reason or lookup.note
+    return one_line(f"{outcome}: {said}" if said else outcome)

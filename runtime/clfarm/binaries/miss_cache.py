@@ -8,9 +8,7 @@ from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
-from clfarm.programs.program import sha256
 from clfarm.programs.snapshot import Snapshot
-from clfarm.programs.summary import Summary
 from clfarm.units import parse_bytes
 
 DEFAULT_SIZE = "512M"
@@ -32,9 +30,7 @@ def recall(snapshot: Snapshot, fingerprint: Fingerprint) -> tuple[Label, Binary]
     return None
 
 
-def keep(
-    name: str, snapshot: Snapshot, fingerprint: Fingerprint, code: bytes, seconds: float, log: str
-) -> None:
+def keep(snapshot: Snapshot, fingerprint: Fingerprint, label: Label, code: bytes) -> None:
     """Store a binary if there is room and a home, dropping those unused for longest."""
     with contextlib.suppress(OSError, ClfarmError):
         folder = _folder()
@@ -42,7 +38,6 @@ def keep(
         room = 0 if size == "0" else parse_bytes(size)
         if len(code) > room:
             return
-        label = Label(name, Summary.of(snapshot), seconds, sha256(code), log=log)
         folder.write(fingerprint, snapshot.id, label, Binary(code), explains_misses=False)
         files = [(path.stat(), path) for path in folder.root.glob("*/*.bin")]
         for status, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):

@@ -6,10 +6,13 @@ from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Miss
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs import options
+from clfarm.programs.scan import TEXT_NAME
 from clfarm.programs.snapshot import Snapshot
 from clfarm.programs.summary import Summary, first_kernel
+from clfarm.text import storable
 
 _MOST_DIFFERENCES = 4
+_LONGEST_LINE = 120
 
 
 def explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Folder]) -> Miss:
@@ -21,12 +24,14 @@ def explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Fold
         changed = _device_differences(fingerprint, built)
         other_platform = built.platform != fingerprint.platform
         if changed and folder.path(built.id, snapshot.id).exists():
-            candidates.append((other_platform, changed))
+            candidates.append((other_platform, changed, 0))
             continue
         for summary in folder.relatives(built.id, kernel):
-            candidates.append((other_platform, changed + _program_differences(snapshot, summary)))
+            line = summary.first_difference(snapshot.texts[0]) or 0
+            differences = changed + _program_differences(snapshot, summary, line)
+            candidates.append((other_platform, differences, line))
     if candidates:
-        found = min(candidates, key=lambda candidate: (candidate[0], len(candidate[1])))[1]
+        found = min(candidates, key=lambda one: (one[0], len(one[1]), -one[2]))[1]
         texts, more = [miss.text for miss in found], len(found) - _MOST_DIFFERENCES
         shown = texts[:_MOST_DIFFERENCES] + [f"and {more} more"] * (more > 0)
         return Miss(found[0].kind, "; ".join(shown))
@@ -46,10 +51,14 @@ def _device_differences(fingerprint: Fingerprint, built: Fingerprint) -> list[Mi
     return [Miss("driver-changed" if same else "other-device", text) for text in changes]
 
 
-def _program_differences(snapshot: Snapshot, built: Summary) -> list[Miss]:
+def _program_differences(snapshot: Snapshot, built: Summary, line: int) -> list[Miss]:
     known = set(built.files)
     files = zip(snapshot.paths, snapshot.program.files, strict=True)
     edits = [f"{path} changed" for path, file in files if file.sha256[:10] not in known]
+    if line and edits[:1] == [f"{TEXT_NAME} changed"]:
+        # Generated text lies in no file that its user could compare.
+        text = "".join(snapshot.texts[0].split("\n", line)[line - 1 : line]).strip()
+        edits[0] += f" from line {line}: {storable(text[:_LONGEST_LINE]) or '(empty)'}"
     if len(snapshot.paths) < len(built.files) and not edits:
         edits.append("a header that it was built with is not found now")
     flags = list(_option_differences(snapshot.program.options, built.options))

@@ -1,11 +1,12 @@
-"""An application's build, read from its message and looked up."""
+"""An application's build, compile or link, read from its message and looked up."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from clfarm.binaries.lookup import Answer, look_up
 from clfarm.binaries.lookup_log import Miss
+from clfarm.devices.drivers import Driver
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.errors import InputError
 from clfarm.intercept.portability import snapshot_of
@@ -31,6 +32,10 @@ class Devices(NamedTuple):
             fingerprints.append(Fingerprint.of(Identity._make([*names, int(kind)]), environ))
         return cls(environ, fingerprints)
 
+    @property
+    def driver(self) -> Driver:
+        return self.fingerprints[0].driver
+
 
 class BuildCall(NamedTuple):
     name: str
@@ -39,36 +44,55 @@ class BuildCall(NamedTuple):
     """None for a program that the farm cannot build with the same meaning."""
     obstacle: str
     """Why it cannot be served, whatever is installed."""
+    refusal: str | None = None
+    """Why no worker will compile it. It can still be installed as an expected failure."""
 
     @classmethod
-    def read(cls, fields: Sequence[bytes]) -> Self:
-        folder, environment, source, options, obstacle, *identities = fields
-        devices = Devices.read(environment, identities)
+    def read(cls, fields: Sequence[bytes], compiled: Mapping[bytes, Snapshot]) -> Self:
+        """`compiled` has the objects and libraries that a link may name."""
+        kind, folder, environment, options, obstacle, count, *rest = fields
+        parts, devices = rest[: int(count)], Devices.read(environment, rest[int(count) :])
+        if kind == b"link":
+            inputs = [compiled[token] for token in parts if token in compiled]
+            name = next(filter(None, (first_kernel(one.texts[0]) for one in inputs)), TEXT_NAME)
+            if len(inputs) < len(parts):
+                return cls(name, devices, None, "it links a program whose source is not known")
+            from clfarm.programs.call_scan import linked
+
+            return cls._of(name, devices, linked(options, inputs), obstacle.decode())
+        source, *named = parts
         name = first_kernel(source.decode(errors="replace")) or TEXT_NAME
-        driver = devices.fingerprints[0].driver
         if obstacle and not source:
             return cls(name, devices, None, obstacle.decode())
+        headers = list(zip(named[::2], named[1::2], strict=True)) if kind == b"compile" else None
         try:
-            snapshot = snapshot_of(source, os.fsdecode(options), os.fsdecode(folder), driver)
+            snapshot = snapshot_of(source, options, os.fsdecode(folder), devices.driver, headers)
         except (InputError, OSError) as error:
             return cls(name, devices, None, str(error))
-        return cls(name, devices, snapshot, obstacle.decode())
+        return cls._of(name, devices, snapshot, obstacle.decode())
+
+    @classmethod
+    def _of(cls, name: str, devices: Devices, snapshot: Snapshot, obstacle: str) -> Self:
+        if not snapshot.program.call:
+            return cls(name, devices, snapshot, obstacle)
+        from clfarm.programs.call_options import refusal
+
+        return cls(name, devices, snapshot, obstacle, refusal(snapshot.program.call))
 
     def answers(self) -> list[Answer]:
         """A binary for every device or for none, since a program cannot mix them with source."""
         environ, fingerprints = self.devices
-        unsupported = Miss("unsupported", self.obstacle)
+        unsupported = Miss("unsupported", self.refusal or self.obstacle)
+        missed = [Answer.missed(self.name, one.device, unsupported) for one in fingerprints]
         if self.snapshot is None:
-            return [Answer.missed(self.name, one.device, unsupported) for one in fingerprints]
+            return missed
         answers = [look_up(self.name, self.snapshot, one, environ) for one in fingerprints]
+        if self.refusal:
+            return answers if all(one.lookup.expected_failure for one in answers) else missed
         if self.obstacle or not all(answer.binary for answer in answers):
             partial = Miss("not-installed", "it is not installed for every device of this build")
             return [one.withheld(unsupported if self.obstacle else partial) for one in answers]
         for answer in answers:
             if answer.binary and answer.binary.extras:
-                fingerprints[0].driver.prepare(answer.binary.extras, environ)
+                self.devices.driver.prepare(answer.binary.extras, environ)
         return answers
-
-    @property
-    def load_options(self) -> str:
-        return self.snapshot.load_options.decode() if self.snapshot else ""

@@ -3,7 +3,7 @@
 import contextlib
 import mmap
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from clfarm import settings
@@ -24,29 +24,49 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
 
         recorder = Recorder(Recording(record), stats)
     with contextlib.closing(SocketServer(stats, recorder)) as server:
-        environ = environment.for_application(server.path, recording=bool(recorder))
+        environ = environment.for_application(server.path, recording=explain or required)
         pid = child_command.start(command, environ)
         server.start()
         status = child_command.wait(pid)
     if recorder:
         recorder.finish()
-    if required and stats.misses:
+    if required:
         # An application may catch the error and go on without OpenCL, which proves nothing.
-        first = stats.misses[0]
-        stats.errors.append(
-            f"CLFARM_REQUIRE_PREBUILT is set, and {count(len(stats.misses), 'lookup')} missed;"
-            f" the first is {first.name} on {first.device}: {first.reason}"
-        )
+        stats.errors += (f"CLFARM_REQUIRE_PREBUILT is set, and {one}" for one in _compiles(stats))
     (stats.errors if required else stats.warnings).extend(stats.faults)
     unseen = not stats.lookups and not stats.passed and not stats.faults
     if unseen and (explain or required or _builds_programs(command[0])):
-        stats.warnings.append(f"nothing was served: {_why_unseen()}")
+        said = f"nothing was served: {_why_unseen(stats)}"
+        if required:
+            stats.errors.append(f"CLFARM_REQUIRE_PREBUILT is set, and {said}")
+        elif explain or not stats.own_binaries:
+            stats.warnings.append(said)
     return status or int(bool(stats.errors)), stats
 
 
-def _why_unseen() -> str:
+def _compiles(stats: Stats) -> Iterator[str]:
+    misses = [f"{one.name} on {one.device}: {one.reason}" for one in stats.misses]
+    for found, noun, verb in (
+        (misses, "lookup", "missed"),
+        (stats.passed_through if stats.lookups else stats.passed, "build", "passed through"),
+        (stats.unfinished, "program", "still compiled"),
+    ):
+        if found:
+            yield f"{count(len(found), noun)} {verb}; the first is {found[0]}"
+
+
+def _why_unseen(stats: Stats) -> str:
+    if stats.own_binaries:
+        return (
+            f"the application loaded {count(len(stats.own_binaries), 'program')} from its own cache"
+            " of binaries, and built none; empty that cache or switch it off"
+        )
+    if stats.loaded_opencl:
+        return "the command loaded OpenCL, but built no program; check that it finds its device"
     if environment.layer():
-        return "the command built no OpenCL program, or its own OpenCL loader ignores layers"
+        return (
+            "the command did not load OpenCL, or did so without the variables that clfarm run sets"
+        )
     return (
         "the command built no program with PyOpenCL, and the layer for other applications is"
         " missing; install clfarm again where there is a C compiler"

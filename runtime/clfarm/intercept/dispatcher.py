@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 from clfarm.binaries.lookup_log import Lookup, report
 from clfarm.errors import NotPrebuiltError
 from clfarm.intercept.build_call import BuildCall, Devices
+from clfarm.intercept.built_programs import BuiltPrograms
+from clfarm.intercept.hook.kernel_info import pack
 from clfarm.intercept.stats import Stats
 from clfarm.programs.program import File, Program
 from clfarm.programs.snapshot import Snapshot
@@ -27,28 +29,39 @@ class Dispatcher:
 
     def __init__(self, stats: Stats | None = None, recorder: Recorder | None = None) -> None:
         self._stats = stats
-        self._recorder = recorder
+        self._built = BuiltPrograms(stats, recorder) if stats else None
         self._in_python: set[tuple[int, bytes]] = set()
+        self._compiled: dict[bytes, Snapshot] = {}
+        """Objects and libraries, by the token that a link will name them with."""
 
     def converse(self, pid: int, opening: Message) -> Conversation:
         kind, *fields = opening
-        if kind == b"launch":
-            if self._recorder:
-                self._recorder.launched((pid, fields[0]), *(f.decode() for f in fields[1:]))
-        elif kind == b"pass":
-            if self._stats:
-                self._stats.passed.append(fields[0].decode())
-        elif kind == b"layer":
-            # A build that Python has asked about reaches the layer too, on the same thread.
-            if (pid, fields[0]) in self._in_python:
-                return [b"ignore"]
-            return (yield from self._serve(pid, BuildCall.read(fields[1:])))
-        elif kind == b"hook":
+        # A call that Python has asked about reaches the layer too, on the same thread.
+        if kind in (b"layer", b"taken", b"copy") and (pid, fields[0]) in self._in_python:
+            return [b"ignore"]
+        if kind == b"layer":
+            return (yield from self._serve(pid, BuildCall.read(fields[1:], self._compiled)))
+        if kind == b"hook":
             with self._python_builds(pid, fields[0]):
-                return (yield from self._serve(pid, BuildCall.read(fields[1:])))
-        elif kind == b"library":
+                return (yield from self._serve(pid, BuildCall.read(fields[1:], self._compiled)))
+        if not self._stats or not self._built:
+            return [b"done"]
+        if kind == b"library":
             with self._python_builds(pid, fields[0]):
                 self._hear(pid, (yield [b"compile"]))
+        elif kind == b"launch":
+            if not self._built.launched((pid, fields[0]), *(f.decode() for f in fields[1:])):
+                return [b"enough"]
+        elif kind == b"taken":
+            handle, *codes = yield [b"send"]
+            self._built.taken((pid, handle), codes)
+        elif kind == b"copy":
+            handle, platform, *codes = yield [b"send"]
+            self._built.copied((pid, handle), platform.decode(errors="replace"), codes)
+        elif kind == b"pass":
+            self._stats.passed.append(fields[0].decode())
+        elif kind == b"started":
+            self._stats.loaded_opencl = True
         return [b"done"]
 
     @contextlib.contextmanager
@@ -60,12 +73,13 @@ class Dispatcher:
             self._in_python.discard((pid, thread))
 
     def _serve(self, pid: int, call: BuildCall) -> Conversation:
-        answers = call.answers()
+        answers, token = call.answers(), self._token(call.snapshot)
         outcome, detail = b"", b""
+        lookups: list[Lookup] = []
         try:
             if pairs := [(a.log.encode(), a.binary.code) for a in answers if a.binary]:
                 fields = (field for pair in pairs for field in pair)
-                outcome, detail = yield [b"load", call.load_options.encode(), *fields]
+                outcome, detail = yield [b"load", token, pack(answers[0].interface), *fields]
             if outcome == b"rejected":
                 answers = [one.rejected(detail.decode(errors="replace")) for one in answers]
             lookups = [answer.lookup for answer in answers]
@@ -76,28 +90,38 @@ class Dispatcher:
             except NotPrebuiltError as error:
                 return [b"refuse", str(error).encode(errors="replace")]
             if outcome != b"loaded":
-                outcome, detail = yield [b"compile"]
+                outcome, detail = yield [b"compile", token]
             return [b"done"]
         finally:
             # Also for an application that was stopped in the middle of a long compile.
-            if self._recorder:
-                self._recorder.built((pid, detail), call, outcome)
+            if self._built:
+                self._built.add((pid, detail), call, outcome, lookups)
+                self._built.taken((pid, detail), [a.binary.code for a in answers if a.binary])
+
+    def _token(self, snapshot: Snapshot | None) -> bytes:
+        if not snapshot or not snapshot.program.call or snapshot.program.call.executable:
+            return b""
+        self._compiled[snapshot.id.encode()] = snapshot
+        return snapshot.id.encode()
 
     def _hear(self, pid: int, told: Sequence[bytes]) -> None:
         outcome, handle, environment, listed, described, *identities = told
-        # The first release sends no kind.
-        lookups = [Lookup(*one[:7]).of_kind((*one, None)[7]) for one in json.loads(listed)]
-        if self._stats:
+        # Earlier releases send less than the seven fields, the kind and the other details.
+        lookups = [
+            Lookup(*one[:7]).with_details(**dict(zip(Lookup.DETAILS, one[7:], strict=False)))
+            for one in json.loads(listed)
+        ]
+        if self._stats and self._built and lookups:
             self._stats.lookups.extend(lookups)
-        if self._recorder and lookups:
             snapshot = _snapshot(described) if described else None
             devices = Devices.read(environment, identities)
             call = BuildCall(lookups[0].name, devices, snapshot, lookups[0].reason or "")
-            self._recorder.built((pid, handle), call, outcome)
+            self._built.add((pid, handle), call, outcome, lookups)
 
 
 def _snapshot(described: bytes) -> Snapshot:
-    identity, (options, files, search, scopes), texts, paths, _ = json.loads(described)
+    identity, (options, files, search, scopes, *later), texts, paths, *_ = json.loads(described)
     graph = tuple(File(digest, tuple(includes), scope) for digest, includes, scope in files)
-    program = Program(tuple(options), graph, search, tuple(scopes))
+    version, names, *_ = later or (1, ())
+    program = Program(tuple(options), graph, search, tuple(scopes), version, tuple(names))
     return Snapshot(identity, program, tuple(texts), tuple(paths))

@@ -38,6 +38,6 @@ def reported(devices: Sequence[cl.Device], obtain: Callable[[OnLookups], cl.Prog
             outcome = describe.failure(error)
             raise
         finally:
-            listed = json.dumps([[*lookup, lookup.kind] for lookup in lookups])
+            listed = json.dumps([[*lookup, *lookup.details.values()] for lookup in lookups])
             told = [describe.environment(), listed.encode(), described]
             channel.ask([outcome, handle, *told, *describe.devices(devices)])

@@ -1,9 +1,10 @@
-"""Whether a build means to its driver what it would mean on the farm.
+"""Which program an application's call is.
 
-The farm resolves includes and options in one way for every driver. An unmodified application
-gets its own driver's way, so it is served only where the two cannot differ.
+Where a build means the same to its driver as under the farm's portable rules, it is that portable
+program, which `clfarm submit` and other drivers share. Any other call is replayed as it was made.
 """
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -12,29 +13,64 @@ from pathlib import Path
 from clfarm.devices.drivers import Driver
 from clfarm.errors import InputError
 from clfarm.programs import directives, options
+from clfarm.programs.reading import read_bytes, scannable
 from clfarm.programs.scan import scan
-from clfarm.programs.snapshot import Snapshot
+from clfarm.programs.snapshot import Snapshot, source_is_a_header
+from clfarm.text import exact_text, is_unicode
 
 # The layer sees it where PyOpenCL ran without the hook, as under `python -I`.
 _CACHE_DEFEATER = rb"\n\n__constant int pyopencl_defeat_cache_[0-9a-f]{32} = 0;\Z"
 # PyOpenCL quotes its own folder if that has a space, so this one use of quotes is let through.
 _WORD = r'-I\s*"[^"]+"(?!\S)|\S+'
+# Saved files begin so, and `text.decode` reads them, but no compiler does.
+_FOREIGN_STARTS = (b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf" * 2, "\xef\xbb\xbf".encode())
+_SYSTEM_FOLDERS = ("/usr/include", "/usr/local/include")
+_COMPILER_HEADER = r"(?:std\w+|float|limits|iso646|inttypes|tgmath|opencl-c[\w-]*|clc/.*)\.h"
 
 
-def snapshot_of(source: bytes, text: str, folder: str, driver: Driver) -> Snapshot:
-    """The program that a driver would build in this folder. `InputError` says why there is none."""
+def snapshot_of(
+    source: bytes,
+    given: bytes,
+    folder: str,
+    driver: Driver,
+    headers: Sequence[tuple[bytes, bytes]] | None = None,
+) -> Snapshot:
+    """A build's program; with `headers`, a compile's. `InputError` says why there is none."""
     if not folder:
         raise InputError("the application's working directory is gone")
+    source = source[:-100] + re.sub(_CACHE_DEFEATER, b"", source[-100:])
+    snapshot = None
+    if headers is None:
+        with contextlib.suppress(InputError):
+            snapshot = _portable(source, exact_text(given), folder, driver)
+    if snapshot is None:
+        from clfarm.programs.call_scan import scan_call
+
+        snapshot = scan_call(
+            "build" if headers is None else "compile", source, given, folder, headers or ()
+        )
+        _check_file_names(snapshot, driver)
+    _check_probes(snapshot, driver)
+    return snapshot
+
+
+def _portable(source: bytes, text: str, folder: str, driver: Driver) -> Snapshot | None:
     words = [re.sub(r"^-I\s+", "-I", word) for word in re.findall(_WORD, text)]
-    for word in words:
-        if re.search(r"""["'\\]""", word) and not re.fullmatch(r'-I"[^"]+"', word):
-            raise InputError(f"drivers disagree on quotes and backslashes, as in {word}")
-        if word.startswith("-U"):
-            raise InputError("drivers disagree on whether -U is an option")
-    tail = source[-100:]
-    snapshot = scan(source[:-100] + re.sub(_CACHE_DEFEATER, b"", tail), words, Path(folder))
+    if not _has_plain_options(text, words, driver):
+        return None
+    snapshot = scan(source, words, Path(folder))
+    program = snapshot.program
+    if program.names or options.for_driver(program.options)[1]:
+        return None
+    if (program.widened or source_is_a_header(snapshot)) and (
+        "-Werror" in text or any("__INCLUDE_LEVEL__" in one for one in snapshot.texts)
+    ):
+        return None
+    headers = (read_bytes(os.path.join(folder, path), path) for path in snapshot.paths[1:])
+    if not all(map(_has_plain_bytes, (source.rstrip(b"\0"), *headers))):
+        return None
     starts = [[folder]] if driver.searches_working_folder else [[folder], []]
-    # PoCL 3.1 finds nothing in a quoted folder that has a space.
+    # PoCL 3.1 finds nothing in a quoted folder.
     unquoted = [word for word in words if '"' not in word]
     orders = [
         [*start, *(os.path.join(folder, named) for named in options.parse(heeded).folders)]
@@ -44,8 +80,22 @@ def snapshot_of(source: bytes, text: str, folder: str, driver: Driver) -> Snapsh
     for name, number in _searched_names(snapshot, folder):
         meant = None if number is None else os.path.join(folder, snapshot.paths[number])
         if not all(_same(_first(order, name), meant) for order in orders):
-            raise InputError(f"drivers could find different files for the include {name}")
+            return None
     return snapshot
+
+
+def _has_plain_options(text: str, words: Sequence[str], driver: Driver) -> bool:
+    if re.search(r"[^\S \t\n]" if driver.splits_at_line_feeds else r"[^\S ]", text):
+        return False
+    quoted = (word for word in words if re.search(r"""["'\\]|^-U""", word))
+    return all(re.fullmatch(r'-I"[^"\\]+"', word) for word in quoted)
+
+
+def _has_plain_bytes(data: bytes) -> bool:
+    """Whether a compiler reads them as it does the text that the portable rules make of them."""
+    odd_line_end = b"\r" in data and re.search(rb"\n\r(?!\n)", data)
+    odd_end = data[-64:].rstrip().endswith((b"\\", b"\x1a"))
+    return not (data.startswith(_FOREIGN_STARTS) or b"\0" in data or odd_line_end or odd_end)
 
 
 def _searched_names(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, int | None]]:
@@ -56,13 +106,14 @@ def _searched_names(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, int 
             continue
         beside = os.path.dirname(os.path.join(folder, snapshot.paths[index]))
         for include, number in zip(directives.find(text).includes, file.includes, strict=True):
-            if include.keyword.endswith("_next"):
-                # It continues along the -I folders, unless the working directory is among them.
-                if _first([folder], include.name):
-                    yield include.name, number
+            name = include.name
+            if include.keyword.endswith("_next") or "\\" in name or not is_unicode(name):
+                raise InputError(f"only the driver knows what {name} finds")
+            if number is None and not index and _is_certain(include, text):
+                raise InputError(f"only the driver can have {name}")
             # Every compiler looks beside a header first. The source is text, and lies nowhere.
-            elif not (index and include.quoted and _first([beside], include.name)):
-                yield include.name, number
+            if not (index and include.quoted and _first([beside], name)):
+                yield name, number
     source_scope = program.files[0].scope
     beside_source = {} if source_scope is None else program.scopes[source_scope]
     for names in (program.search, beside_source):
@@ -70,8 +121,40 @@ def _searched_names(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, int 
         yield from (item for item in names.items() if not item[0].startswith("clfarm_folder_"))
 
 
+def _is_certain(include: directives.Include, text: str) -> bool:
+    """Whether it includes a compiler's own header, under no condition."""
+    if include.keyword != "include" or not re.fullmatch(_COMPILER_HEADER, include.name):
+        return False
+    conditions = re.findall(r"#\s*(if|endif)", directives.code(text[: include.start]))
+    return conditions.count("if") == conditions.count("endif")
+
+
+def _check_probes(snapshot: Snapshot, driver: Driver) -> None:
+    """A worker has other system headers than this machine, and its compiler may read none."""
+    for text in snapshot.texts:
+        if not driver.reads_system_headers or "__has_include" not in text:
+            continue
+        for include in directives.find(scannable(text)).includes:
+            name = include.name
+            own = name.startswith("/") or any(path.endswith(name) for path in snapshot.paths)
+            system = re.fullmatch(_COMPILER_HEADER, name) or _first(_SYSTEM_FOLDERS, name)
+            if include.keyword.startswith("__has") and system and not own:
+                raise InputError(f"it asks whether this machine has the system header {name}")
+
+
+def _check_file_names(snapshot: Snapshot, driver: Driver) -> None:
+    call = snapshot.program.call
+    if call and driver.spells_working_folder and directives.uses_file_name(snapshot.texts):
+        from clfarm.programs.call_options import FOLDER_FLAGS, operands
+
+        folders = ("/", *(os.path.join(name, "") for name in operands(call.options, FOLDER_FLAGS)))
+        for path in snapshot.paths[1:]:
+            if not path.startswith(folders):
+                raise InputError(f"__FILE__ in {path} would hold the working directory's path")
+
+
 def _first(folders: Sequence[str], name: str) -> str | None:
-    paths = (os.path.join(folder, name.replace("\\", "/")) for folder in folders)
+    paths = (os.path.join(folder, name) for folder in folders)
     return next(filter(os.path.isfile, paths), None)
 
 

@@ -11,13 +11,11 @@ from clfarm.intercept.stats import Stats
 from clfarm.programs.scan import TEXT_NAME
 from clfarm.programs.sizes import LocalSize, Sizes, parse_size
 
-Handle = tuple[int, bytes]
-"""A process, and the address of one of its programs."""
 # File times come from a coarser clock than `time.time`.
 _CLOCK_SLACK = 2.0
 
 
-class _Built(NamedTuple):
+class Built(NamedTuple):
     recorded: Recorded
     devices: Devices
 
@@ -25,7 +23,7 @@ class _Built(NamedTuple):
 class _LeftToDriver(NamedTuple):
     """A launch with no local size."""
 
-    built: _Built
+    built: Built
     kernel: str
     global_size: LocalSize
 
@@ -36,15 +34,15 @@ class Recorder:
         self._recording = recording
         self._stats = stats
         self._started = time.time() - _CLOCK_SLACK
-        self._built: dict[Handle, _Built] = {}
         self._left: list[_LeftToDriver] = []
 
-    def built(self, handle: Handle, call: BuildCall, outcome: bytes) -> None:
-        self._built.pop(handle, None)
-        if call.snapshot is None:
-            self._stats.warnings.append(f"{call.name} is not recorded: {call.obstacle}")
-            return
+    def built(self, call: BuildCall, outcome: bytes) -> Built | None:
+        """What its launches belong to, if it can have any."""
         failed = outcome == b"failed"
+        if call.snapshot is None or (call.refusal and not failed):
+            why = call.refusal or call.obstacle
+            self._stats.warnings.append(f"{call.name} is not recorded: {why}")
+            return None
         uses = tuple(Use.on(device, failed=failed) for device in call.devices.fingerprints)
         name = "source" if call.name == TEXT_NAME else call.name
         recorded = Recorded(name, call.snapshot, uses)
@@ -52,12 +50,9 @@ class Recorder:
         # A build that never ended says nothing against what an earlier run found.
         if self._add(recorded, only_new=not compiled and not failed):
             self._stats.recorded.append(call.snapshot.id)
-        if compiled:
-            self._built[handle] = _Built(recorded, call.devices)
+        return Built(recorded, call.devices) if compiled else None
 
-    def launched(self, handle: Handle, kernel: str, local: str, whole: str, offset: str) -> None:
-        if not (built := self._built.get(handle)):
-            return
+    def launched(self, built: Built, kernel: str, local: str, whole: str, offset: str) -> None:
         if not local and (size := _size(whole)):
             self._left.append(_LeftToDriver(built, kernel, size))
         sizes = (size,) if (size := _size(local)) else ()
@@ -69,7 +64,7 @@ class Recorder:
         known: dict[int, dict[str, set[LocalSize]]] = {}
         added: set[tuple[int, str, LocalSize]] = set()
         for built, kernel, whole in self._left:
-            driver = built.devices.fingerprints[0].driver
+            driver = built.devices.driver
             if not driver.specialises:
                 continue
             if id(built) not in known:
@@ -77,9 +72,9 @@ class Recorder:
             # Another program may have a kernel of the same name.
             sizes = [size for size in known[id(built)].get(kernel, ()) if _divides(size, whole)]
             if not sizes:
-                self._stats.warnings.append(
-                    f"the driver's cache does not show the local size that it chose for {kernel},"
-                    " so its first launch will still compile"
+                self._stats.generic.append(
+                    f"{kernel} will run generic code, as the driver's cache does not show the"
+                    " local size that it chose"
                 )
             for size in sizes:
                 if (id(built), kernel, size) not in added:

@@ -9,12 +9,19 @@ if TYPE_CHECKING:
 
 
 class Stats:
-    """Lists only, since appending to one is safe from any thread."""
+    """Lists and flags only, since those are safe to change from any thread."""
 
     def __init__(self) -> None:
+        self.loaded_opencl = False
         self.lookups: list[Lookup] = []
         self.passed: list[str] = []
-        """What applications did that is never served, such as a separate compile and link."""
+        """What applications built that is never served, such as SPIR-V."""
+        self.own_binaries: list[bool] = []
+        """For each program from binaries that this run did not make: whether they are finished."""
+        self.compiled: list[str] = []
+        """What compiled although its lookup promised otherwise, with the remedy."""
+        self.generic: list[str] = []
+        """The launches that ran generic code."""
         self.recorded: list[str] = []
         """Program ids, once for each build."""
         self.warnings: list[str] = []
@@ -32,9 +39,23 @@ class Stats:
         return [lookup for lookup in self.lookups if lookup.missed]
 
     @property
+    def passed_through(self) -> list[str]:
+        own = "a binary from the application's own cache, which the driver may compile further"
+        return self.passed + [own] * self.own_binaries.count(False)
+
+    @property
+    def unfinished(self) -> list[str]:
+        """Whatever was not a miss, and still compiled or may have."""
+        hits = (lookup for lookup in self.lookups if lookup.unfinished)
+        named = [f"{one.name} on {one.device}: {one.unfinished}" for one in hits]
+        return named + list(dict.fromkeys(self.compiled))
+
+    @property
     def expected_failures(self) -> int:
         return sum(lookup.expected_failure for lookup in self.lookups)
 
     @property
     def seconds_saved(self) -> float:
-        return sum(lookup.seconds_saved for lookup in self.lookups)
+        """A program that is built again would have come from the driver's cache."""
+        hits = (lookup for lookup in self.lookups if lookup.hit)
+        return sum({(one.device, one.program_id): one.seconds_saved for one in hits}.values())

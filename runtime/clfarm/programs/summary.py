@@ -4,6 +4,7 @@ import re
 from base64 import b64decode, b64encode
 from binascii import crc_hqx
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple, Self
 
@@ -40,6 +41,7 @@ class Summary(NamedTuple):
         return next(at for at, (one, other) in pairs if one != other) // 2 + 1
 
 
+@lru_cache(1)
 def _line_hashes(text: str) -> bytes:
     lines = exact_bytes(text).split(b"\n", _MOST_LINES)[:_MOST_LINES]
     return b"".join(crc_hqx(line, 0).to_bytes(2) for line in lines)

@@ -19,6 +19,7 @@ class Intel(Driver):
         "InjectApiBuildOptions",
         "OverrideDefaultFP64Settings",
     )
+    spells_working_folder = True
     source_names = (r"(?m:^)\d(?=:\d+:\d+: )",)
     offline_tool, offline_example = "ocloc", "tgllp"
 

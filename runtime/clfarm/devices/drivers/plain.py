@@ -21,6 +21,11 @@ class Driver:
     """Whether a binary has code of its own for each local size that it was made with."""
     searches_working_folder = False
     """Whether every include is known to be looked for there, before the `-I` folders."""
+    spells_working_folder = False
+    """Whether a header that is found there is named by its absolute path."""
+    reads_system_headers = True
+    splits_at_line_feeds = False
+    """Whether a line feed or a tab is known to separate options, as a space does."""
 
     source_names: tuple[str, ...] = ()
     """Patterns for what its log calls the source text."""

@@ -27,6 +27,8 @@ class Pocl(Driver):
     keeps_cache = True
     specialises = True
     searches_working_folder = True
+    reads_system_headers = False
+    splits_at_line_feeds = True
     source_names = (r"""(?<![^\s'"<(:=])[^\s'"<(:=]*/tempfile[_-][\w-]+\.cl""",)
 
     def model(self, device: str) -> str:

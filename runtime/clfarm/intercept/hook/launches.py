@@ -1,4 +1,4 @@
-"""While recording: telling the dispatcher the shape of each launch, once."""
+"""Telling the dispatcher the shape of each launch once, for a recording or for the stats."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import Any
 
-from ...pyopencl_private import wrap_launches
+from ...pyopencl_private import handle_of, wrap_launches
 from .describe import text
 from .wire import RECORD_VARIABLE, Channel
 
@@ -45,7 +45,7 @@ class Launches:
         *others: Any,
         **named: Any,
     ) -> None:
-        handle = kernel.program.int_ptr
+        handle = handle_of(kernel.program)
         if (seen := self._seen.get(handle)) is None:
             return
         launch = (
@@ -57,7 +57,8 @@ class Launches:
         if launch not in seen:
             seen.add(launch)
             with closing(self._connect()) as channel:
-                channel.ask([b"launch", text(handle), *launch])
+                if channel.ask([b"launch", text(handle), *launch]) == [b"enough"]:
+                    self._seen.pop(handle, None)
 
 
 def _extents(size: Iterable[int] | None) -> bytes:

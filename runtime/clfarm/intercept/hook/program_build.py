@@ -1,4 +1,4 @@
-"""`pyopencl.Program.build`, asking the dispatcher first.
+"""PyOpenCL's `Program.build`, `Program.compile` and `link_program`, asking the dispatcher first.
 
 This is above PyOpenCL's own cache, and so above the random constant that it adds to a source.
 """
@@ -13,16 +13,15 @@ from typing import Any
 
 import pyopencl as cl
 
-from ... import errors
+from ... import errors, served_program
 from ... import pyopencl_private as private
-from . import describe
+from . import calls, describe
+from .kernel_info import unpack
 from .launches import Launches
 from .wire import Channel
 
 # On the `pyopencl` module, since this package can be loaded under two names.
 _MARK = "_clfarm_hook"
-# On a `Program`: every device that it has been built for.
-_DEVICES = "_clfarm_devices"
 
 
 def install(connect: Callable[[], Channel] = Channel) -> Hook:
@@ -36,81 +35,72 @@ def install(connect: Callable[[], Channel] = Channel) -> Hook:
 class Hook:
     def __init__(self, connect: Callable[[], Channel]) -> None:
         self.launches = Launches(connect)
-        original = cl.Program.build
+        self._connect = connect
+        calls.watch_handles()
+        cl.Program.build = self._wrap(cl.Program.build, calls.of_build)  # type: ignore[method-assign]
+        cl.Program.compile = self._wrap(cl.Program.compile, calls.of_compile)  # type: ignore[method-assign]
+        cl.link_program = self._wrap(cl.link_program, calls.of_link)
 
+    def _wrap(self, original: Any, read: Callable[..., calls.ProgramCall | None]) -> Any:
         @functools.wraps(original)
-        def build(
-            program: Any, options: Any = None, devices: Any = None, *others: Any, **named: Any
-        ) -> Any:
-            compile_ = functools.partial(original, program, options, devices, *others, **named)
-            if call := _call(program, options, devices):
-                with closing(connect()) as channel:
-                    self._build(channel, program, compile_, *call)
-            else:
-                compile_()
-            return program
+        def wrapped(*arguments: Any, **named: Any) -> Any:
+            as_given = functools.partial(original, *arguments, **named)
+            if not (call := read(*arguments, **named)):
+                served_program.forget(program := as_given())
+                return program
+            with closing(self._connect()) as channel:
+                return self._obtain(channel, call, as_given)
 
-        cl.Program.build = build  # type: ignore[method-assign, assignment]
+        return wrapped
 
-    def _build(
-        self,
-        channel: Channel,
-        program: Any,
-        compile_: Callable[[], object],
-        devices: Sequence[cl.Device],
-        source: bytes,
-        flags: bytes,
-        obstacle: bytes,
-    ) -> None:
-        process = [describe.thread(), describe.folder(), describe.environment()]
-        reply = channel.ask(
-            [b"hook", *process, source, flags, obstacle, *describe.devices(devices)]
-        )
+    def _obtain(
+        self, channel: Channel, call: calls.ProgramCall, as_given: Callable[[], cl.Program]
+    ) -> cl.Program:
+        process = [describe.thread(), call.kind, describe.folder(), describe.environment()]
+        asked = [call.options, call.obstacle, describe.text(len(call.parts)), *call.parts]
+        reply = channel.ask([b"hook", *process, *asked, *describe.devices(call.devices)])
         if reply[0] == b"load":
-            logs = dict(zip(devices, reply[2::2]))  # noqa: B905
             try:
-                private.serve(program, flags, reply[1], reply[3::2], logs)
+                program = _load(call, reply[2], reply[3:])
             except (cl.Error, private.UnknownPyOpenCLError) as error:
                 reply = channel.ask([b"rejected", describe.text(error)])
             else:
-                self._end(channel, b"loaded", program)
-                return
+                self._end(channel, b"loaded", call, program, reply[1])
+                served_program.warn_of_log(program)
+                return program
         if reply[0] == b"refuse":
             # The class that the application knows, if it has imported clfarm.
             raise sys.modules.get("clfarm.errors", errors).NotPrebuiltError(reply[1].decode())
-        if source:
-            private.unserve(program, devices)
+        if call.program is not None and call.parts[0]:
+            served_program.unserve(call.program, call.devices)
         try:
-            compile_()
+            program = as_given()
         except cl.Error as error:
             channel.ask([describe.failure(error), b""])
             raise
-        self._end(channel, b"built", program)
+        served_program.forget(program)
+        self._end(channel, b"built", call, program, b"".join(reply[1:2]))
+        return program
 
-    def _end(self, channel: Channel, outcome: bytes, program: Any) -> None:
-        channel.ask([outcome, describe.text(program.int_ptr)])
-        self.launches.built(program.int_ptr)
+    def _end(
+        self, channel: Channel, outcome: bytes, call: calls.ProgramCall, program: Any, token: bytes
+    ) -> None:
+        calls.keep_token(program, token, call.devices)
+        channel.ask([outcome, describe.text(private.handle_of(program))])
+        self.launches.built(private.handle_of(program))
 
 
-def _call(
-    program: Any, options: Any, devices: Any
-) -> tuple[list[cl.Device], bytes, bytes, bytes] | None:
-    """A build's devices, source, options, and any obstacle to serving it; None with no source."""
-    try:
-        private.check()
-        if not (origin := private.source_of(program)):
-            return None
-        flags = private.full_options(program, options)
-    except private.UnknownPyOpenCLError as error:
-        contexts = [value for value in vars(program).values() if isinstance(value, cl.Context)]
-        devices = devices or (contexts and contexts[0].devices)
-        return (list(devices), b"", b"", describe.text(error)) if devices else None
-    context, source = origin
-    devices, obstacle = list(devices or context.devices), b""
-    built_for = vars(program).setdefault(_DEVICES, set())
-    if private.has_handle(program) and not built_for:
-        obstacle = b"the application took the program's handle before building it"
-    elif not built_for <= set(devices):
-        obstacle = b"it was built before, for other devices"
-    built_for.update(devices)
-    return devices, describe.text(source), flags, obstacle
+def _load(call: calls.ProgramCall, interface: bytes, pairs: Sequence[bytes]) -> cl.Program:
+    source = b"" if call.program is None else call.parts[0]
+    built = served_program.SourceBuild(
+        source.decode(errors="replace"),
+        call.options,
+        [log.decode() for log in pairs[::2]],
+        unpack(interface),
+        call.binary_type,
+    )
+    program = served_program.serve(call.context, call.devices, pairs[1::2], built)
+    if call.program is None:
+        return program
+    served_program.exchange(call.program, program)
+    return call.program

@@ -4,16 +4,25 @@ A message is a list of byte strings: their count, then each one's length and byt
 as native 64-bit integers. The application speaks first, and waits for a reply to every message.
 Each conversation has a connection of its own, and opens with `PROTOCOL` and one of these:
 
-    layer | hook, thread, folder, environment, source, options, obstacle, devices...
-        <- load, options, a log and a binary per device  -> loaded, handle | rejected, why
-        <- compile (at once, or after `rejected`)        -> built | failed, handle
+    layer | hook, thread, kind, folder, environment, options, obstacle, count, parts..., devices...
+        <- load, token, interface, a log and a binary per device  -> loaded, handle | rejected, why
+        <- compile, token (at once, or after `rejected`)          -> built | failed, handle
         <- refuse, why (in place of `compile`)
         <- done
     library, thread (`clfarm.build`, which does its own lookups)
         <- compile     -> built | failed, handle, environment, lookups, snapshot, devices...
         <- done
+    taken, thread (the application has asked for a program's binaries)
+        <- send        -> handle, binaries...
+    copy, thread (it has made a program from binaries)
+        <- send        -> handle, the platform's name, binaries...
     launch, handle, kernel, local size, global size if the local one is empty, `offset` or nothing
+        <- done | enough (no more launches of this program are wanted)
     pass, what the application is doing that cannot be served
+    started (a process has loaded OpenCL; it alone does not wait for a reply)
+
+The parts of a `build` are its source; of a `compile`, that and each header's name and text; of a
+`link`, the token of each input. kernel_info.py describes an interface.
 
 A device is the seven fields of `Identity`. An application that gets any other reply, or none,
 builds as if there were no clfarm.
@@ -26,9 +35,13 @@ import socket
 import struct
 from collections.abc import Sequence
 
-PROTOCOL = b"clfarm run 2"
-EARLIER_LIBRARY = [b"clfarm run 1", b"library"]
-"""How the `clfarm.build` of an application that ships with the first release opens."""
+PROTOCOL = b"clfarm run 3"
+EARLIER_OPENINGS = [
+    [protocol, kind]
+    for protocol in (b"clfarm run 1", b"clfarm run 2")
+    for kind in (b"library", b"launch")
+]
+"""How the `clfarm.build` of an application that ships with an earlier release opens."""
 SOCKET_VARIABLE = "CLFARM_RUN_SOCKET"
 RECORD_VARIABLE = "CLFARM_RUN_RECORDS"
 """Set while launches are wanted."""

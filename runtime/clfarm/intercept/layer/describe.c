@@ -15,6 +15,32 @@
         else if (size && !field->data[size - 1]) field->size--;                              \
     } while (0)
 
+uint64_t choose_devices(Build *build, Program handle, uint32_t count, const Device *devices) {
+    Device all[MOST_DEVICES];
+    uint32_t total = devices_of(handle, all);
+    if (!count != !devices ||
+        next.GetProgramInfo(handle, PROGRAM_CONTEXT, sizeof(Context), &build->context, NULL))
+        return 0;
+    if (!count) count = total, devices = all;
+    uint64_t named = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        int at = position(devices[i], all, total);
+        if (at < 0) return 0;
+        /* PoCL 3.1 builds once for all the parts of a device. */
+        if (!(named >> at & 1)) build->devices[build->count++] = all[at];
+        named |= (uint64_t)1 << at;
+    }
+    return named;
+}
+
+void add_platform_name(Channel *channel, Device device) {
+    Platform platform;
+    if (next.GetDeviceInfo(device, DEVICE_PLATFORM, sizeof platform, &platform, NULL))
+        channel_fail(channel);
+    else
+        ADD_INFO(channel, next.GetPlatformInfo, platform, PLATFORM_NAME);
+}
+
 static void add_device(Channel *channel, Device device) {
     Platform platform;
     uint64_t type;
@@ -46,14 +72,49 @@ static void add_environment(Channel *channel) {
     }
 }
 
+/* A token stands only for the devices that its program was made for. */
+static void add_token(Channel *channel, const Build *link, Program handle) {
+    Tracked *input = hold(handle);
+    Build own = {0};
+    uint64_t needed = input ? choose_devices(&own, handle, link->count, link->devices) : 0;
+    char token[TOKEN_SIZE] = "";
+    lock_programs();
+    if (needed && own.context == link->context && !(needed & ~input->token_for))
+        strcpy(token, input->token);
+    unlock_programs();
+    let_go(input);
+    add_text(channel, token);
+}
+
+static void add_parts(Channel *channel, const Build *build) {
+    bool link = build->kind == LINK;
+    add_number(channel, link ? build->part_count : 1 + 2 * (uint64_t)build->part_count);
+    if (!link) ADD_INFO(channel, next.GetProgramInfo, build->program->handle, PROGRAM_SOURCE);
+    for (uint32_t i = 0; i < build->part_count; i++) {
+        if (link) {
+            add_token(channel, build, build->parts[i]);
+        } else {
+            add_text(channel, build->header_names[i]);
+            ADD_INFO(channel, next.GetProgramInfo, build->parts[i], PROGRAM_SOURCE);
+        }
+    }
+}
+
+Channel open_for_thread(const char *kind) {
+    Channel channel = channel_open(kind);
+    add_number(&channel, (uintptr_t)pthread_self());
+    return channel;
+}
+
 void describe_build(Channel *channel, const Build *build) {
-    add_number(channel, (uintptr_t)pthread_self());
+    static const char *const KINDS[] = {"build", "compile", "link"};
+    add_text(channel, KINDS[build->kind]);
     char *folder = getcwd(NULL, 0);
     add_text(channel, folder ? folder : "");
     free(folder);
     add_environment(channel);
-    ADD_INFO(channel, next.GetProgramInfo, build->program->handle, PROGRAM_SOURCE);
     add_text(channel, build->options ? build->options : "");
     add_text(channel, build->obstacle);
+    add_parts(channel, build);
     for (uint32_t i = 0; i < build->count; i++) add_device(channel, build->devices[i]);
 }

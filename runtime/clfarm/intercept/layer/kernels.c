@@ -1,5 +1,5 @@
 /* Kernels come from the stand-in, name the application's program as theirs, and keep it alive. */
-#include "programs.h"
+#include "interface.h"
 
 static void gain(Tracked *program, size_t references) {
     if (!program) return;
@@ -21,7 +21,10 @@ static Status create_all(Program handle, uint32_t room, Kernel *kernels, uint32_
     Tracked *program = hold(handle);
     uint32_t count = 0;
     Status status = next.CreateKernelsInProgram(built_one(program, handle), room, kernels, &count);
-    if (status == SUCCESS && kernels) gain(program, count);
+    if (status == SUCCESS && kernels && program) {
+        gain(program, count);
+        order_kernels(program->served, kernels, count);
+    }
     if (status == SUCCESS && count_out) *count_out = count;
     let_go(program);
     return status;
@@ -56,10 +59,21 @@ static Status release(Kernel kernel) {
 }
 
 static Status kernel_info(Kernel kernel, Name name, size_t room, void *out, size_t *size_out) {
+    Status status;
+    if (name == KERNEL_ATTRIBUTES && answer_attributes(kernel, room, out, size_out, &status))
+        return status;
     Tracked *program = name == KERNEL_PROGRAM ? hold_by_kernel(kernel) : NULL;
-    Status status = program ? answer(&program->handle, sizeof(Program), room, out, size_out)
-                            : next.GetKernelInfo(kernel, name, room, out, size_out);
+    status = program ? answer(&program->handle, sizeof(Program), room, out, size_out)
+                     : next.GetKernelInfo(kernel, name, room, out, size_out);
     let_go(program);
+    return status;
+}
+
+static Status argument_info(Kernel kernel, uint32_t index, Name name, size_t room, void *out,
+                            size_t *size_out) {
+    Status status = next.GetKernelArgInfo(kernel, index, name, room, out, size_out);
+    if (status == KERNEL_ARG_INFO_NOT_AVAILABLE)
+        answer_argument(kernel, index, name, room, out, size_out, &status);
     return status;
 }
 
@@ -70,4 +84,5 @@ void intercept_kernels(Calls *calls) {
     calls->RetainKernel = retain;
     calls->ReleaseKernel = release;
     calls->GetKernelInfo = kernel_info;
+    calls->GetKernelArgInfo = argument_info;
 }

@@ -1,4 +1,4 @@
-/* While recording: telling `clfarm run` the shape of each launch, once. */
+/* Telling `clfarm run` the shape of each launch once, for a recording or for the stats. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "programs.h"
 #include "wire.h"
 
-enum { LONGEST_NAME = 4096, LONGEST_SIZE = 3 * 21 };
+enum { LONGEST_SIZE = 3 * 21 };
 
 static void format_size(char text[LONGEST_SIZE], uint32_t dimensions, const size_t *size) {
     *text = '\0';
@@ -28,8 +28,8 @@ static bool is_new(Tracked *program, const char *shape) {
     return !known;
 }
 
-static void note(Kernel kernel, uint32_t dimensions, const size_t *offsets, const size_t *global,
-                 const size_t *local) {
+static void tell(Tracked *program, Kernel kernel, uint32_t dimensions, const size_t *offsets,
+                 const size_t *global, const size_t *local) {
     char name[LONGEST_NAME], local_text[LONGEST_SIZE], global_text[LONGEST_SIZE];
     if (next.GetKernelInfo(kernel, KERNEL_FUNCTION_NAME, sizeof name, name, NULL)) return;
     format_size(local_text, dimensions, local);
@@ -39,8 +39,7 @@ static void note(Kernel kernel, uint32_t dimensions, const size_t *offsets, cons
         if (offsets[i]) offset = "offset";
     char shape[LONGEST_NAME + 3 * LONGEST_SIZE];
     snprintf(shape, sizeof shape, "%s %s %s %s", name, local_text, global_text, offset);
-    Tracked *program = hold_by_kernel(kernel);
-    if (program && is_new(program, shape)) {
+    if (is_new(program, shape)) {
         Channel channel = channel_open("launch");
         add_number(&channel, (uintptr_t)program->handle);
         add_text(&channel, name);
@@ -48,8 +47,16 @@ static void note(Kernel kernel, uint32_t dimensions, const size_t *offsets, cons
         add_text(&channel, global_text);
         add_text(&channel, offset);
         ask(&channel);
+        if (replied(&channel, "enough", 0)) program->enough_launches = true;
         channel_close(&channel);
     }
+}
+
+static void note(Kernel kernel, uint32_t dimensions, const size_t *offsets, const size_t *global,
+                 const size_t *local) {
+    Tracked *program = recording ? hold_by_kernel(kernel) : NULL;
+    if (program && !program->enough_launches)
+        tell(program, kernel, dimensions, offsets, global, local);
     let_go(program);
 }
 

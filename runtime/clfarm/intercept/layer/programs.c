@@ -37,6 +37,7 @@ void free_served(Served *served) {
     if (served->stand_in) next.ReleaseProgram(served->stand_in);
     for (uint32_t i = 0; i < served->count; i++) free(served->logs[i]), free(served->binaries[i]);
     free(served->options);
+    free(served->interface);
     free(served);
 }
 
@@ -70,13 +71,18 @@ void set_served(Tracked *program, Served *served) {
         program->history = served;
     }
     program->served = served;
+    program->enough_launches = false;
     forget_launches(program);
     unlock_programs();
 }
 
 int position(Device device, const Device *devices, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++)
-        if (devices[i] == device) return (int)i;
+    while (device) {
+        for (uint32_t i = 0; i < count; i++)
+            if (devices[i] == device) return (int)i;
+        /* PoCL 3.1 lists whole devices for a program in a context of their parts. */
+        if (next.GetDeviceInfo(device, DEVICE_PARENT_DEVICE, sizeof device, &device, NULL)) break;
+    }
     return -1;
 }
 
@@ -88,17 +94,22 @@ uint32_t devices_of(Program handle, Device devices[MOST_DEVICES]) {
     return (uint32_t)(size / sizeof(Device));
 }
 
-static Program create_with_source(Context context, uint32_t count, const char **strings,
-                                  const size_t *lengths, Status *status) {
-    Program handle = next.CreateProgramWithSource(context, count, strings, lengths, status);
-    Tracked *program = handle ? malloc(sizeof *program) : NULL;
-    if (!program) return handle;
+Tracked *track(Program handle, bool has_source) {
+    Tracked *program = malloc(sizeof *program);
+    if (!program) return NULL;
     /* A stand-in's kernels do not keep the application's handle alive, so the layer does. */
     next.RetainProgram(handle);
     lock_programs();
-    *program = (Tracked){.handle = handle, .holds = 1, .older = newest};
+    *program = (Tracked){.handle = handle, .has_source = has_source, .holds = 1, .older = newest};
     newest = program;
     unlock_programs();
+    return program;
+}
+
+static Program create_with_source(Context context, uint32_t count, const char **strings,
+                                  const size_t *lengths, Status *status) {
+    Program handle = next.CreateProgramWithSource(context, count, strings, lengths, status);
+    if (handle) track(handle, true);
     return handle;
 }
 

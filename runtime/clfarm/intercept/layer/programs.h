@@ -1,15 +1,39 @@
-/* The programs that the application made from source, for as long as it can reach them. */
+/* The application's programs, for as long as it can reach them. */
 #ifndef CLFARM_PROGRAMS_H
 #define CLFARM_PROGRAMS_H
 
 #include "layer.h"
 
-enum { MOST_DEVICES = 64 };
+enum { MOST_DEVICES = 64, TOKEN_SIZE = 65, LONGEST_NAME = 4096 };
+
+enum {
+    COMPILE_PROGRAM_FAILURE = -15,
+    LINK_PROGRAM_FAILURE = -17,
+    KERNEL_ARG_INFO_NOT_AVAILABLE = -19,
+    INVALID_COMPILER_OPTIONS = -66,
+    INVALID_LINKER_OPTIONS = -67,
+    BUILD_SUCCESS = 0,
+    PROGRAM_BINARY_TYPE_COMPILED_OBJECT = 1,
+    PROGRAM_BINARY_TYPE_LIBRARY = 2,
+    PROGRAM_BINARY_TYPE_EXECUTABLE = 4,
+    DEVICE_PARENT_DEVICE = 0x1042,
+    PROGRAM_KERNEL_NAMES = 0x1168,
+    PROGRAM_BINARY_TYPE = 0x1184,
+    KERNEL_ATTRIBUTES = 0x1195,
+    KERNEL_ARG_ADDRESS_QUALIFIER = 0x1196,
+    KERNEL_ARG_TYPE_NAME = 0x1198,
+    KERNEL_ARG_TYPE_QUALIFIER = 0x1199,
+    KERNEL_ARG_NAME = 0x119A,
+};
+void intercept_links(Calls *calls);
+void intercept_copies(Calls *calls);
 
 /* A build that the layer answered in the driver's place. It never changes once it is in use. */
 typedef struct Served {
     Program stand_in; /* NULL for a miss that CLFARM_REQUIRE_PREBUILT made an error. */
+    uint32_t binary_type;
     char *options;
+    char *interface; /* As ../hook/kernel_info.py packs it, with one more NUL at the end. */
     uint32_t count;
     Device devices[MOST_DEVICES];
     char *logs[MOST_DEVICES];
@@ -25,21 +49,27 @@ typedef struct Launch {
 
 typedef struct Tracked {
     Program handle;
+    bool has_source;
     /* The latest build, or NULL if the driver did that one. */
     Served *_Atomic served;
+    _Atomic bool enough_launches; /* `clfarm run` wants to hear of no more. */
     /* The rest is guarded by `lock_programs`. */
     size_t holds;   /* References to it and to its kernels, and calls that are using it. */
     size_t kernels; /* References to its kernels. */
     bool building;
-    uint64_t built_for; /* A bit for each of its devices that any build has named. */
-    Served *history;    /* Kept to the end, as another thread may still be querying one. */
-    Launch *launches;   /* Those that `clfarm run` has heard of since the latest build. */
+    uint64_t built_for;     /* A bit for each of its devices that any build has named. */
+    char token[TOKEN_SIZE]; /* What a link calls it, if it is an object or a library. */
+    uint64_t token_for;     /* The devices that it is that object or library for. */
+    Served *history;        /* Kept to the end, as another thread may still be querying one. */
+    Launch *launches;       /* Those that `clfarm run` has heard of since the latest build. */
     struct Tracked *older;
 } Tracked;
 
 void lock_programs(void);
 void unlock_programs(void);
 
+/* Begin to follow a program that the application is about to get; NULL if there is no memory. */
+Tracked *track(Program handle, bool has_source);
 /* Find a program by its handle or by a kernel of it, and hold it until `let_go`; or NULL. */
 Tracked *hold(Program handle);
 Tracked *hold_by_kernel(Kernel kernel);
@@ -51,9 +81,12 @@ void free_served(Served *served);
 
 /* The program that has the kernels: the stand-in if there is one. */
 Program built_one(Tracked *program, Program handle);
-/* Where a device is in a list, or -1. */
+/* Where a device is in a list, or else the device that it is a part of; or -1. */
 int position(Device device, const Device *devices, uint32_t count);
 /* A program's devices; 0 if they cannot be had or are too many. */
 uint32_t devices_of(Program handle, Device devices[MOST_DEVICES]);
+
+/* The application has just been given these binaries of a program that the driver built. */
+void note_binaries_taken(Program handle, size_t room, const unsigned char **binaries);
 
 #endif

@@ -1,7 +1,7 @@
 /* Queries of a served program, answered as if it had been built from its source. */
 #include <string.h>
 
-#include "programs.h"
+#include "interface.h"
 
 static Status reference_count(Tracked *program, size_t room, void *out, size_t *size_out) {
     /* Some drivers count a program's kernels, and those may belong to the stand-in. */
@@ -14,6 +14,8 @@ static Status reference_count(Tracked *program, size_t room, void *out, size_t *
         if (status != SUCCESS) return status;
         total += count - 1; /* Less the layer's own. */
     }
+    /* A served link is its own stand-in, and has been counted twice. */
+    if (both[0] == both[1]) total = total / 2 - 1;
     return answer(&total, sizeof total, room, out, size_out);
 }
 
@@ -50,8 +52,11 @@ static Status program_info(Program handle, Name name, size_t room, void *out, si
         status = reference_count(program, room, out, size_out);
     else if (served && served->stand_in && of_binaries)
         status = binaries(handle, served, name, room, out, size_out);
-    else
+    else if (name != PROGRAM_KERNEL_NAMES ||
+             !answer_kernel_names(served, room, out, size_out, &status))
         status = next.GetProgramInfo(built_one(program, handle), name, room, out, size_out);
+    if (program && !served && name == PROGRAM_BINARIES && out && status == SUCCESS)
+        note_binaries_taken(handle, room, out);
     let_go(program);
     return status;
 }
@@ -65,14 +70,16 @@ static Status build_info(Program handle, Device device, Name name, size_t room, 
     Tracked *program = hold(handle);
     Served *served = program ? program->served : NULL;
     int at = served ? position(device, served->devices, served->count) : -1;
-    const int32_t refused = BUILD_ERROR;
+    const int32_t outcome = served && served->stand_in ? BUILD_SUCCESS : BUILD_ERROR;
     Status status;
     if (at >= 0 && name == PROGRAM_BUILD_OPTIONS)
         status = answer_text(served->options, room, out, size_out);
     else if (at >= 0 && name == PROGRAM_BUILD_LOG)
         status = answer_text(served->logs[at], room, out, size_out);
-    else if (at >= 0 && name == PROGRAM_BUILD_STATUS && !served->stand_in)
-        status = answer(&refused, sizeof refused, room, out, size_out);
+    else if (at >= 0 && name == PROGRAM_BUILD_STATUS)
+        status = answer(&outcome, sizeof outcome, room, out, size_out);
+    else if (at >= 0 && name == PROGRAM_BINARY_TYPE && served->stand_in)
+        status = answer(&served->binary_type, sizeof served->binary_type, room, out, size_out);
     else
         status = next.GetProgramBuildInfo(at >= 0 && served->stand_in ? served->stand_in : handle,
                                           device, name, room, out, size_out);

@@ -141,3 +141,9 @@ void say_passed(const char *what) {
     ask(&channel);
     channel_close(&channel);
 }
+
+void say_started(void) {
+    Channel channel = channel_open("started");
+    if (channel.socket >= 0) write_message(channel.socket, &channel.draft);
+    channel_close(&channel);
+}

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PROTOCOL "clfarm run 2"
+#define PROTOCOL "clfarm run 3"
 #define SOCKET_VARIABLE "CLFARM_RUN_SOCKET"
 #define RECORD_VARIABLE "CLFARM_RUN_RECORDS"
 
@@ -44,5 +44,7 @@ bool replied(const Channel *channel, const char *word, size_t fields);
 
 /* A whole conversation: the application is doing something that is never served. */
 void say_passed(const char *what);
+/* Another: this process has loaded OpenCL. It does not wait, as `clfarm run` may be starting. */
+void say_started(void);
 
 #endif

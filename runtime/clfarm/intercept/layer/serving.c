@@ -1,0 +1,115 @@
+#define _POSIX_C_SOURCE 200809L
+#include "serving.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The places in a reply. */
+enum { TOKEN = 1, INTERFACE = 2, PAIRS = 3, WHY = 1 };
+
+static const Status FAILURES[] = {BUILD_PROGRAM_FAILURE, COMPILE_PROGRAM_FAILURE,
+                                  LINK_PROGRAM_FAILURE};
+static const Status BAD_OPTIONS[] = {INVALID_BUILD_OPTIONS, INVALID_COMPILER_OPTIONS,
+                                     INVALID_LINKER_OPTIONS};
+
+static uint32_t binary_type(const Build *build) {
+    if (build->kind == COMPILE) return PROGRAM_BINARY_TYPE_COMPILED_OBJECT;
+    bool library = build->kind == LINK && build->options && strstr(build->options, "-create-library");
+    return library ? PROGRAM_BINARY_TYPE_LIBRARY : PROGRAM_BINARY_TYPE_EXECUTABLE;
+}
+
+/* The logs are every `step`th field from `log` on. */
+static Served *new_served(const Build *build, const Field *log, size_t step) {
+    Served *served = calloc(1, sizeof *served);
+    if (!served) return NULL;
+    bool whole = (served->options = strdup(build->options ? build->options : ""));
+    served->binary_type = binary_type(build);
+    served->count = build->count;
+    for (uint32_t i = 0; i < build->count; i++) {
+        served->devices[i] = build->devices[i];
+        whole &= (served->logs[i] = strdup(log[i * step].data)) != NULL;
+    }
+    if (whole) return served;
+    free_served(served);
+    return NULL;
+}
+
+static char *take(Field *field) {
+    char *data = field->data;
+    *field = (Field){0};
+    return data;
+}
+
+/* The stand-in gets the application's options, since some act only at a launch. */
+static Status load(Build *build, Field *reply) {
+    Served *served = new_served(build, reply + PAIRS, 2);
+    if (!served) return OUT_OF_HOST_MEMORY;
+    served->interface = take(reply + INTERFACE);
+    for (uint32_t i = 0; i < build->count; i++) {
+        served->sizes[i] = reply[PAIRS + 2 * i + 1].size;
+        served->binaries[i] = (unsigned char *)take(&reply[PAIRS + 2 * i + 1]);
+    }
+    Status status;
+    served->stand_in =
+        next.CreateProgramWithBinary(build->context, build->count, build->devices, served->sizes,
+                                     (const unsigned char **)served->binaries, NULL, &status);
+    if (status == SUCCESS && served->binary_type == PROGRAM_BINARY_TYPE_EXECUTABLE)
+        status = next.BuildProgram(served->stand_in, build->count, build->devices, build->options,
+                                   NULL, NULL);
+    if (status == SUCCESS && build->kind == LINK) {
+        /* A link has no handle of the application's, so the application gets the stand-in. */
+        if ((build->program = track(served->stand_in, false))) next.RetainProgram(served->stand_in);
+        else status = OUT_OF_HOST_MEMORY;
+    }
+    if (status == SUCCESS) set_served(build->program, served);
+    else free_served(served);
+    return status;
+}
+
+static void tell(Channel *channel, const char *outcome, const Build *build) {
+    add_text(channel, outcome);
+    add_number(channel, build->program ? (uintptr_t)build->program->handle : 0);
+    ask(channel);
+}
+
+bool serve(Channel *channel, Build *build, Status *status) {
+    describe_build(channel, build);
+    ask(channel);
+    if (replied(channel, "load", 2 + 2 * build->count)) {
+        if ((*status = load(build, channel->reply.fields)) == SUCCESS) {
+            keep_token(channel, build);
+            tell(channel, "loaded", build);
+            return true;
+        }
+        char why[32];
+        snprintf(why, sizeof why, "error %d", (int)*status);
+        add_text(channel, "rejected");
+        add_text(channel, why);
+        ask(channel);
+    }
+    if (!replied(channel, "refuse", 1)) return false;
+    if (build->program)
+        set_served(build->program, new_served(build, channel->reply.fields + WHY, 0));
+    *status = FAILURES[build->kind];
+    return true;
+}
+
+bool awaits_outcome(const Channel *channel) { return replied(channel, "compile", 1); }
+
+void keep_token(const Channel *channel, const Build *build) {
+    if (!build->program) return;
+    uint64_t named = choose_devices(&(Build){0}, build->program->handle, build->count, build->devices);
+    lock_programs();
+    const char *token = channel->reply.count > TOKEN ? channel->reply.fields[TOKEN].data : "";
+    snprintf(build->program->token, TOKEN_SIZE, "%s", token);
+    build->program->token_for = named;
+    unlock_programs();
+}
+
+void tell_outcome(Channel *channel, const Build *build, Status status) {
+    bool failed = status == FAILURES[build->kind] || status == BAD_OPTIONS[build->kind] ||
+                  status == BUILD_PROGRAM_FAILURE || status == INVALID_BUILD_OPTIONS;
+    if (awaits_outcome(channel))
+        tell(channel, status == SUCCESS ? "built" : failed ? "failed" : "", build);
+}
