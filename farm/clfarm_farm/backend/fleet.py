@@ -25,6 +25,8 @@ class Worker(Record, frozen=True):
     slots: int
     confined: bool
     """Whether Landlock confines its build children."""
+    job_format: int = 1
+    """The latest that it can take."""
 
     @property
     def name(self) -> str:

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, NamedTuple, Self
 import msgspec
 
 from clfarm.errors import NewerFormatError
-from clfarm.programs.program import sha256
+from clfarm.programs.program import NEWEST_VERSION, sha256
 from clfarm.programs.sizes import Sizes
-from clfarm.records import FORMAT, FingerprintId, Id, Record, Sha256
+from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.backend.broker import celery_queue
 from clfarm_farm.backend.database import Database, batches, key
 from clfarm_farm.builds.build import Build
@@ -25,6 +25,9 @@ _NIGHTLY = 2**48
 
 
 class Job(Record, frozen=True):
+    """Its format is its program's version, so that only a worker which can build that takes it."""
+
+    newest = NEWEST_VERSION
     id: Id
     """The id that its build will have."""
     program_id: Sha256
@@ -44,7 +47,16 @@ class Job(Record, frozen=True):
         target = device.title.partition(":")[2] if device.fingerprint.offline else None
         place = (entry.build, entry.program_id, entry.fingerprint, device.queue)
         trials = Need.of(entry, device).trials
-        return cls(*place, entry.name, entry.paths, entry.sizes, trials, terms, target)
+        return cls(
+            *place,
+            entry.name,
+            entry.paths,
+            entry.sizes,
+            trials,
+            terms,
+            target,
+            format=entry.version,
+        )
 
     @property
     def share(self) -> str:
@@ -104,8 +116,8 @@ class Jobs:
 
     def claim(self, queue: str, worker: str, seconds: float = LEASE_SECONDS) -> Lease | None:
         """Jobs of a later format are left, with their attempts, for a worker that can read them."""
-        token = os.urandom(8).hex()
-        found = self._database.script("claim", queue, token, worker, int(seconds * 1000), FORMAT)
+        token, lease_ms = os.urandom(8).hex(), int(seconds * 1000)
+        found = self._database.script("claim", queue, token, worker, lease_ms, Job.newest)
         if found == "newer":
             raise NewerFormatError("jobs of a later clfarm are waiting", "upgrade this worker")
         return Lease(found[0], token, found[1], found[2], found[3] / 1000) if found else None

@@ -2,45 +2,23 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from clfarm.errors import DamagedError, FarmError
-from clfarm.programs import limits, options
 from clfarm.programs.program import Program, sha256
-from clfarm.programs.snapshot import Snapshot, is_plain_name
+from clfarm.programs.snapshot import Snapshot
 from clfarm.records import Blob, R, Record, decode
+from clfarm.text import exact_bytes, exact_text
 from clfarm_farm.backend.bucket import PARALLEL, Bucket
+from clfarm_farm.backend.stored_program import StoredProgram
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.submission import Submission
 
 A = TypeVar("A")
 B = TypeVar("B")
-
-
-class StoredProgram(Record, frozen=True):
-    program: Program
-
-    def checked(self, program_id: str) -> Program:
-        """The program, if it is the one named and every number and name in it is in bounds."""
-        program = self.program
-        tables = (program.search, *program.scopes)
-        numbers = [n for file in program.files for n in file.includes if n is not None]
-        numbers += [number for table in tables for number in table.values()]
-        if not (
-            program.identify() == program_id
-            and 0 < len(program.files) <= limits.FILES
-            and all(0 <= number < len(program.files) for number in numbers)
-            and all(is_plain_name(name) for table in tables for name in table)
-            and all(re.fullmatch("[0-9a-f]{64}", file.sha256) for file in program.files)
-            and all(f.scope is None or 0 <= f.scope < len(program.scopes) for f in program.files)
-        ):
-            raise DamagedError(f"program {program_id[:12]} is damaged", "submit it again")
-        options.check(program.options)
-        return program
 
 
 def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
@@ -67,8 +45,8 @@ class Store:
 
         def put(name: str) -> None:
             if name in programs:
-                self.bucket.put(f"programs/{name}.json", StoredProgram(programs[name]).encode())
-            elif self.bucket.size(f"sources/{name}") != len(data := sources[name].encode()):
+                self.bucket.put(f"programs/{name}.json", StoredProgram.of(programs[name]).encode())
+            elif self.bucket.size(f"sources/{name}") != len(data := exact_bytes(sources[name])):
                 self.bucket.put(f"sources/{name}", data)
 
         in_parallel(put, [*sources, *programs])
@@ -85,7 +63,7 @@ class Store:
         # Every damaged source is found and removed, so that one more submission repairs them all.
         sources = in_parallel(lambda digest: self._intact("sources", digest), hashes)
         texts = [
-            _present(data, "sources", digest).decode()
+            exact_text(_present(data, "sources", digest))
             for digest, data in zip(hashes, sources, strict=True)
         ]
         return Snapshot(program_id, program, tuple(texts))

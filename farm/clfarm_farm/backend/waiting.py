@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from redis.client import PubSub
 
 from clfarm.errors import FarmError
-from clfarm.records import FORMAT
 from clfarm.units import format_seconds
 from clfarm_farm.backend import results, submitting
 from clfarm_farm.backend.connection import Farm
@@ -62,9 +61,14 @@ def wait(
 
 def away(farm: Farm, result: Result) -> dict[str, str]:
     """By fingerprint, the title of each device whose pending builds no worker can take."""
-    served = {worker.queue for worker in farm.fleet.workers() if worker.format >= FORMAT}
-    devices = {row.entry.fingerprint: row.device for row in result.pending}
-    return {name: device.title for name, device in devices.items() if device.queue not in served}
+    formats: dict[str, int] = {}
+    for worker in farm.fleet.workers():
+        formats[worker.queue] = max(worker.job_format, formats.get(worker.queue, 0))
+    rows = result.pending
+    served = {
+        r.entry.fingerprint for r in rows if r.entry.version <= formats.get(r.device.queue, 0)
+    }
+    return {r.entry.fingerprint: r.device.title for r in rows if r.entry.fingerprint not in served}
 
 
 def away_note(fingerprint_id: str, title: str) -> str:
@@ -139,10 +143,13 @@ class _Waiter:
         reasons = self._farm.fleet.retirements() if absent else {}
         queues = {row.entry.fingerprint: row.device.queue for row in self.result.pending}
         retired = {name: reasons[queues[name]] for name in absent if queues[name] in reasons}
-        notes = [
-            _retired_note(name, title, retired[name]) if name in retired else away_note(name, title)
-            for name, title in absent.items()
-        ]
+        attended = {worker.queue for worker in self._farm.fleet.workers()} if absent else set()
+        notes = []
+        for name, title in absent.items():
+            if name in retired:
+                notes.append(_retired_note(name, title, retired[name]))
+            else:
+                notes.append((_old_note if queues[name] in attended else away_note)(name, title))
         for note in notes:
             if note not in self._notes:
                 self._on_note(note)
@@ -153,6 +160,13 @@ class _Waiter:
             self._stalled_since = -math.inf
         elif self._stalled_since is None:
             self._stalled_since = time.monotonic()
+
+
+def _old_note(fingerprint_id: str, title: str) -> str:
+    return (
+        f"{title} ({fingerprint_id[:8]}) has only workers of an earlier clfarm, which cannot build"
+        " the programs that are left. They will run when one of those workers is upgraded."
+    )
 
 
 def _retired_note(fingerprint_id: str, title: str, reason: str) -> str:

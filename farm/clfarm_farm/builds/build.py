@@ -1,10 +1,12 @@
 """A build: one program on one fingerprint, and what came of it."""
 
+import zlib
 from typing import Literal
 
 import msgspec
 from msgspec.structs import force_setattr
 
+from clfarm.binaries.interface import Interface
 from clfarm.programs.sizes import Sizes
 from clfarm.records import Blob, FingerprintId, Id, Record, Sha256
 from clfarm_farm.builds.kernel import Kernel
@@ -14,6 +16,8 @@ Status = Literal[
     "queued", "running", "ok", "failed", "timeout", "out-of-memory", "crashed", "cancelled", "lost"
 ]
 PHASES = ("startup", "compile", "finish", "load", "trial")
+MOST_LOG_BYTES = 64 * 2**10
+"""Of the log for applications."""
 
 
 class Timing(msgspec.Struct, frozen=True):
@@ -73,6 +77,10 @@ class Build(Record, frozen=True):
     """The kernels that have no local size, where that is all that leaves it unfinished."""
     passed_before: tuple[str, ...] = ()
     """The ids of other trials, which the builds that this one replaced had passed."""
+    interface: Interface = ()
+    """As the source build gave it."""
+    packed_log: bytes | None = None
+    """The log for applications. Redis holds every indexed record, so it is compressed."""
 
     def __post_init__(self) -> None:
         if not self.fallback and (self.unfinished or "").startswith("finishing failed"):
@@ -89,6 +97,16 @@ class Build(Record, frozen=True):
         return self.status in ("ok", "failed")
 
     @property
+    def application_log(self) -> str | None:
+        """None for a build that has no binary, or that an earlier clfarm made."""
+        if self.packed_log is None:
+            return None
+        try:
+            return zlib.decompressobj().decompress(self.packed_log, MOST_LOG_BYTES).decode()
+        except (zlib.error, UnicodeError):
+            return None
+
+    @property
     def blobs(self) -> list[Blob]:
         outputs = (out.blob for result in self.trials for out in result.outputs if out.stored)
         return [blob for blob in (self.binary, self.extras, self.log, *outputs) if blob]
@@ -100,3 +118,7 @@ class Build(Record, frozen=True):
 
     def seconds(self, phase: str) -> float | None:
         return self.timings[phase].wall if phase in self.timings else None
+
+
+def pack_log(log: str) -> bytes:
+    return zlib.compress(log.encode())

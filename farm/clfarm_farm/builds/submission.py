@@ -25,6 +25,8 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     trials: tuple[Trial, ...] = ()
     expect_failure: bool = False
     may_fail: bool = False
+    version: int = 1
+    """The program's."""
 
     @classmethod
     def of(cls, request: Request, device: Device, build_id: str, *, cached: bool = False) -> Self:
@@ -32,7 +34,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         return cls(
             *(request.name, snapshot.id, device.fingerprint.id, build_id, cached, snapshot.paths),
             *(snapshot.program.options, request.sizes, request.trials),
-            *(request.expect_failure, request.may_fail),
+            *(request.expect_failure, request.may_fail, snapshot.program.version),
         )
 
 

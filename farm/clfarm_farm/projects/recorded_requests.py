@@ -25,9 +25,16 @@ def recorded_requests(folder: Path) -> Requests:
     names = Counter(program.name for program in programs)
 
     def requests(fingerprint: Fingerprint) -> list[Request]:
-        return [_request(program, fingerprint, names[program.name] > 1) for program in programs]
+        wanted = filter(_is_one_build, programs) if fingerprint.offline else programs
+        return [_request(program, fingerprint, names[program.name] > 1) for program in wanted]
 
     return requests
+
+
+def _is_one_build(program: Recorded) -> bool:
+    """An offline compiler makes no objects, and links none."""
+    call = program.snapshot.program.call
+    return call is None or call.kind == "build"
 
 
 def _request(program: Recorded, fingerprint: Fingerprint, has_namesake: bool) -> Request:

@@ -29,18 +29,20 @@ def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
     label = Label(request.name, Summary.of(request.snapshot), 0.0, finishing=build.finishing)
     if build.binary is None:
         return label._replace(failed=True)
-    warnings = "".join(
-        f"<source>:{d.line or 0}:{d.column or 0}: {d.severity}: {d.message}\n"
-        for d in build.diagnostics
-    )
+    if (log := build.application_log) is None:
+        log = "".join(
+            f"<source>:{d.line or 0}:{d.column or 0}: {d.severity}: {d.message}\n"
+            for d in build.diagnostics
+        )
     reached = quality(build)
     return label._replace(
         seconds=build.seconds_to_build,
         sha256=build.binary.sha256,
         unfinished=verdict.unfinished,
-        log=warnings,
+        log=log,
         launches=reached.launches,
         finishing_refused=reached.finishing_refused,
+        interface=build.interface,
     )
 
 

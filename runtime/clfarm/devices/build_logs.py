@@ -15,13 +15,31 @@ _FOLDER = rf"(?:[A-Za-z]:)?{_PATH}clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)
 # What drivers call the text that they were handed.
 _USUAL = (r"(?<![\w/.-])(?:input|program)\.cl", "<source>", "<stdin>")
 _UNNAMED = "|".join([*(name for driver in drivers.ALL for name in driver.source_names), *_USUAL])
+# As `programs.call_layout.lay_out_call` names them.
+_CALL_FOLDER = rf"{_PATH}{ALIAS}\d+/"
+_FROM = "In file included from "
+# Only a text that `lay_out` wrote around the source includes file 0, or has this name.
+_WRAPPER = (
+    rf"{_FROM}(?:<command line>:\d+:\n|(?:{_UNNAMED}|\d):1:\n"
+    rf"(?=(?:{_FROM})?(?:(?:[A-Za-z]:)?{_PATH}clfarm-file-0\.h|<source>):))"
+)
 
 
 def for_application(log: str, snapshot: Snapshot) -> str:
     """A label's log, with its files called what they are called on this machine."""
     paths = dict(enumerate(snapshot.paths))
     log = re.sub(_FILE, lambda match: paths.get(int(match[1][:9]), match[0]), log)
-    return re.sub(rf"/({ALIAS}\d+)", lambda match: snapshot.aliases.get(match[1], match[0]), log)
+
+    def folder(match: re.Match[str]) -> str:
+        path = snapshot.aliases.get(match[1], f"/{match[1]}")
+        return path.removesuffix("/") + "/" if match[2] else path
+
+    return re.sub(rf"/({ALIAS}\d+)(/)?", folder, log)
+
+
+def without_layout(log: str) -> str:
+    """A compiler's log, less the lines and folders that only `lay_out` has brought into it."""
+    return re.sub(_FOLDER, "", re.sub(_WRAPPER, "", log))
 
 
 def with_user_paths(log: str, paths: Sequence[str]) -> str:
@@ -31,6 +49,8 @@ def with_user_paths(log: str, paths: Sequence[str]) -> str:
         number = int(match[1][:9]) if match[1] else 0
         return paths[number] if number < len(paths) else match[0]
 
-    if "clfarm-file-" in log:
-        log = re.sub(rf"In file included from (?:{_UNNAMED}|\d|<command line>):\d+:\n", "", log)
-    return re.sub(f"{_FILE}|{_UNNAMED}", path, re.sub(_FOLDER, "", log))
+    log = without_layout(log)
+    if ALIAS in log:
+        log = re.sub(_CALL_FOLDER, "", log)
+    # Intel's compilers call the source by a number.
+    return re.sub(rf"{_FILE}|{_UNNAMED}|(?<={_FROM})\d(?=:)", path, log)

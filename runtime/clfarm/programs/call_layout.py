@@ -1,5 +1,6 @@
 """Writing a call's files under their own names, so that the driver finds what it found before."""
 
+import errno
 import os
 import re
 from collections.abc import Mapping
@@ -31,13 +32,16 @@ def lay_out_call(call: Call, texts: Mapping[str, str], folder: Path, unnamed: st
     names = {number: os.fsdecode(name.encode("latin-1")) for number, name in call.names}
     if unnamed and directives.uses_file_name([*map(scannable, own), call.options]):
         names |= dict.fromkeys([0, *dict(call.headers).values()], unnamed)
-    if call.root is not None:
-        own = [_under_root(text, call, f"{named}/{ALIAS}{call.root}") for text in own]
+    root = f"{named}/clfarm-missing" if call.root is None else f"{named}/{ALIAS}{call.root}"
+    own = [_under_root(text, call, root) for text in own]
     data = [exact_bytes(with_name(text, names.get(at, ""))) for at, text in enumerate(own)]
     try:
         _write(call, top, places, data)
-    except FileExistsError as error:
-        raise DamagedError("the program names one file twice", "record it again") from error
+    except OSError as error:
+        if error.errno not in (errno.EEXIST, errno.ENAMETOOLONG):
+            raise
+        cause = f"the program's files cannot have the names that it gives: {error.strerror}"
+        raise DamagedError(cause, "record it again") from error
     options = options.replace(f"/{ALIAS}".encode(), f"{named}/{ALIAS}".encode())
     if re.search(rf"(?<!/){ALIAS}", call.options):
         # A macro that is turned into a string must stay one word, so it is found by a search.

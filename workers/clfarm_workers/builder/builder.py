@@ -1,7 +1,6 @@
 """One build, from snapshot to checked binary. It needs no server, only this machine's children."""
 
 import contextlib
-import re
 import shutil
 import statistics
 import tempfile
@@ -14,16 +13,19 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from clfarm.binaries.binary import Binary
+from clfarm.programs import call_options
+from clfarm.programs.call_layout import lay_out_call
 from clfarm.programs.sizes import Sizes
-from clfarm.programs.snapshot import Input, Snapshot, lay_out
+from clfarm.programs.snapshot import Input, Snapshot, is_plain_path, lay_out
 from clfarm.records import Blob
+from clfarm.text import printable
 from clfarm.units import format_bytes, format_seconds
 from clfarm_farm.backend.jobs import Job
-from clfarm_farm.builds.build import Build, Timing
+from clfarm_farm.builds.build import Build, Timing, pack_log
 from clfarm_farm.builds.outputs import disagreement
 from clfarm_farm.builds.trial import Trial, TrialResult
 from clfarm_workers import drivers
-from clfarm_workers.builder import diagnostics
+from clfarm_workers.builder import application_log, diagnostics
 from clfarm_workers.builder.batcher import Batcher
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import exit_reason, messages
@@ -33,7 +35,8 @@ from clfarm_workers.sandbox.forkserver import Forkserver, Outcome, WorkerFault
 _LEAST_LOAD_SECONDS = 60.0
 # A driver that meets a full disk may say anything, and removes its files before we look.
 _NEARLY_FULL_BYTES, _FULL_IF_SAID_BYTES = 64 * 2**20, 2**30
-# Drivers cannot be given every name, such as one with a space. This one starts at a child's own.
+# Drivers cannot be given every name, such as one with a space. This one starts at a child's own
+# folder, which the child leaves only for a call.
 _SOURCES_ALIAS = "/proc/self/cwd/../../sources"
 Quiet = Callable[[], contextlib.AbstractContextManager[object]]
 
@@ -60,7 +63,7 @@ class Builder:
     """For scratch files and the device's lock."""
     memory: int
     """The most that a build may use, whatever it asks for."""
-    loads: Batcher[Path, messages.Loaded] = field(default_factory=Batcher)
+    loads: Batcher[messages.Origin, messages.Loaded] = field(default_factory=Batcher)
 
     def build(
         self,
@@ -70,18 +73,52 @@ class Builder:
         quiet: Quiet = contextlib.nullcontext,
     ) -> Product:
         """Setting `stop` abandons the build. `quiet` is entered while a CPU device is timed."""
+        if reason := self._refusal(snapshot):
+            return self._refused(job, reason)
+        call = snapshot.program.call
         with tempfile.TemporaryDirectory(prefix="build-", dir=self.folder) as scratch:
-            sources = Path(scratch, "sources")
-            sources.mkdir()
-            alias = "" if re.fullmatch(r"[\w/.+-]+", scratch, re.ASCII) else _SOURCES_ALIAS
-            work = _Work(self, job, Path(scratch), lay_out(snapshot, sources, alias), stop, quiet)
+            given = self._lay_out(snapshot, Path(scratch, "sources"))
+            work = _Work(self, job, Path(scratch), given, not call or call.executable, stop, quiet)
             runs = [work.cold_build(trials=True)]
             while len(runs) < job.terms.repeat and runs[-1].status == "ok":
                 runs.append(work.cold_build(trials=False))
         build = _with_medians(runs) if len(runs) > 1 and runs[-1].status == "ok" else runs[-1]
         log = work.blobs[build.log].decode(errors="replace") if build.log else ""
-        build = replace(build, diagnostics=diagnostics.parse(log, snapshot.texts))
+        names = diagnostics.own_names(snapshot.program, job.paths)
+        found = diagnostics.parse(log, snapshot.texts, names, _source_of(snapshot, work.calls))
+        build = replace(build, diagnostics=found)
         return Product(build, {blob: work.blobs[blob] for blob in build.blobs})
+
+    @property
+    def driver(self) -> drivers.Toolchain:
+        return drivers.of(self.local.device.fingerprint)
+
+    def _refusal(self, snapshot: Snapshot) -> str | None:
+        call = snapshot.program.call
+        if call and call.kind != "build" and self.local.compiler:
+            return "an offline compiler does not compile and link in separate steps"
+        return call_options.refusal(call) if call else None
+
+    def _refused(self, job: Job, reason: str) -> Product:
+        """It fails as in a compiler, so that a recorded probe is an expected failure."""
+        log = f"error: {printable(reason)}\n"
+        build = Build(
+            *(job.id, job.program_id, job.fingerprint, "failed", job.name, job.paths),
+            phase="compile",
+            log=Blob.of(log.encode()),
+            diagnostics=diagnostics.parse(log, ()),
+            finishing=self.driver.finishing,
+        )
+        return Product(build, dict.fromkeys(build.blobs, log.encode()))
+
+    def _lay_out(self, snapshot: Snapshot, sources: Path) -> Input:
+        sources.mkdir()
+        program, unnamed = snapshot.program, self.driver.unnamed_source
+        if program.call:
+            texts = dict(zip((file.sha256 for file in program.files), snapshot.texts, strict=True))
+            return lay_out_call(program.call, texts, sources, unnamed)
+        alias = "" if is_plain_path(str(sources)) else _SOURCES_ALIAS
+        return lay_out(snapshot, sources, alias, unnamed)
 
 
 class _Doubt(NamedTuple):
@@ -97,32 +134,36 @@ class _Work:
     job: Job
     scratch: Path
     input: Input
+    executable: bool
     stop: threading.Event
     quiet: Quiet
     blobs: dict[Blob, bytes] = field(default_factory=dict)
+    calls: int = 0
+    """How many of the program's calls succeeded before one was rejected."""
 
     def cold_build(self, *, trials: bool, fallback: _Doubt | None = None) -> Build:
         """`fallback` is why finishing failed, on a second try that leaves it out."""
         job, local = self.job, self.builder.local
         wanted = job.trials if trials else ()
         sizes = _with_trial_sizes(job.sizes, job.trials)
-        driver = drivers.of(local.device.fingerprint)
+        driver = self.builder.driver
         task: messages.Task = messages.Compile(
-            job.fingerprint, self.input, sizes, wanted, not fallback
+            job.fingerprint, self.input, sizes, wanted, not fallback, self.executable
         )
         if local.compiler:
             task = messages.CompileOffline(
                 driver.name, local.compiler, job.target or "", self.input
             )
         compiled = self._run(task, job.terms.timeout, [self.scratch / "sources"])
-        report = compiled.report
+        report, log = compiled.report, compiled.read(messages.LOG, messages.MOST_LOG_BYTES)
         build = Build(
             *(job.id, job.program_id, job.fingerprint, "ok", job.name, job.paths),
-            log=self._keep(compiled.read(messages.LOG, messages.MOST_LOG_BYTES)),
+            log=self._keep(log) if log.strip() else None,
             timings=report.timings,
             finishing=driver.finishing,
         )
         if report.rejected and report.done:
+            self.calls = report.calls
             return replace(build, status="failed", phase="compile")
         can_fall_back = not fallback and not local.compiler
         if not report.done and report.phase != "trial":
@@ -154,6 +195,8 @@ class _Work:
         )
         if local.compiler:
             return whole
+        cleaned = application_log.clean(log, self.scratch, driver, self.input.options)
+        whole = replace(whole, interface=report.interface, packed_log=pack_log(cleaned))
         checked, doubt = self._check(whole, compiled, wanted)
         if doubt and can_fall_back:
             return self.cold_build(trials=trials, fallback=doubt)
@@ -167,15 +210,16 @@ class _Work:
         """Load the binary in a clean child and time the trials; also any doubt about it."""
         names = [kernel.name for kernel in build.kernels]
         fingerprint = self.builder.local.device.fingerprint
-        if drivers.of(fingerprint).slow_contexts and not build.unfinished and not trials:
-            shared = self.builder.loads.submit(compiled.folder, self._load_together)
+        origin = messages.Origin(str(compiled.folder), self.input.options, self.executable)
+        if self.builder.driver.slow_contexts and not build.unfinished and not trials:
+            shared = self.builder.loads.submit(origin, self._load_together)
             if shared and shared.kernels == names:
                 return replace(build, timings=build.timings | {"load": shared.timing}), None
         reference = _results(compiled, trials)
         runnable = tuple(result.trial for result in reference if not result.problem)
-        on_cpu = drivers.of(fingerprint).runs_on_host(fingerprint)
+        on_cpu = self.builder.driver.runs_on_host(fingerprint)
         with self.quiet() if runnable and on_cpu else contextlib.nullcontext():
-            loaded = self._load([compiled.folder], runnable)
+            loaded = self._load([origin], runnable)
         if not loaded.report.loads:
             why = f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"
             return None, _Doubt(why, "refused" if loaded.report.error else "interrupted")
@@ -193,11 +237,14 @@ class _Work:
         timings |= {name: t for name, t in loaded.report.timings.items() if name != "startup"}
         return replace(build, timings=timings, trials=tuple(results)), doubt
 
-    def _load(self, origins: Sequence[Path], trials: tuple[Trial, ...] = ()) -> Outcome:
-        task = messages.Load(self.job.fingerprint, tuple(map(str, origins)), trials)
-        return self._run(task, max(self.job.terms.timeout, _LEAST_LOAD_SECONDS), origins)
+    def _load(self, origins: Sequence[messages.Origin], trials: tuple[Trial, ...] = ()) -> Outcome:
+        task = messages.Load(self.job.fingerprint, tuple(origins), trials)
+        folders = [Path(origin.folder) for origin in origins]
+        return self._run(task, max(self.job.terms.timeout, _LEAST_LOAD_SECONDS), folders)
 
-    def _load_together(self, origins: Sequence[Path]) -> dict[Path, messages.Loaded]:
+    def _load_together(
+        self, origins: Sequence[messages.Origin]
+    ) -> dict[messages.Origin, messages.Loaded]:
         """If anything goes wrong, none counts, and each binary is loaded again by itself."""
         report = self._load(origins).report
         return dict(zip(origins, report.loads, strict=True)) if report.done else {}
@@ -267,6 +314,14 @@ class _Work:
             return None
         self.blobs[blob := Blob.of(data)] = data
         return blob
+
+
+def _source_of(snapshot: Snapshot, place: int) -> int:
+    """The number of the file that the call at this place of the walk was handed."""
+    program = snapshot.program
+    calls = list(program.call.walk())[place:] if program.call else []
+    hashes = [file.sha256 for file in program.files]
+    return hashes.index(calls[0].files[0]) if calls and calls[0].files else 0
 
 
 def _results(child: Outcome, trials: tuple[Trial, ...]) -> list[TrialResult]:

@@ -30,7 +30,7 @@ from clfarm_workers.sandbox.forkserver import INHERITED, Forkserver, Outcome
 _TIMEOUT = 120.0
 _MEMORY = 8 * 2**30
 _LINKERS = ("ld", "ld.*", "*-ld", "*-ld.*", "llvm-spirv*")
-_OFFLINE_TEST = Input("kernel void clfarm_test(global int *o) { o[0] = 1; }\n", [])
+_OFFLINE_TEST = Input(b"kernel void clfarm_test(global int *o) { o[0] = 1; }\n")
 
 
 class Survey(NamedTuple):

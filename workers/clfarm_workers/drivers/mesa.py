@@ -87,7 +87,9 @@ def _refill_by_loading(compiled: Compiled, code: bytes, cache: Path) -> None:
     for name in _entries(cache):
         (cache / name).unlink()
     if compiled.kernels:
-        program = load(compiled.context, [compiled.device], [Binary(code)], Mesa())
+        program = load(
+            compiled.context, [compiled.device], [Binary(code)], Mesa(), compiled.options
+        )
         for name in compiled.kernels:
             cl.Kernel(program, name)
         _await_rest()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Tag, key length, value length, and eight bytes that we do not need. Undocumented; driver 580.
 _ENTRY_HEADER = "<IQQ8x"
+_VERBOSE = b"-cl-nv-verbose"
 _WARP = 32
 _REGISTERS_PER_ALLOTMENT = 256
 _WARPS_PER_ALLOTMENT = 4
@@ -30,7 +31,8 @@ class NvidiaToolchain(Nvidia, Toolchain):
     child_variables = {"CUDA_CACHE_MAXSIZE": str(2**32 - 1)}  # noqa: RUF012
     readable = ("/proc/driver/nvidia*", "/proc/devices", "/proc/modules", "/proc/sys/vm")
     device_files = ("/dev/nvidia*",)
-    extra_options = ("-cl-nv-verbose",)
+    # Whether a compile or a link takes it has not been measured.
+    extra_options = {"build": _VERBOSE + b" "}  # noqa: RUF012
     # Driver 580 makes four contexts a second, however many processes ask at once.
     slow_contexts = True
     diagnostic_forms = (r"ptxas[^:]*?{severity} *: +(?P<message>.*)",)
@@ -45,6 +47,11 @@ class NvidiaToolchain(Nvidia, Toolchain):
             if path.is_file() and (cubin := cubin_of(path.read_bytes(), ptx)):
                 return Finished(cubin)
         return Finished(ptx, unfinished="this driver left no cubin in its cache, so this is PTX")
+
+    def log_for_applications(self, log: str, options: bytes) -> str:
+        if _VERBOSE in options:
+            return log
+        return re.sub(r"(?m)^ptxas (?:info +:| +\.).*\n?|^ +\d+ bytes stack frame.*\n?", "", log)
 
     def resources(self, log: str, code: bytes) -> dict[str, Resources]:
         found: dict[str, Resources] = {}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from clfarm.devices.drivers import Driver
 from clfarm.devices.fingerprint import Fingerprint
+from clfarm.programs.call import Kind
 from clfarm.programs.sizes import LocalSize
 from clfarm_farm.builds.device import Limits
 from clfarm_farm.builds.kernel import Kernel, Parameter
@@ -43,6 +44,7 @@ class Compiled(NamedTuple):
     program: cl.Program
     device: cl.Device
     context: cl.Context
+    options: bytes
     caches: Path
     kernels: Mapping[str, cl.Kernel]
     sizes: Mapping[str, Sequence[LocalSize]]
@@ -73,8 +75,10 @@ class Toolchain(Driver):
     imports: tuple[str, ...] = ()
     """Libraries that its methods import. A confined child cannot, so it does so beforehand."""
 
-    extra_options: tuple[str, ...] = ()
-    """Passed by a worker. They must not change the code, as they are no part of the id."""
+    extra_options: Mapping[Kind, bytes] = {}
+    """Put before a call's own. They must not change the code, as they are no part of the id."""
+    unnamed_source = ""
+    """What `__FILE__` gives in the source, where the driver's own name is a temporary file's."""
     slow_contexts = False
     """Whether making a context costs so much that builds should share the child that checks."""
     finishes_by_launch = False
@@ -94,6 +98,10 @@ class Toolchain(Driver):
 
     def finish(self, compiled: Compiled) -> Finished:
         return Finished(compiled.binary())
+
+    def log_for_applications(self, log: str, options: bytes) -> str:
+        """The log, less what `extra_options` and the driver's temporary files have added."""
+        return log
 
     def resources(self, log: str, code: bytes) -> dict[str, Resources]:
         """What the log and the binary say of each kernel, over OpenCL's own answers."""

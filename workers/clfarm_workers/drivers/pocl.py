@@ -1,6 +1,7 @@
 """PoCL: each kernel is compiled again for every local size, so the sizes go into the binary."""
 
 import os
+import re
 from pathlib import Path
 
 from clfarm.devices.drivers.pocl import Pocl
@@ -23,6 +24,7 @@ class PoclToolchain(Pocl, Toolchain):
     # PoCL puts the severity first, and adds where a macro was spelled.
     diagnostic_forms = (r"{severity}: {place}(?: <Spelling=.*?>)?: (?P<message>.*)",)
     needs_linker = True
+    unnamed_source = "<source>"
 
     def finish(self, compiled: Compiled) -> Finished:
         wanted = {
@@ -59,6 +61,11 @@ class PoclToolchain(Pocl, Toolchain):
                 unsized=tuple(unsized),
             )
         return Finished(code)
+
+    def log_for_applications(self, log: str, options: bytes) -> str:
+        # The headers that a compile is handed go into a temporary folder.
+        log = re.sub(r"(?<![\w/.-])/[\w/.-]*/tempdir[_-][\w-]+/+", "", log)
+        return re.sub(self.source_names[0], self.unnamed_source, log)
 
     def corrected(self, kernel: Kernel, limits: Limits) -> Resources:
         # PoCL 3.1 answers 1024 for every kernel, and 7.1 answers 0.

@@ -17,7 +17,7 @@ def pretend_compiled(compiled: Compiled, cache: Path, version: str) -> list[Path
     program = _latest_program(cache)
     source = "".join(f"kernel void {name}() {{}}\n" for name in compiled.unused)
     empty = pyopencl_private.from_source(compiled.context, source)
-    pyopencl_private.build(empty, "", [compiled.device])
+    pyopencl_private.build(empty, b"", [compiled.device])
     _ = empty.binaries
     placed = []
     for library in list(_latest_program(cache).glob(f"*/{version}/*.so")):

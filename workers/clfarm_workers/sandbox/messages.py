@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from clfarm.binaries.interface import Interface
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Input
 from clfarm_farm.builds.build import Timing
@@ -43,13 +44,23 @@ class Compile(_Task, frozen=True):
     sizes: Sizes
     trials: tuple[Trial, ...]
     finish: bool
+    executable: bool
+    """An object or a library has no kernels, and nothing to finish."""
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """A child's folder with a binary in it, and how that is loaded."""
+
+    folder: str
+    options: bytes
+    executable: bool
 
 
 class Load(_Task, frozen=True):
     """Load the binaries that other children left in `origins`, then time the last one's trials."""
 
     fingerprint: str
-    origins: tuple[str, ...]
+    origins: tuple[Origin, ...]
     trials: tuple[Trial, ...] = ()
 
 
@@ -98,8 +109,11 @@ class ChildReport(msgspec.Struct):
     driver_changed: bool = False
     rejected: bool = False
     """Whether the compiler refused the program."""
+    calls: int = 0
+    """How many of the program's calls succeeded."""
     timings: dict[str, Timing] = msgspec.field(default_factory=dict)
     kernels: list[Kernel] = msgspec.field(default_factory=list)
+    interface: Interface = ()
     unfinished: str | None = None
     unsized: tuple[str, ...] = ()
     trials: list[TrialResult] = msgspec.field(default_factory=list)

@@ -21,7 +21,7 @@ from clfarm.errors import FarmError
 from clfarm.files import FileLock
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import Worker
-from clfarm_farm.backend.jobs import LEASE_SECONDS
+from clfarm_farm.backend.jobs import LEASE_SECONDS, Job
 from clfarm_workers.builder import capacity, probe
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import confinement
@@ -121,7 +121,7 @@ def _config(
     local: LocalDevice, choices: WorkerOptions, folder: Path, lease_seconds: float
 ) -> tuple[WorkerConfig, Worker]:
     host, confined = socket.gethostname(), confinement.is_complete()
-    worker = Worker(host, os.getpid(), local.device.queue, choices.jobs, confined)
+    worker = Worker(host, os.getpid(), local.device.queue, choices.jobs, confined, Job.newest)
     config = WorkerConfig(
         local=local,
         worker=worker.name,

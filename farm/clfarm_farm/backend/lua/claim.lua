@@ -1,4 +1,4 @@
--- ARGV: queue, token, worker, lease in ms, the worker's format.
+-- ARGV: queue, token, worker, lease in ms, the latest job format that the worker reads.
 -- Returns id, record, attempt and the time; 'newer' if only later formats wait; or nothing.
 local queue, worker = key('queue', ARGV[1]), ARGV[3]
 

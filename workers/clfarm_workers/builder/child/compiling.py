@@ -1,6 +1,5 @@
 """Compiling a program, and loading its binary again. Runs in a child."""
 
-import ctypes
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,12 +9,13 @@ from msgspec.structs import replace
 
 from clfarm import pyopencl_private as private
 from clfarm.binaries.binary import Binary
-from clfarm.binaries.loading import load
+from clfarm.binaries.loading import load, read_interface
 from clfarm.programs.sizes import padded
 from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
 from clfarm_workers import drivers
 from clfarm_workers.builder.child import device_query
+from clfarm_workers.builder.child.replay import Rejected, Replay
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.builder.child.trial_runner import TrialRunner
 from clfarm_workers.drivers import Toolchain
@@ -29,23 +29,19 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         device, fingerprint = device_query.find(task.fingerprint)
         driver, context = drivers.of(fingerprint), cl.Context([device])
         # A compiler loads on first use, which is no part of this program's compile time.
-        private.build(private.from_source(context, device_query.TEST_KERNEL), "")
+        private.build(private.from_source(context, device_query.TEST_KERNEL), b"")
     with reporter.phase("compile"):
-        program = private.from_source(context, task.input.source)
+        replay = Replay(context, device, driver)
         try:
-            options = " ".join([*task.input.arguments, *driver.extra_options])
-            private.build(program, options)
-        except cl.Error as error:
-            if error.code not in private.REJECTIONS:
-                raise
-            report.rejected, refusal = True, str(error)
+            program, log = replay.make(task.input)
+        except Rejected as rejection:
+            report.rejected, report.calls, log = True, replay.calls, rejection.log
         # Some drivers (Mali) compile only as each kernel is created.
-        kernels = {} if report.rejected else _kernels(program)
-    log = _log(program, device)
-    if report.rejected:
-        reporter.save_log((log.strip() and log) or f"error: {refusal}\n".encode())
-        return
+        kernels = _kernels(program) if task.executable and not report.rejected else {}
     reporter.save_log(log)
+    if report.rejected:
+        return
+    report.interface = read_interface(program) if task.executable else ()
     text, limits = log.decode(errors="replace"), device_query.limits(device, fingerprint)
     queried = [_query(name, kernel, device) for name, kernel in kernels.items()]
 
@@ -67,10 +63,12 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
     caches = reporter.folder / "caches"
     unused = [name for name in kernels if not task.sizes.launches(name)]
     compiled = Compiled(
-        program, device, context, caches, kernels, sizes, task.sizes.offset, unused, launches
+        *(program, device, context, task.input.options, caches),
+        *(kernels, sizes, task.sizes.offset, unused, launches),
     )
     with reporter.phase("finish"):
-        binary = driver.finish(compiled) if task.finish else Finished(compiled.binary())
+        finishes = task.finish and task.executable
+        binary = driver.finish(compiled) if finishes else Finished(compiled.binary())
     (reporter.folder / CODE).write_bytes(binary.code)
     (reporter.folder / EXTRAS).write_bytes(binary.extras)
     report.kernels = described(binary.code)
@@ -82,10 +80,16 @@ def load_program(task: Load, device_lock: str | None, reporter: ReportFile) -> N
     with reporter.phase("startup"):
         device, fingerprint = device_query.find(task.fingerprint)
         context = cl.Context([device])
+    driver = fingerprint.driver
     for origin in task.origins:
-        binary = Binary(Path(origin, CODE).read_bytes(), Path(origin, EXTRAS).read_bytes())
+        code, extras = (Path(origin.folder, name).read_bytes() for name in (CODE, EXTRAS))
         with reporter.phase("load"):
-            kernels = _kernels(load(context, [device], [binary], fingerprint.driver))
+            if origin.executable:
+                served = Binary(driver.with_generic_code(code) or code, extras)
+                kernels = _kernels(load(context, [device], [served], driver, origin.options))
+            else:
+                cl.Program(context, [device], [code])
+                kernels = {}
         reporter.report.loads.append(Loaded(reporter.report.timings["load"], list(kernels)))
     TrialRunner(context, kernels, device_lock, reporter).run(task.trials, timed=True)
 
@@ -126,17 +130,3 @@ def _query(name: str, kernel: cl.Kernel, device: cl.Device) -> Kernel:
         required_size=padded(required) if all(required) else None,
         arguments=arguments,
     )
-
-
-def _log(program: cl.Program, device: cl.Device) -> bytes:
-    """The raw bytes; PyOpenCL would fail on any that are not UTF-8."""
-    query = _loader.clGetProgramBuildInfo
-    handles = ctypes.c_void_p(program.int_ptr), ctypes.c_void_p(device.int_ptr)
-    size, what = ctypes.c_size_t(), int(cl.program_build_info.LOG)
-    query(*handles, what, ctypes.c_size_t(0), None, ctypes.byref(size))
-    log = ctypes.create_string_buffer(size.value + 1)
-    query(*handles, what, size, log, None)
-    return log.raw.rstrip(b"\0")
-
-
-_loader = ctypes.CDLL(private.library_path())

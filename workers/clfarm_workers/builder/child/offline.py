@@ -23,7 +23,7 @@ _CRASHED = (b"PLEASE submit a bug report", b"Internal Compiler Error")
 def compile_program(task: CompileOffline, reporter: ReportFile) -> None:
     with reporter.phase("startup"):
         if task.warm_up:
-            _run(task, Input(TEST_KERNEL, []))
+            _run(task, Input(TEST_KERNEL.encode()))
     with reporter.phase("compile"):
         ran = _run(task, task.input)
     reporter.save_log(ran.stdout)
@@ -41,12 +41,27 @@ def compile_program(task: CompileOffline, reporter: ReportFile) -> None:
 
 def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[bytes]:
     Path("program.bin").unlink(missing_ok=True)
-    Path("program.cl").write_bytes(given.source.encode())
-    options = " ".join(given.arguments)
-    filled = {"{arguments}": shlex.split(options), "{options}": [options or " "]}
+    Path("program.cl").write_bytes(given.source)
+    options, own = os.fsdecode(given.options), ""
+    if given.folder:
+        # A driver looks for the source's includes in the working directory.
+        options, own = f"-I. {options}", f"{os.getcwd()}/"
+    try:
+        arguments = shlex.split(options)
+    except ValueError as error:
+        return subprocess.CompletedProcess([], 1, f"error: bad options: {error}\n".encode())
+    filled = {"{arguments}": arguments, "{options}": [options or " "]}
+    filled |= {name: [own + name] for name in ("program.cl", "program.bin")}
     command = [task.compiler.executable]
     for word in task.compiler.command:
         command += filled.get(word, [word.replace("{target}", task.target)])
-    # So that it ends even if the monitor and the worker are killed together.
-    tie = partial(process_tree.end_with, os.getpid(), signal.SIGKILL)
-    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, preexec_fn=tie)
+    ran = subprocess.run(
+        command,
+        cwd=given.folder or None,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        # So that it ends even if the monitor and the worker are killed together.
+        preexec_fn=partial(process_tree.end_with, os.getpid(), signal.SIGKILL),
+    )
+    ran.stdout = ran.stdout.replace(os.fsencode(own), b"")
+    return ran

@@ -25,7 +25,7 @@ class ReportFile:
         if (excess := len(log) - MOST_LOG_BYTES + 64) > 0:
             half = (len(log) - excess) // 2
             log = b"%s\n[%d bytes of the log left out]\n%s" % (log[:half], excess, log[-half:])
-        (self.folder / LOG).write_bytes(log if log.strip() else b"")
+        (self.folder / LOG).write_bytes(log)
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
