@@ -30,8 +30,11 @@ def parser(description: str | None, runs: int) -> argparse.ArgumentParser:
 
 
 @contextlib.contextmanager
-def farm(device: str) -> Iterator[tuple[Cluster, User]]:
-    """Real servers and one worker for this driver, and a user of them."""
+def farm(device: str, folder: Path | None = None) -> Iterator[tuple[Cluster, User]]:
+    """Real servers and one worker for this driver, and a user of them.
+
+    The farm's data is temporary unless it is given a folder.
+    """
     if drivers.library(device) is None:
         sys.exit(f"this machine has no {device} driver")
     # So that `timeout` and `kill` also stop the farm.
@@ -39,7 +42,7 @@ def farm(device: str) -> Iterator[tuple[Cluster, User]]:
     # An installed package has its bytecode, and a checkout may not.
     for package in (clfarm, clfarm_cli, clfarm_workers):
         compileall.compile_dir(package.__path__[0], quiet=1)
-    with tempfile.TemporaryDirectory() as name, Cluster(Path(name, "farm")) as cluster:
+    with tempfile.TemporaryDirectory() as name, Cluster(folder or Path(name, "farm")) as cluster:
         cluster.start_worker(device)
         fingerprint = cluster.client.fleet.select()[0].fingerprint
         print(f"{fingerprint.device}, driver {fingerprint.fields['driver']}", flush=True)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from clfarm import settings
@@ -82,6 +83,17 @@ def silx() -> Path:
                 wheel.extractall(f"{scratch}/files", wanted)
             Path(scratch, "files").rename(folder)
     return folder / "silx/resources/opencl"
+
+
+def python_with(requirements: Sequence[str], venv: Path | None = None) -> Path:
+    """The Python of a virtual environment that has these packages, made when first needed."""
+    venv = venv or _cache() / "applications"
+    python = venv / "bin" / "python"
+    if not (venv / "bin" / "pip").exists():
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    install = ["install", "-q", "--disable-pip-version-check", "--only-binary=:all:"]
+    subprocess.run([python, "-m", "pip", *install, *requirements], check=True)
+    return python
 
 
 def _debian(package: str) -> Path:
