@@ -1,24 +1,15 @@
 """A binary that a clean child cannot vouch for is never kept as it is."""
 
-import contextlib
-import os
-import threading
 from pathlib import Path
 
 import pytest
 
 from clfarm.programs.scan import scan
-from clfarm.records import new_id
-from clfarm_farm.backend.jobs import Job
-from clfarm_farm.builds.trial import Buffer, Trial
-from clfarm_workers.builder import probe
-from clfarm_workers.builder.builder import Builder
 from clfarm_workers.sandbox import messages
 from clfarm_workers.sandbox.forkserver import Forkserver
-from tests.support import drivers
 from tests.support.kernels import writes
+from tests.workers.builder.machine import TRIAL, build, builder_on
 
-TRIAL = Trial("k", (1,), arguments=(Buffer("int", 1),))
 DOUBTS = {
     "a clean process cannot load the binary": None,
     "the binary has other kernels than the source": "kernel void other() {}",
@@ -41,24 +32,14 @@ class Swapping(Forkserver):
 
 @pytest.fixture(scope="module")
 def builder(tmp_path_factory):
-    drivers.need("oclgrind")
-    folder = tmp_path_factory.mktemp("builder")
-    environ = os.environ | drivers.variables(folder, "oclgrind")
-    (local,) = probe.find_as_application(environ).local_devices
-    with contextlib.closing(Swapping(environ)) as forkserver:
-        yield Builder(forkserver, local, folder, 2**31)
-
-
-def build(builder, source, trials=()):
-    snapshot, queue = scan(source), builder.local.device.queue
-    job = Job(new_id("b"), snapshot.id, queue, queue, "k", trials=trials)
-    return builder.build(job, snapshot, threading.Event())
+    with builder_on("oclgrind", tmp_path_factory.mktemp("builder"), Swapping) as made:
+        yield made
 
 
 def build_with_bad_binaries(builder, doubt, times):
-    code = build(builder, DOUBTS[doubt]).binary.code if DOUBTS[doubt] else b"no bitcode"
+    code = build(builder, scan(DOUBTS[doubt])).binary.code if DOUBTS[doubt] else b"no bitcode"
     builder.forkserver.code, builder.forkserver.times = code, times
-    return build(builder, writes(1), (TRIAL,)), code
+    return build(builder, scan(writes(1)), (TRIAL,)), code
 
 
 @pytest.mark.parametrize("doubt", DOUBTS)

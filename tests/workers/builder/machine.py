@@ -1,0 +1,32 @@
+"""A real builder on one of this machine's drivers, with no server."""
+
+import contextlib
+import os
+import threading
+
+from clfarm.programs.sizes import Sizes
+from clfarm.records import new_id
+from clfarm_farm.backend.jobs import Job
+from clfarm_farm.builds.trial import Buffer, Trial
+from clfarm_workers.builder import probe
+from clfarm_workers.builder.builder import Builder
+from clfarm_workers.sandbox.forkserver import Forkserver
+from tests.support import drivers
+
+TRIAL = Trial("k", (1,), arguments=(Buffer("int", 1),))
+
+
+@contextlib.contextmanager
+def builder_on(driver, folder, forkserver=Forkserver):
+    drivers.need(driver)
+    environ = os.environ | drivers.variables(folder, driver)
+    (local,) = probe.find_as_application(environ).local_devices
+    with contextlib.closing(forkserver(environ)) as server:
+        yield Builder(server, local, folder, 2**32)
+
+
+def build(builder, snapshot, trials=(), sizes=None, target=None):
+    device = builder.local.device
+    place = (new_id("b"), snapshot.id, device.fingerprint.id, device.queue)
+    job = Job(*place, "k", snapshot.paths, sizes or Sizes(), trials, target=target)
+    return builder.build(job, snapshot, threading.Event())
