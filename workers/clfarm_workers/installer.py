@@ -45,7 +45,7 @@ class Installer:
         done = self._choose(here, ())
         try:
             if farm:
-                source = FarmSource(farm, project.requests)
+                source = FarmSource(farm, project.requests, self.on_note)
                 self._fill(source, done := self._choose(here, source.fingerprints))
         except FarmError as error:
             if not self._can_build_all:

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import force_setattr
 
+from clfarm.binaries.binary import still_unfinished
 from clfarm.binaries.interface import Interface
 from clfarm.programs.sizes import Sizes
 from clfarm.records import Blob, FingerprintId, Id, Record, Sha256
@@ -73,16 +74,24 @@ class Build(Record, frozen=True):
     """The version of the builder, in its driver's module."""
     fallback: Literal["refused", "interrupted"] | None = None
     """Why this is the driver's plain binary: the finished one failed its check, or a child died."""
-    unsized: tuple[str, ...] = ()
-    """The kernels that have no local size, where that is all that leaves it unfinished."""
+    unlaunched: tuple[str, ...] = ()
+    """The kernels that finishing could not launch, where that is all that leaves it unfinished."""
     passed_before: tuple[str, ...] = ()
     """The ids of other trials, which the builds that this one replaced had passed."""
     interface: Interface = ()
     """As the source build gave it."""
     packed_log: bytes | None = None
     """The log for applications. Redis holds every indexed record, so it is compressed."""
+    generic: bool | None = None
+    """Beside `sizes`: whether any other launch runs generic code, with no compile.
+
+    An earlier clfarm did not say, and left out the kernels that a recording never launched.
+    """
+    launch_seconds: dict[str, float] | None = None
+    """By kernel, how long a first launch would have compiled, for one local size."""
 
     def __post_init__(self) -> None:
+        force_setattr(self, "unfinished", still_unfinished(self.unfinished))
         if not self.fallback and (self.unfinished or "").startswith("finishing failed"):
             # The first release stored only the message.
             force_setattr(self, "fallback", "interrupted")
@@ -113,8 +122,19 @@ class Build(Record, frozen=True):
 
     @property
     def seconds_to_build(self) -> float:
-        """What an application that has the binary is saved."""
+        """What the farm spent on the binary."""
         return sum(self.seconds(phase) or 0.0 for phase in ("compile", "finish"))
+
+    def seconds_saved(self, sizes: Sizes) -> float:
+        """How long a first run from source, with these launches, would have compiled."""
+        if self.launch_seconds is None:
+            # The figure that its installed labels have, by which they are known as this build's.
+            return self.seconds_to_build
+        total = self.seconds("compile") or 0.0
+        for kernel in (one for one in self.kernels if sizes.launches(one.name)):
+            versions = 1 if self.sizes is None else len(sizes.of(kernel.name, kernel.required_size))
+            total += self.launch_seconds.get(kernel.name, 0.0) * max(versions, 1)
+        return round(total, 6)
 
     def seconds(self, phase: str) -> float | None:
         return self.timings[phase].wall if phase in self.timings else None

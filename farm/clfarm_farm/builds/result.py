@@ -96,6 +96,8 @@ class Row(NamedTuple):
                 for name in self.entry.sizes.kernels
                 if name not in names
             ]
+            if self.build.generic and self.build.unfinished:
+                found.append(f"its launches may run slower, generic code: {self.build.unfinished}")
             if self.entry.may_fail:
                 found += self._obstacles()
             if self.entry.expect_failure:

@@ -64,7 +64,7 @@ class Verdict(NamedTuple):
 
     @property
     def servable(self) -> bool:
-        """Whether an application may have it. With other sizes it is slower, but right."""
+        """Whether an application may have it. With other sizes it may be slower, but right."""
         return self.complete or self.grade == "other-sizes"
 
 
@@ -77,18 +77,16 @@ def judge(build: Build | None, need: Need) -> Verdict:
         if need.may_fail:
             return Verdict("expected-failure", reusable=True)
         return Verdict("compile-error", f"it does not compile; see clfarm logs {build.id}", True)
-    has_sizes = build.sizes is None or (
-        {*_launches(need.sizes, build.kernels)} <= {*_launches(build.sizes, build.kernels)}
-    )
+    has_sizes = _has_sizes(build, need.sizes)
     failed, ran = failed_trials(build, need.trials), [result.trial for result in build.trials]
     reusable = (
         has_sizes
+        and not _left_out_kernels(build)
         and build.fallback != "interrupted"
         and all(trial in ran for trial in need.trials)
         and all(result.cause != "interrupted" and result.trial in need.trials for result in failed)
     )
-    spared = build.unsized and not any(map(need.sizes.launches, build.unsized))
-    state = reusable, None if spared else build.unfinished
+    state = reusable, _unfinished(build, need.sizes)
     for result in failed:
         reason = f"its trial of {result.trial.kernel} fails; see clfarm show {build.id}"
         return Verdict("trial-failed", reason, *state)
@@ -127,8 +125,8 @@ def displaces(build: Build, indexed: Build | None) -> bool:
 def quality(build: Build) -> Quality:
     launches = None
     if build.sizes is not None:
-        has_code = not build.unfinished or build.unsized
-        launches = sorted(_launches(build.sizes, build.kernels)) if has_code else []
+        made = set() if build.unfinished else {*_launches(build.sizes, build.kernels)}
+        launches = sorted(made | {kernel.name for kernel in build.kernels if build.generic})
     refused = build.fallback == "refused" and bool(_passed(build))
     return Quality(build.finishing, build.status == "ok", not build.unfinished, launches, refused)
 
@@ -141,6 +139,34 @@ def passed_before(build: Build, indexed: Build | None) -> tuple[str, ...]:
     earlier = (*(() if indexed.fallback else _passed(indexed)), *indexed.passed_before)
     ran = {result.trial.id for result in build.trials}
     return tuple(trial for trial in earlier if trial not in ran)[:_MOST_REMEMBERED_TRIALS]
+
+
+def runs_generic_code(build: Build) -> bool:
+    """Whether no launch of it compiles, whatever the local size."""
+    if build.generic is None:
+        return build.sizes is not None and not build.unfinished and not _left_out_kernels(build)
+    return build.generic
+
+
+def _has_sizes(build: Build, sizes: Sizes) -> bool:
+    if build.sizes is None:
+        return True
+    made = {*_launches(build.sizes, build.kernels)}
+    if not _left_out_kernels(build):
+        made.update(kernel.name for kernel in build.kernels)
+    return made.issuperset(_launches(sizes, build.kernels))
+
+
+def _left_out_kernels(build: Build) -> bool:
+    """Whether an earlier clfarm built only those kernels that a recording had launched."""
+    if build.generic is not None or build.sizes is None:
+        return False
+    return not all(build.sizes.launches(kernel.name) for kernel in build.kernels)
+
+
+def _unfinished(build: Build, sizes: Sizes) -> str | None:
+    spared = build.unlaunched and not any(map(sizes.launches, build.unlaunched))
+    return None if spared or build.generic else build.unfinished
 
 
 def _rank(build: Build) -> tuple[int, bool, bool]:

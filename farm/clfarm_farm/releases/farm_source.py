@@ -1,6 +1,6 @@
 """The farm's index as a `BinarySource`, and the labels that its builds get."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 from clfarm.binaries.binary import Binary, Label
@@ -8,11 +8,12 @@ from clfarm.binaries.binary_source import Item, Offer, UnavailableError, no_matc
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError
 from clfarm.programs.summary import Summary
+from clfarm.text import one_line, some
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests
-from clfarm_farm.builds.verdict import Need, Verdict, judge, quality
+from clfarm_farm.builds.verdict import Need, Verdict, judge, quality, runs_generic_code
 
 
 def judged(
@@ -36,7 +37,7 @@ def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
         )
     reached = quality(build)
     return label._replace(
-        seconds=build.seconds_to_build,
+        seconds=build.seconds_saved(request.sizes),
         sha256=build.binary.sha256,
         unfinished=verdict.unfinished,
         log=log,
@@ -49,8 +50,10 @@ def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
 class FarmSource:
     parallel = 8
 
-    def __init__(self, farm: Farm, requests: Requests) -> None:
-        self._farm, self._requests = farm, requests
+    def __init__(
+        self, farm: Farm, requests: Requests, on_note: Callable[[str], None] = lambda text: None
+    ) -> None:
+        self._farm, self._requests, self._on_note = farm, requests, on_note
 
     @property
     def fingerprints(self) -> list[Fingerprint]:
@@ -60,6 +63,17 @@ class FarmSource:
         device = self._devices.get(fingerprint.id)
         unknown = None if device else no_match(fingerprint, self.fingerprints)
         found = judged(self._farm, self._requests(fingerprint), device or Device(fingerprint))
+        if slower := [
+            request.name
+            for request, build, verdict in found
+            if build and verdict.grade == "other-sizes" and runs_generic_code(build)
+        ]:
+            self._on_note(
+                one_line(
+                    f"warning: on {fingerprint.device}, slower generic code will run for some local"
+                    f" sizes of {some(slower)}; run clfarm submit to build those sizes"
+                )
+            )
         return [
             Item(request.name, request.snapshot.id, partial(self._offer, request, build, verdict))
             if build and verdict.servable
@@ -83,4 +97,5 @@ class FarmSource:
                 # That has dropped it from the index, so the farm now merely lacks it.
                 raise UnavailableError(str(error)) from error
 
-        return Offer(label_of(request, build, verdict), fetch, note=verdict.reason or None)
+        note = None if runs_generic_code(build) else verdict.reason or None
+        return Offer(label_of(request, build, verdict), fetch, note=note)

@@ -188,7 +188,9 @@ class _Work:
             binary=self._keep(code),
             extras=self._keep(extras),
             unfinished=unfinished,
-            unsized=report.unsized,
+            unlaunched=report.unlaunched,
+            launch_seconds=report.launch_seconds,
+            generic=bool(driver.with_generic_code(code)) if driver.specialises else None,
             fallback=fallback and fallback.cause,
             sizes=sizes if driver.specialises else None,
             kernels=tuple(report.kernels),
@@ -278,7 +280,7 @@ class _Work:
         report = outcome.report
         if report.driver_changed:
             raise DriverChanged("the driver is not the one that the worker started with")
-        if not report.done or report.rejected or (report.unfinished and not report.unsized):
+        if not report.done or report.rejected or (report.unfinished and not report.unlaunched):
             self._check_room(outcome)
         if not report.done and report.phase == "startup" and outcome.ending.cause == "exit":
             raise WorkerFault(f"the worker cannot build: {exit_reason.explain(outcome)}")

@@ -52,24 +52,28 @@ class MesaToolchain(Mesa, Toolchain):
         cache = compiled.caches / "MESA_SHADER_CACHE_DIR" / CACHE
         _refill_by_loading(compiled, code, cache)
         loaded = _entries(cache)
-        unlaunched = []
+        entries, unlaunched, seconds = loaded, [], {}
         for name, kernel in compiled.kernels.items():
-            trials = compiled.trials.get(name, ())
+            trials, start = compiled.trials.get(name, ()), time.time()
             for run in trials:
                 run()
             if not trials and not _throw_away_launch(compiled, kernel):
                 unlaunched.append(name)
             _await_rest()
-        entries = _entries(cache)
+            before, entries = entries, _entries(cache)
+            # An entry is written as soon as it is compiled, however long the kernel then runs.
+            ends = [(cache / entry).stat().st_mtime for entry in entries - before]
+            seconds[name] = max([start, *ends]) - start
+        unlaunched.sort(key=lambda name: name in compiled.unused)
         reason = None
-        if unlaunched:
+        if len(unlaunched) < len(compiled.kernels) and entries == loaded:
+            reason, unlaunched = "this Mesa left nothing in its shader cache", []
+        elif unlaunched:
             reason = (
                 f"Mesa compiles {unlaunched[0]} at its first launch, which needs real arguments"
                 " here; declare a trial for it in clfarm.toml"
             )
-        elif compiled.kernels and entries == loaded:
-            reason = "this Mesa left nothing in its shader cache"
-        return Finished(code, _pack(cache, entries), reason)
+        return Finished(code, _pack(cache, entries), reason, tuple(unlaunched), seconds)
 
     def corrected(self, kernel: Kernel, limits: Limits) -> Resources:
         # Mesa 22.3 answers 32 for every kernel, though launches of the device's limit work.

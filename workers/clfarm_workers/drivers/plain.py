@@ -22,8 +22,10 @@ class Finished(NamedTuple):
     extras: bytes = b""
     unfinished: str | None = None
     """Why a first launch will still compile, and what to do about it."""
-    unsized: tuple[str, ...] = ()
-    """The kernels that have no local size, where that is all that is left undone."""
+    unlaunched: tuple[str, ...] = ()
+    """The kernels that could not be launched, where that is all that is left undone."""
+    launch_seconds: Mapping[str, float] = {}
+    """By kernel, how long a first launch would have compiled, for one local size."""
 
 
 class Resources(TypedDict, total=False):

@@ -1,13 +1,15 @@
-"""PoCL: each kernel is compiled again for every local size, so the sizes go into the binary."""
+"""PoCL: a binary gets each kernel's generic version, and a faster one for each known local size."""
 
 import os
 import re
+import statistics
+import time
+from collections import defaultdict
 from pathlib import Path
 
 from clfarm.devices.drivers.pocl import Pocl
 from clfarm_farm.builds.device import Limits
 from clfarm_farm.builds.kernel import Kernel
-from clfarm_workers.drivers import pocl_unused
 from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchain
 
 _VERSIONS = "POCL_BINARY_SPECIALIZE_WG"
@@ -37,30 +39,32 @@ class PoclToolchain(Pocl, Toolchain):
         }
         versions = sorted(set().union(*wanted.values()))
         cache = compiled.caches / "POCL_CACHE_DIR"
-        # Without specialisation PoCL would launch the generic version, so that must be real.
-        skips = compiled.unused and "POCL_WORK_GROUP_SPECIALIZATION" not in os.environ
-        empty = pocl_unused.pretend_compiled(compiled, cache, _GENERIC) if skips else []
+        starts = [time.time()]
         if versions:
             stand_ins = _stand_ins(compiled, cache, wanted, versions)
             for grid in _GRIDS + _OFFSET_GRIDS:
                 if alike := [v for v in versions if v.lstrip("0123456789-") == grid.lstrip("-")]:
+                    starts.append(time.time())
                     _compile(compiled, alike)
             for link in stand_ins:
                 link.unlink()
                 link.parent.rmdir()
-        pocl_unused.keep_out(empty)
         code = compiled.binary()
-        made = {(path.parts[-3], path.parts[-2]) for path in cache.glob("*/*/*/*/*.so")}
-        if lacking := [k for k, names in wanted.items() if any((k, n) not in made for n in names)]:
+        made = _seconds_of_versions(cache, starts)
+        if lacking := [k for k, names in wanted.items() if not names <= made[k].keys()]:
             return Finished(code, unfinished=f"PoCL made no machine code for {lacking[0]}")
-        if unsized := [k for k, names in wanted.items() if not names and k not in compiled.unused]:
-            return Finished(
-                code,
-                unfinished=f"PoCL compiles each local size at its first launch, and {unsized[0]}"
-                " has none that fits; declare them with --local-size or local_sizes",
-                unsized=tuple(unsized),
+        seconds = {
+            kernel: statistics.mean(made[kernel].get(name, 0.0) for name in names or [_GENERIC])
+            for kernel, names in wanted.items()
+        }
+        unsized = [k for k, names in wanted.items() if not names and k not in compiled.unused]
+        reason = None
+        if unsized and not self.with_generic_code(code):
+            reason = (
+                f"this PoCL's binary cannot be made to run generic code, so {unsized[0]} compiles"
+                " at its first launch; declare its sizes with --local-size or local_sizes"
             )
-        return Finished(code)
+        return Finished(code, unfinished=reason, launch_seconds=seconds)
 
     def log_for_applications(self, log: str, options: bytes) -> str:
         # The headers that a compile is handed go into a temporary folder.
@@ -108,3 +112,17 @@ def _stand_ins(
             links.append(kernel / version / generic.name)
             os.link(generic, links[-1])
     return links
+
+
+def _seconds_of_versions(cache: Path, starts: list[float]) -> defaultdict[str, dict[str, float]]:
+    """By kernel, the versions in the cache and how long each took.
+
+    PoCL makes one after another, so each began when the last was written, or at one of `starts`.
+    """
+    written = sorted((path.stat().st_mtime, path) for path in cache.glob("*/*/*/*/*.so"))
+    seconds: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    last = starts[0]
+    for end, path in written:
+        start = max([last, *(start for start in starts if start < end)])
+        seconds[path.parts[-3]][path.parts[-2]], last = max(end - start, 0.0), end
+    return seconds

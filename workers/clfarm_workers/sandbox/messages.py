@@ -115,7 +115,8 @@ class ChildReport(msgspec.Struct):
     kernels: list[Kernel] = msgspec.field(default_factory=list)
     interface: Interface = ()
     unfinished: str | None = None
-    unsized: tuple[str, ...] = ()
+    unlaunched: tuple[str, ...] = ()
+    launch_seconds: dict[str, float] = msgspec.field(default_factory=dict)
     trials: list[TrialResult] = msgspec.field(default_factory=list)
     loads: list[Loaded] = msgspec.field(default_factory=list)
     devices: list[Device] = msgspec.field(default_factory=list)

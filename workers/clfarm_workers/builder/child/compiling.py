@@ -41,7 +41,7 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
     reporter.save_log(log)
     if report.rejected:
         return
-    report.interface = read_interface(program) if task.executable else ()
+    report.interface = read_interface(program) if kernels else ()
     text, limits = log.decode(errors="replace"), device_query.limits(device, fingerprint)
     queried = [_query(name, kernel, device) for name, kernel in kernels.items()]
 
@@ -72,7 +72,8 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
     (reporter.folder / CODE).write_bytes(binary.code)
     (reporter.folder / EXTRAS).write_bytes(binary.extras)
     report.kernels = described(binary.code)
-    report.unfinished, report.unsized = binary.unfinished, binary.unsized
+    report.unfinished, report.unlaunched = binary.unfinished, binary.unlaunched
+    report.launch_seconds = {name: round(s, 3) for name, s in binary.launch_seconds.items()}
     runner.run(task.trials, timed=False)
 
 
@@ -104,8 +105,8 @@ def refine(kernels: Sequence[Kernel], driver: Toolchain, log: str, code: bytes) 
 
 
 def _kernels(program: cl.Program) -> dict[str, cl.Kernel]:
-    # PyOpenCL's own listing fails for a program that has none.
-    names = program.kernel_names.split(";")
+    # For a program that has none, PyOpenCL's own listing fails, as do Intel's names (CPU, 2026.2).
+    names = program.kernel_names.split(";") if program.num_kernels else []
     return {name: cl.Kernel(program, name) for name in sorted(filter(None, names))}
 
 
