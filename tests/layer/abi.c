@@ -4,9 +4,17 @@
 
 #include "opencl.h"
 
-#define SLOT(name) \
-    _Static_assert(offsetof(Calls, name) == offsetof(cl_icd_dispatch, cl##name), #name);
+#define SLOT(slot, Result, name, ...)                                                    \
+    _Static_assert(offsetof(Calls, name) == offsetof(cl_icd_dispatch, cl##name), #name); \
+    _Static_assert(slot < SLOTS_2_1, #name);
+#define LAST(count, name) \
+    _Static_assert((count - 1) * sizeof(Unused) == offsetof(cl_icd_dispatch, name), #count);
 #define NUMBER(name) _Static_assert(name == CL_##name, #name);
 
-/* The test lists every call and every constant of opencl.h in here. */
+EACH_CALL(SLOT)
+LAST(SLOTS_1_0, clGetGLContextInfoKHR)
+LAST(SLOTS_1_2, clCreateFromGLTexture)
+LAST(SLOTS_2_1, clGetKernelSubGroupInfo)
+
+/* The test lists every constant of opencl.h in here. */
 #include "checks.h"

@@ -44,7 +44,7 @@ class Ran(NamedTuple):
 class Machine:
     def __init__(self, root, driver="pocl", **variables):
         icd = Path("/etc/OpenCL/vendors", f"{driver}.icd")
-        if not icd.exists():
+        if "OCL_ICD_VENDORS" not in variables and not icd.exists():
             pytest.skip(f"{driver} is not installed")
         self.root = root
         self.recording = root / "recording"

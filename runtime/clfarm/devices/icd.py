@@ -9,7 +9,9 @@ from pathlib import Path
 
 def icd_files(environ: Mapping[str, str]) -> list[str]:
     """The drivers that an application's loader would find: `.icd` files, or else libraries."""
-    named = [name for name in environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
+    # `clfarm run` names its layer as a driver too, and that one has no platform.
+    skipped = {"", *environ.get("OPENCL_LAYERS", "").split(os.pathsep)}
+    named = [n for n in environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if n not in skipped]
     system = environ.get("OPENCL_VENDOR_PATH") or "/etc/OpenCL/vendors"
     if vendors := environ.get("OCL_ICD_VENDORS"):
         if not os.path.isdir(vendors):

@@ -1,4 +1,7 @@
-"""OpenCL loaders that ignore layers, as the CUDA toolkit's does, and what to put before them."""
+"""Loaders that take neither the layer nor the proxy driver, and what to put before them.
+
+ocl-icd before 2.3 is one: it reads neither OPENCL_LAYERS nor OCL_ICD_FILENAMES.
+"""
 
 import contextlib
 import os
@@ -14,17 +17,19 @@ def front_folder(environ: Mapping[str, str]) -> Path | None:
     folders = filter(None, environ.get("LD_LIBRARY_PATH", "").split(":"))
     named = [path for folder in folders if os.path.isfile(path := Path(folder, _NAME))]
     system = _system_loaders()
-    if all(map(_honours_layers, named[:1] or system)):
+    if all(_reads(one, "OPENCL_LAYERS", "OCL_ICD_FILENAMES") for one in named[:1] or system):
         return None
-    better = next(filter(_honours_layers, [*_pyopencl_loaders(), *named, *system]), None)
+    known = [*_pyopencl_loaders(), *named, *system]
+    better = next((one for one in known if _reads(one, "OPENCL_LAYERS")), None)
     return better and _folder_with(better.resolve())
 
 
-def _honours_layers(loader: Path) -> bool:
+def _reads(loader: Path, *any_of: str) -> bool:
     try:
-        return b"OPENCL_LAYERS\0" in loader.read_bytes()
+        code = loader.read_bytes()
     except OSError:
         return False
+    return any(f"{variable}\0".encode() in code for variable in any_of)
 
 
 def _system_loaders() -> list[Path]:

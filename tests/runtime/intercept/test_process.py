@@ -41,6 +41,7 @@ def test_the_environment_gains_only_what_serving_needs(machine):
     )
     changed = {line.partition("=")[0] for line in bare ^ wrapped}
     loading = {"PYTHONPATH", "OPENCL_LAYERS", "LD_LIBRARY_PATH", "OCL_ICD_PLATFORM_SORT"}
+    loading.add("OCL_ICD_FILENAMES")
     assert changed - loading == {"CLFARM_RUN_SOCKET", "CLFARM_RUN_RECORDS"}
 
 

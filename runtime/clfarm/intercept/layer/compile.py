@@ -18,7 +18,8 @@ def compile_layer(output: Path = LIBRARY, flags: Sequence[str] = ()) -> None:
     """Raises `OSError` if there is no compiler, and `CalledProcessError` if it fails."""
     compiler = shlex.split(os.environ.get("CC") or "cc")
     sources = sorted(map(str, LIBRARY.parent.glob("*.c")))
-    subprocess.run([*compiler, *_FLAGS.split(), *flags, *sources, "-o", str(output)], check=True)
+    command = [*compiler, *_FLAGS.split(), *flags, *sources, "-ldl", "-o", str(output)]
+    subprocess.run(command, check=True)
 
 
 if __name__ == "__main__":

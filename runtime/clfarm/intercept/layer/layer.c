@@ -5,15 +5,33 @@
  * Every decision is made in Python: see ../hook/wire.py. */
 #include "layer.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "routing.h"
 #include "wire.h"
-
-#define EXPORTED __attribute__((visibility("default")))
 
 Calls next;
 bool recording;
+static Calls calls;
+
+static void set_up(void) {
+    const char *records = getenv(RECORD_VARIABLE);
+    recording = records && *records;
+    fill_with_routes(&next);
+    intercept_programs(&calls);
+    intercept_builds(&calls);
+    intercept_queries(&calls);
+    intercept_kernels(&calls);
+    intercept_launches(&calls);
+}
+
+const Calls *layer_calls(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up);
+    return &calls;
+}
 
 Status answer(const void *value, size_t size, size_t room, void *out, size_t *size_out) {
     if (out && room < size) return INVALID_VALUE;
@@ -32,20 +50,12 @@ EXPORTED Status clGetLayerInfo(Name name, size_t room, void *out, size_t *size_o
 /* A process with two loaders calls this twice. Both tables lead to the same drivers. */
 EXPORTED Status clInitLayer(uint32_t count, const Calls *target, uint32_t *count_out,
                             const Calls **calls_out) {
-    static Calls calls;
     const uint32_t known = sizeof calls / sizeof(Unused);
     if (!target || !count_out || !calls_out || count < known) return INVALID_VALUE;
-    const char *records = getenv(RECORD_VARIABLE);
-    recording = records && *records;
-    next = *target;
-    /* The loader sends the calls that are left empty straight on. */
-    intercept_programs(&calls);
-    intercept_builds(&calls);
-    intercept_queries(&calls);
-    intercept_kernels(&calls);
-    if (recording) intercept_launches(&calls);
+    route_through_loader(target);
     *count_out = known;
-    *calls_out = &calls;
+    /* The loader sends the calls that are left empty straight on. */
+    *calls_out = layer_calls();
     return SUCCESS;
 }
 

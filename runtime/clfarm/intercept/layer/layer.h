@@ -6,9 +6,14 @@
 
 #include "opencl.h"
 
-/* The next layer, or the driver. */
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The next layer, or the driver of each call's first argument. */
 extern Calls next;
 extern bool recording;
+
+/* Set the layer up, once. The calls that it does not intercept are left empty. */
+const Calls *layer_calls(void);
 
 void intercept_programs(Calls *calls);
 void intercept_builds(Calls *calls);

@@ -24,6 +24,7 @@ enum {
     INVALID_VALUE = -30,
     INVALID_BUILD_OPTIONS = -43,
     INVALID_OPERATION = -59,
+    PLATFORM_NOT_FOUND_KHR = -1001,
     BUILD_ERROR = -2,
 
     PLATFORM_VERSION = 0x0901,
@@ -54,45 +55,54 @@ enum {
 
 typedef void (*Unused)(void);
 
-/* The start of a loader's table of calls. A gap is named after its first slot. */
-typedef struct {
-    Unused from_0[1];
-    Status (*GetPlatformInfo)(Platform, Name, size_t, void *, size_t *);
-    Unused from_2[1];
-    Status (*GetDeviceInfo)(Device, Name, size_t, void *, size_t *);
-    Unused from_4[4];
-    Status (*GetContextInfo)(Context, Name, size_t, void *, size_t *);
-    Unused from_9[17];
-    Program (*CreateProgramWithSource)(Context, uint32_t, const char **, const size_t *, Status *);
-    Program (*CreateProgramWithBinary)(Context, uint32_t, const Device *, const size_t *,
-                                       const unsigned char **, Status *, Status *);
-    Status (*RetainProgram)(Program);
-    Status (*ReleaseProgram)(Program);
-    Status (*BuildProgram)(Program, uint32_t, const Device *, const char *, Notify, void *);
-    Unused from_31[1];
-    Status (*GetProgramInfo)(Program, Name, size_t, void *, size_t *);
-    Status (*GetProgramBuildInfo)(Program, Device, Name, size_t, void *, size_t *);
-    Kernel (*CreateKernel)(Program, const char *, Status *);
-    Status (*CreateKernelsInProgram)(Program, uint32_t, Kernel *, uint32_t *);
-    Status (*RetainKernel)(Kernel);
-    Status (*ReleaseKernel)(Kernel);
-    Unused from_38[1];
-    Status (*GetKernelInfo)(Kernel, Name, size_t, void *, size_t *);
-    Status (*GetKernelWorkGroupInfo)(Kernel, Device, Name, size_t, void *, size_t *);
-    Unused from_41[18];
-    Status (*EnqueueNDRangeKernel)(Queue, Kernel, uint32_t, const size_t *, const size_t *,
-                                   const size_t *, uint32_t, const Event *, Event *);
-    Status (*EnqueueTask)(Queue, Kernel, uint32_t, const Event *, Event *);
-    Unused from_61[37];
-    Status (*CompileProgram)(Program, uint32_t, const Device *, const char *, uint32_t,
-                             const Program *, const char **, Notify, void *);
-    Program (*LinkProgram)(Context, uint32_t, const Device *, const char *, uint32_t,
-                           const Program *, Notify, void *, Status *);
-    Unused from_100[1];
-    Status (*GetKernelArgInfo)(Kernel, uint32_t, Name, size_t, void *, size_t *);
-    Unused from_102[35];
-    Kernel (*CloneKernel)(Kernel, Status *);
-    Program (*CreateProgramWithIL)(Context, const void *, size_t, Status *);
+/* Each call's slot in a dispatch table, its result, its name and its parameters. A line here is
+ * all that `next` and the proxy driver need. The first parameter must be an OpenCL object. */
+#define EACH_CALL(CALL)                                                                           \
+    CALL(1, Status, GetPlatformInfo, Platform, Name, size_t, void *, size_t *)                    \
+    CALL(3, Status, GetDeviceInfo, Device, Name, size_t, void *, size_t *)                        \
+    CALL(8, Status, GetContextInfo, Context, Name, size_t, void *, size_t *)                      \
+    CALL(26, Program, CreateProgramWithSource, Context, uint32_t, const char **, const size_t *,  \
+         Status *)                                                                                \
+    CALL(27, Program, CreateProgramWithBinary, Context, uint32_t, const Device *, const size_t *, \
+         const unsigned char **, Status *, Status *)                                              \
+    CALL(28, Status, RetainProgram, Program)                                                      \
+    CALL(29, Status, ReleaseProgram, Program)                                                     \
+    CALL(30, Status, BuildProgram, Program, uint32_t, const Device *, const char *, Notify,       \
+         void *)                                                                                  \
+    CALL(32, Status, GetProgramInfo, Program, Name, size_t, void *, size_t *)                     \
+    CALL(33, Status, GetProgramBuildInfo, Program, Device, Name, size_t, void *, size_t *)        \
+    CALL(34, Kernel, CreateKernel, Program, const char *, Status *)                               \
+    CALL(35, Status, CreateKernelsInProgram, Program, uint32_t, Kernel *, uint32_t *)             \
+    CALL(36, Status, RetainKernel, Kernel)                                                        \
+    CALL(37, Status, ReleaseKernel, Kernel)                                                       \
+    CALL(39, Status, GetKernelInfo, Kernel, Name, size_t, void *, size_t *)                       \
+    CALL(40, Status, GetKernelWorkGroupInfo, Kernel, Device, Name, size_t, void *, size_t *)      \
+    CALL(59, Status, EnqueueNDRangeKernel, Queue, Kernel, uint32_t, const size_t *,               \
+         const size_t *, const size_t *, uint32_t, const Event *, Event *)                        \
+    CALL(60, Status, EnqueueTask, Queue, Kernel, uint32_t, const Event *, Event *)                \
+    CALL(98, Status, CompileProgram, Program, uint32_t, const Device *, const char *, uint32_t,   \
+         const Program *, const char **, Notify, void *)                                          \
+    CALL(99, Program, LinkProgram, Context, uint32_t, const Device *, const char *, uint32_t,     \
+         const Program *, Notify, void *, Status *)                                               \
+    CALL(101, Status, GetKernelArgInfo, Kernel, uint32_t, Name, size_t, void *, size_t *)         \
+    CALL(137, Kernel, CloneKernel, Kernel, Status *)                                              \
+    CALL(138, Program, CreateProgramWithIL, Context, const void *, size_t, Status *)
+
+/* How many slots a table has at least, by its driver's version of OpenCL. */
+enum { SLOTS_1_0 = 75, SLOTS_1_2 = 109, SLOTS_2_1 = 143 };
+
+#define MEMBER(slot, Result, name, ...) \
+    struct {                            \
+        Unused before_##name[slot];     \
+        Result (*name)(__VA_ARGS__);    \
+    };
+
+/* The start of a dispatch table. Every OpenCL object begins with a pointer to its driver's. */
+typedef union {
+    Unused slots[SLOTS_2_1];
+    EACH_CALL(MEMBER)
 } Calls;
+
+#undef MEMBER
 
 #endif

@@ -24,6 +24,15 @@ def _hook() -> None:
         importlib.import_module("_clfarm_hook.intercept.hook.program_build").install()
 
 
+def _drop_the_proxy_driver() -> None:
+    """As environment.py does for an .icd file, if the application has named one since."""
+    if os.environ.get("OCL_ICD_VENDORS", "").endswith(".icd"):
+        skipped = ["", *os.environ.get("OPENCL_LAYERS", "").split(":")]
+        names = [n for n in os.environ.pop("OCL_ICD_FILENAMES", "").split(":") if n not in skipped]
+        if names:
+            os.environ["OCL_ICD_FILENAMES"] = ":".join(names)
+
+
 class _Finder:
     """Finds PyOpenCL as the other finders would, and hooks it once it has loaded."""
 
@@ -46,6 +55,7 @@ class _Loader:
 
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
+        _drop_the_proxy_driver()
         self._loader.exec_module(module)
         # An unforeseen PyOpenCL or Python must still run; the layer serves it instead.
         try:  # noqa: SIM105
