@@ -152,7 +152,7 @@ class _Writer:
         if self.chance(0.15):
             name = rng.choice(["../", "./", "sub/../", "../base/", "../two/", "linked/../"]) + name
             unsure = True
-        operand = f'"{name}"' if self.chance(0.6) else f"<{name}>"
+        operand = f'"{name}"' if self.chance(0.9 if "*" in name else 0.6) else f"<{name}>"
         suffix = "_next" * following
         keyword = "import" if not following and self.chance(0.02) else f"include{suffix}"
         kind = rng.random()
@@ -222,6 +222,8 @@ class _Writer:
             line = line.replace("~", "??-")
         elif "??" not in line:
             cut = rng.randrange(1, len(line))
+            # Clang 15 fails at random on a splice just before the `)` of a `__has_include`.
+            cut -= line[cut] == ")"
             line = line[:cut] + rng.choice(["\\\n", "\\ \n", "??/\n", "\\\f\n", ""]) + line[cut:]
         return line
 

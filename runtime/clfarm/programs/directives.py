@@ -9,6 +9,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
+PROBES = ("__has_include", "__has_include_next")
+
 _SPLICE = r"\\[ \t\f\v]*\n"
 _SPLICE_OR_TRIGRAPH = r"(?:\\|\?\?/)[ \t\f\v]*\n|\?\?([=/'()!<>-])"
 _TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
@@ -46,18 +48,18 @@ class Include(NamedTuple):
 
 class Directives(NamedTuple):
     includes: list[Include]
-    by_macro: bool
-    """Whether a macro names any include."""
+    by_macro: frozenset[str]
+    """The keywords of the includes that a macro names."""
     probes_by_macro: bool = False
     """Whether one of those is a `__has_include`, for which a file that is left out is no error."""
 
 
 def find(text: str) -> Directives:
-    spliced, cuts, removed = _splice(text)
+    spliced = _splice(text)
     # Includes mostly stand at the top, and what follows the last one need not be read.
     last = max(spliced.rfind("include"), spliced.rfind("import"))
     if last < 0:
-        return Directives([], False)
+        return Directives([], frozenset())
     includes, by_macro = [], set()
     for match in re.finditer(_TOKEN, spliced):
         if match.start() > last:
@@ -68,20 +70,20 @@ def find(text: str) -> Directives:
         if match["alias"]:
             line = _line_before(spliced, match.start())
             if re.match(rf"\s*{_HASH}", line) and not re.search(_MENTION, line):
-                by_macro.add("probe")
+                by_macro.add("__has_include")
             continue
         group = "keyword" if match["keyword"] else "probe"
         if group == "keyword" and before and not before.endswith("*/"):
             continue
         operand = match["operand"]
         if operand and not (group == "probe" and _takes_parameter(spliced, match)):
-            start, end = match.start(group), match.end()
-            start += removed[bisect_right(cuts, start)]
-            end += removed[bisect_left(cuts, end)]
-            includes.append(Include(operand[1:-1], operand[0] == '"', match[group], start, end))
+            quoted, span = operand[0] == '"', (match.start(group), match.end())
+            includes.append(Include(operand[1:-1], quoted, match[group], *span))
         elif not before.endswith("define"):
-            by_macro.add(group)
-    return Directives(includes, bool(by_macro), "probe" in by_macro)
+            by_macro.add(match[group])
+    if includes and len(spliced) < len(text):
+        includes = _before_splicing(text, includes)
+    return Directives(includes, frozenset(by_macro), not by_macro.isdisjoint(PROBES))
 
 
 def redirect(text: str, includes: list[Include], paths: list[str]) -> str:
@@ -100,46 +102,67 @@ def code(text: str) -> str:
     """The text without its comments and the includes that spell out their file."""
 
     def kept(match: re.Match[str]) -> str:
-        if match["operand"] and match["probe"] and _takes_parameter(match.string, match):
-            return match[0]
-        return " " if match["operand"] or match[0][0] == "/" else match[0]
+        if match.lastgroup is None:
+            return " " if match[0][0] == "/" else match[0]
+        if match["operand"] and not (match["probe"] and _takes_parameter(match.string, match)):
+            return " "
+        return re.sub(_COMMENT, " ", match[0])
 
-    return re.sub(_TOKEN, kept, _splice(text)[0])
+    return re.sub(_TOKEN, kept, _splice(text))
+
+
+def lines(text: str) -> list[tuple[str, str]]:
+    """The keyword and the rest of each directive that `code` leaves."""
+    return re.findall(rf"(?m)^[^\S\n]*{_HASH}[^\S\n]*(\w+)(.*)", code(text))
+
+
+def guard(text: str) -> str | None:
+    """The macro of an `#ifndef` that encloses the whole text, and defines it first."""
+    # `code` would leave out the includes that spell out their file.
+    text = code(re.sub(r"\b(?:include|import)", "other", _splice(text))).strip()
+    start = re.match(rf"{_HASH}\s*ifndef\s+(\w+)\s*{_HASH}\s*define\s+\1\b", text)
+    if not start or not text.endswith("endif"):
+        return None
+    depth = 1
+    for word, _ in lines(text)[1:]:
+        if depth == 0 or (depth == 1 and word.startswith("el")):
+            return None
+        depth += word.startswith("if") - (word == "endif")
+    return start[1]
+
+
+def opens_comment_if_skipped(text: str, include: Include) -> bool:
+    """In a skipped block Clang reads `<a/*b.h>` as ordinary tokens."""
+    if include.quoted or "/*" not in include.name:
+        return False
+    words = [word for word, _ in lines(text[: include.start])]
+    return sum(word.startswith("if") for word in words) > words.count("endif")
 
 
 def directive_lines(text: str) -> str:
     """The `code` of the directives alone, since no other token can become an include's name."""
-    spliced = _splice(text)[0]
+    spliced = _splice(text)
     start = _HASH if "%:" in spliced else "#"
     # Looking only at what follows a `#` is far faster than reading all of the text.
-    lines = re.findall(rf"{start}(?>(?:[^\n/]+|{_COMMENT}|/)*)", spliced)
-    quick = "\n".join(lines)
-    if quick.count("\n") < len(lines):
+    found = re.findall(rf"{start}(?>(?:[^\n/]+|{_COMMENT}|/)*)", spliced)
+    quick = "\n".join(found)
+    if quick.count("\n") < len(found):
         return code(quick)
     # What seemed to be a comment of several lines may have been none, and have hidden directives.
     return "\n".join([code(quick), *re.findall(rf"{start}.*", code(spliced))])
 
 
-def mentions(text: str, *words: str) -> bool:
-    """Whether any of the words is in the text, were it in a comment or cut by a splice."""
-    spliced = _splice(text)[0]
-    return any(word in spliced for word in words)
-
-
 def uses_file_name(texts: Iterable[str]) -> bool:
     """Whether a file's name could reach the code."""
     macros = r"\b(?:__(?:BASE_)?FILE(?:_NAME)?__|__builtin_FILE)\b"
-    return any(
-        mentions(text, "__FILE_", "_FILE__", "n_FILE") and re.search(macros, code(text))
-        for text in texts
-    )
+    return any("FILE" in _splice(text) and re.search(macros, code(text)) for text in texts)
 
 
 def enclosing_macro(text: str, include: Include) -> str | None:
     """The macro in whose definition a `__has_include` stands."""
-    if not include.keyword.startswith("__has"):
+    if include.keyword not in PROBES:
         return None
-    before = _splice(text[: include.start])[0]
+    before = _splice(text[: include.start])
     definition = re.match(_DEFINITION, _line_before(before, len(before)))
     return definition[1] if definition else None
 
@@ -169,17 +192,27 @@ def _line_before(spliced: str, position: int) -> str:
     return re.sub(_TOKEN, kept, spliced[:position]).rpartition("\n")[2]
 
 
-def _splice(text: str) -> tuple[str, list[int], list[int]]:
-    """Join continued lines and replace trigraphs; also where each cut lies, and their sum."""
+def _splice(text: str) -> str:
+    """Join continued lines, and replace trigraphs."""
+    # One character is found far faster than two, in a text or at the start of a pattern.
+    if "?" in text and re.search(r"\?\?", text):
+        return re.sub(_SPLICE_OR_TRIGRAPH, lambda match: _TRIGRAPHS.get(match[1], ""), text)
+    return re.sub(_SPLICE, "", text) if "\\" in text else text
+
+
+def _before_splicing(text: str, includes: list[Include]) -> list[Include]:
+    """The includes with their places in the text as it was given."""
     cuts: list[int] = []
     removed = [0]
-
-    def replacement(match: re.Match[str]) -> str:
-        kept = _TRIGRAPHS[match[1]] if match.lastindex else ""
+    for match in re.finditer(_SPLICE_OR_TRIGRAPH if "??" in text else _SPLICE, text):
+        if match.start() - removed[-1] > includes[-1].end:
+            break
         cuts.append(match.start() - removed[-1])
-        removed.append(removed[-1] + len(match[0]) - len(kept))
-        return kept
-
-    # A pattern that begins with one character is found far faster.
-    pattern = _SPLICE_OR_TRIGRAPH if "??" in text else _SPLICE
-    return re.sub(pattern, replacement, text), cuts, removed
+        removed.append(removed[-1] + len(match[0]) - bool(match.lastindex))
+    return [
+        include._replace(
+            start=include.start + removed[bisect_right(cuts, include.start)],
+            end=include.end + removed[bisect_left(cuts, include.end)],
+        )
+        for include in includes
+    ]

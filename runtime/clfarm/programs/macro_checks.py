@@ -1,77 +1,82 @@
-"""The uses of macros in includes that would mean something else once a program is laid out."""
+"""The includes that would mean something else once a program is laid out."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from clfarm.errors import InputError
-from clfarm.programs import directives, options
-from clfarm.programs.nodes import Node
+from clfarm.programs import directives, macro_includes
+from clfarm.programs.nodes import Node, is_read_once
+from clfarm.programs.reach import Reach, Use
 
-_START = r"(?m)^[^\S\n]*(?:#|%:)[^\S\n]*"
+Finder = Callable[[str, str], object]
+"""From a name, and the includer's folder if it is quoted, to the inode that it finds."""
 
 
-def check(
-    nodes: Sequence[Node], arguments: Sequence[str], exists: Callable[[str, str], bool]
-) -> None:
-    """`exists` says whether a quoted name finds a file, from an includer's folder."""
-    macros = None
-    for node in nodes:
-        if node.by_macro and directives.mentions(node.text, "_next", "import"):
-            _check_keywords(node)
+def check(reach: Reach, roundabout: Sequence[str], finds: Finder) -> None:
+    for number, node in enumerate(reach.nodes):
         for include, found in zip(node.spelled, node.includes, strict=True):
-            if not (macro := directives.enclosing_macro(node.text, include)):
-                continue
-            macros = macros or _Macros(nodes, arguments)
-            if include.quoted:
-                # It is answered once for all, but a compiler looks beside the file that asks.
-                folders = {user.folder for user in macros.users(macro)}
-                differs = any(exists(include.name, f) != (found is not None) for f in folders)
-            else:
-                differs = any(word in macros.bodies for word in re.findall(r"\w+", include.name))
-            if differs:
+            macro = directives.enclosing_macro(node.text, include)
+            if macro and number in reach.read:
+                _check_probe(reach, macro, include, found is not None, finds)
+            if directives.opens_comment_if_skipped(node.text, include) and number in reach.read:
                 raise InputError(
-                    f"macro {macro} in {node.label} asks for {include.name}, and the answer"
-                    " depends on where the macro is used",
-                    "write that __has_include in the #if itself",
+                    f"in {node.label}, <{include.name}> begins a comment if its #if is skipped",
+                    "write the name in quotes",
                 )
+        unusual = not node.macro_keywords <= {"include", "__has_include"}
+        if node.by_macro and (unusual or roundabout) and number in reach.read:
+            for use in reach.uses(node):
+                _check_keyword(reach, node, use)
+                for name in use.could_name(roundabout):
+                    _check_roundabout(reach, node, use, name, finds)
 
 
-def _check_keywords(node: Node) -> None:
+def _check_probe(
+    reach: Reach, macro: str, probe: directives.Include, answer: bool, finds: Finder
+) -> None:
+    """One in a macro is answered once for all, but a compiler answers it at each use."""
+    for node in (reach.nodes[number] for number in sorted(reach.read)):
+        if not any(macro in use.words for use in reach.uses(node)):
+            continue
+        if probe.quoted:
+            differs = bool(finds(probe.name, node.folder)) != answer
+        else:
+            differs = any(word in reach.macros for word in re.findall(r"\w+", probe.name))
+        if differs:
+            raise InputError(
+                f"macro {macro} asks for {probe.name} in {node.label}, and the answer"
+                " depends on where the macro is used",
+                "write that __has_include in the #if itself",
+            )
+
+
+def _check_keyword(reach: Reach, node: Node, use: Use) -> None:
     """A macro's name finds a file that forwards, and that has no place and is another file."""
-    from clfarm.programs.macro_includes import SOURCE_SUFFIXES
-
-    if node.depth < 0 and not node.label.endswith(SOURCE_SUFFIXES):
+    if use.keyword == "import":
+        targets = (reach.nodes[number] for number in reach.named(node, use))
+        differs = not all(is_read_once(one.text) or reach.is_guarded(one) for one in targets)
+    elif use.keyword.endswith("_next") and node.place is not None:
+        places = (reach.nodes[number].place for number in reach.named(node, use))
+        differs = any(place is not None and place <= node.place for place in places)
+    else:
         return
-    uses = [r"(import)\b"]
-    if node.place is not None:
-        uses += [r"(include_next)\b", r"(?:el)?if\b.*(__has_include_next)\s*\("]
-    code = re.sub(r"(?s)/\*.*?\*/", " ", directives.code(node.text))
-    if use := re.search(f"{_START}(?:{'|'.join(uses)})", code):
+    if differs:
         raise InputError(
-            f"a macro names the file of an {use[use.lastindex or 0]} in {node.label},"
+            f"a macro names the file of an {use.keyword} in {node.label},"
             " which the farm cannot follow",
             "spell the name out",
         )
 
 
-class _Macros:
-    def __init__(self, nodes: Sequence[Node], arguments: Sequence[str]) -> None:
-        self.bodies: dict[str, set[str]] = defaultdict(set)
-        """The words in every definition of each macro."""
-        self._conditions: list[tuple[Node, set[str]]] = []
-        for define in filter(None, map(options.as_define, arguments)):
-            self.bodies[define.name].update(re.findall(r"[\w$]+", define.value))
-        for node in nodes:
-            lines = directives.directive_lines(node.text)
-            for name, body in re.findall(rf"{_START}define\s+([\w$]+)(.*)", lines):
-                self.bodies[name].update(re.findall(r"[\w$]+", body))
-            conditions = " ".join(re.findall(rf"{_START}(?:el)?if\b(.*)", lines))
-            self._conditions.append((node, set(re.findall(r"[\w$]+", conditions))))
-
-    def users(self, macro: str) -> list[Node]:
-        """The files with a condition that could expand a macro, through others too."""
-        names = {macro}
-        while more := {name for name, words in self.bodies.items() if words & names} - names:
-            names |= more
-        return [node for node, words in self._conditions if words & names]
+def _check_roundabout(reach: Reach, node: Node, use: Use, name: str, finds: Finder) -> None:
+    """Laid out, a program has no links, and none of the folders that hold no header."""
+    ways = [("", {})] * use.angled + [(node.folder, reach.beside[node.origin])] * use.quoted
+    for folder, scope in ways:
+        number = macro_includes.found_when_laid_out(name, reach.search, scope)
+        laid_out = None if number is None else reach.nodes[number].inode
+        if number != 0 and laid_out != finds(name, folder):
+            raise InputError(
+                f"a macro in {node.label} could name the include {name},"
+                " which the farm cannot follow through its `..`",
+                "name the file without entering a folder and leaving it again",
+            )

@@ -9,7 +9,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
@@ -83,6 +83,10 @@ class Spellings:
         for word in set(code.split()):
             if "." in word or "/" in word:
                 self._words.update(re.findall(r"[\w./+-]*[./][\w./+-]*[A-Za-z_]\w*", word[:512]))
+                # A macro's argument may hold any other character too, as in `HAS(<v~2.h>)`.
+                self._words.update(
+                    re.findall(r"[(<,]([^()<>,]*\.[A-Za-z]\w*)(?=[)>,])", word[:512])
+                )
 
     def names(self) -> set[str]:
         return set(filter(None, map(usable_name, self._as_spelled())))
@@ -108,19 +112,23 @@ class Spellings:
     def pieced(self, folder: str, inside: str = "") -> Iterator[str]:
         """The files under a folder whose names could be pasted together from what was read."""
         for entry in os.scandir(os.path.join(folder, inside)):
-            if _visible(entry.name) and all(map(self._pastes, re.findall(r"\w+", entry.name))):
+            if _visible(entry.name) and is_pasted(entry.name, self._tokens):
                 if entry.is_dir(follow_symlinks=False):
                     yield from self.pieced(folder, f"{inside}{entry.name}/")
                 else:
                     yield inside + entry.name
 
-    def _pastes(self, word: str) -> bool:
-        """Any digits may be part of it, since the device's own macros give numbers."""
+
+def is_pasted(name: str, tokens: Container[str]) -> bool:
+    """Whether tokens can make each word of a name. The device's own macros may give any digits."""
+    for word in re.findall(r"\w+", name):
         ends = {0}
         for end in range(1, len(word) + 1):
-            if any(word[i:end] in self._tokens or word[i:end].isdigit() for i in ends):
+            if any(word[i:end] in tokens or word[i:end].isdigit() for i in ends):
                 ends.add(end)
-        return len(word) in ends
+        if len(word) not in ends:
+            return False
+    return True
 
 
 def usable_name(spelled: str) -> str | None:
@@ -137,13 +145,6 @@ def found_when_laid_out(name: str, *places: Mapping[str, int]) -> int | None:
         if not any(plain.startswith(entered) for plain in names):
             return None
     return names.get(posixpath.normpath(name))
-
-
-def roundabout_include(name: str) -> InputError:
-    return InputError(
-        f"a macro could name the include {name}, which the farm cannot follow through its `..`",
-        "name the file without entering a folder and leaving it again",
-    )
 
 
 def absolute_include(path: str, where: str) -> InputError:

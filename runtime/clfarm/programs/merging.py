@@ -9,22 +9,22 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from clfarm.errors import InputError
 from clfarm.programs.nodes import Node, Scopes, is_read_once
+from clfarm.programs.reach import Reach
 
 
-def merged(
-    nodes: list[Node], search: dict[str, int], beside: Scopes
-) -> tuple[list[Node], dict[str, int], Scopes]:
+def merged(reach: Reach) -> tuple[list[Node], dict[str, int], Scopes]:
     """The nodes that remain, in their order, and the names with the numbers that they now have."""
+    nodes, search, beside = reach.nodes, reach.search, reach.beside
     by_inode: dict[object, list[int]] = defaultdict(list)
     for number, node in enumerate(nodes):
         by_inode[node.inode].append(number)
     groups = [group for group in by_inode.values() if group[1:]]
-    linked = [group for group in groups if len({nodes[n].folder for n in group}) > 1]
-    for group in linked:
-        _share_what_is_found([nodes[number] for number in group])
+    linked = [ways for group in groups if (ways := _linked_ways(reach, group))]
+    for ways in linked:
+        _share_what_is_found(ways)
     meanings = _meanings(nodes, search, beside)
-    for group in linked:
-        _check_links([nodes[number] for number in group], meanings, search, beside)
+    for ways in linked:
+        _check_links(ways, meanings, search, beside)
     keys: list[Hashable] = [
         # Ids have always told apart the folders in which such a file was searched for.
         (node.folder, node.name, node.searched and "include_next" in node.text and (node.place,), m)
@@ -36,18 +36,35 @@ def merged(
         for include, found in zip(node.spelled, node.includes, strict=True)
         if include.keyword == "import"
     }
+    firsts = _firsts(keys)
     for group in groups:
         first = nodes[group[0]]
-        if len({keys[n] for n in group}) > 1 and (imported & {*group} or is_read_once(first.text)):
-            if len({meanings[number] for number in group}) > 1:
+        if len({firsts[n] for n in group}) > 1 and (
+            imported & {*group} or is_read_once(first.text)
+        ):
+            meant = {meanings[number] for number in group}
+            if len(meant) > 1:
+                meant = {meanings[n] for n in group if n in reach.read} or {group[0]}
+            if len(meant) > 1:
                 raise InputError(
                     f"{first.label} is read only once, and what its includes find depends on"
                     " which include reaches it first",
                     "include it in one way everywhere, or give it an #ifndef guard instead",
                 )
             for number in group:
-                keys[number] = keys[group[0]]
-    return _renumbered(nodes, _firsts(keys), search, beside)
+                firsts[number] = min(meant)
+    return _renumbered(nodes, firsts, search, beside)
+
+
+def _linked_ways(reach: Reach, group: Sequence[int]) -> list[Node]:
+    """The ways to a file, if a compiler could meet it in one folder and then read it in another."""
+    first = reach.nodes[group[0]]
+    if not (first.spelled or first.by_macro) or len({reach.nodes[n].folder for n in group}) == 1:
+        return []
+    if reach.read.isdisjoint(group) or (reach.probed.isdisjoint(group) and reach.is_guarded(first)):
+        return []
+    ways = [reach.nodes[n] for n in group if n in reach.read or n in reach.probed]
+    return ways if len({node.folder for node in ways}) > 1 else []
 
 
 def _from_its_folder(ways: Sequence[Node]) -> list[int]:

@@ -20,6 +20,7 @@ class Node:
         self.spelled: list[directives.Include] = []
         self.includes: tuple[int | None, ...] = ()
         """Per spelled-out include, the number of the node that it finds."""
+        self.macro_keywords: frozenset[str] = frozenset()
         self.by_macro = self.probes_by_macro = False
         self.place: int | None = None
         """The searched folder after which `#include_next` goes on.

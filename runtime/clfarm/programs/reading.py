@@ -5,7 +5,7 @@ import stat
 
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits
-from clfarm.text import decode, is_unicode
+from clfarm.text import decode, exact_bytes
 
 
 def read_source(path: str, label: str) -> str:
@@ -36,7 +36,7 @@ def checked_text(data: bytes | str, label: str) -> str:
         # C strings are often saved or passed with their terminator.
         text = decode(text.removesuffix("\n").rstrip("\0"), keep_bytes=True)
     # A comment's encoding is no part of a program, but a literal's is.
-    if not is_unicode(text) and is_unicode(directives.code(text)):
+    if has_raw_bytes(text) and not has_raw_bytes(directives.code(text)):
         text = decode(text)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -45,6 +45,11 @@ def checked_text(data: bytes | str, label: str) -> str:
             "remove it, or save the file as UTF-8",
         )
     return text
+
+
+def has_raw_bytes(text: str) -> bool:
+    """Whether it holds a byte that was not UTF-8. Encoding tells far sooner than searching."""
+    return not text.isascii() and text.encode(errors="ignore") != exact_bytes(text)
 
 
 def scannable(text: str) -> str:

@@ -12,9 +12,9 @@ from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
 from clfarm.programs.nodes import Node, Scopes, is_read_once
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
-from clfarm.programs.reading import checked_text, read_source
+from clfarm.programs.reading import checked_text, has_raw_bytes, read_source
 from clfarm.programs.snapshot import Snapshot
-from clfarm.text import exact_bytes, is_unicode, storable
+from clfarm.text import exact_bytes, storable
 
 Source = str | bytes | os.PathLike[str]
 
@@ -51,6 +51,7 @@ class _Scan:
         self._numbers: dict[tuple[str, str, int | None, bool], int] = {}
         self._first: dict[tuple[str, str], Node | None] = {}
         """Each file as it was first reached, or None for a candidate that is not text."""
+        self._roundabout: list[str] = []
         self._followed = 0
         self._files = self._bytes = 0
         self._real = cache(os.path.realpath)
@@ -91,7 +92,7 @@ class _Scan:
         names = self._file_names() if directives.uses_file_name([*texts, *self._arguments]) else ()
         # The first release built these wrongly, so its binaries must not be found.
         corrected = names or options.redefines_strictly(self._arguments)
-        version = NEWEST_VERSION if corrected or not all(map(is_unicode, texts)) else 1
+        version = NEWEST_VERSION if corrected or any(map(has_raw_bytes, texts)) else 1
         program = Program(self._arguments, tuple(files), search, tuple(scopes), version, names)
         return Snapshot(program.identify(), program, texts, paths, tuple(notes))
 
@@ -110,7 +111,8 @@ class _Scan:
         while self._followed < len(self._nodes):
             node = self._nodes[self._followed]
             self._followed += 1
-            node.spelled, node.by_macro, node.probes_by_macro = self._find(node.text)
+            node.spelled, node.macro_keywords, node.probes_by_macro = self._find(node.text)
+            node.by_macro = bool(node.macro_keywords)
             node.includes = tuple(self._resolve(node, include) for include in node.spelled)
         if any("__has_include" in argument.partition("=")[2] for argument in self._arguments):
             self._nodes[0].by_macro = self._nodes[0].probes_by_macro = True
@@ -184,22 +186,22 @@ class _Scan:
 
     def _settle(self, search: dict[str, int], beside: Scopes) -> tuple[dict[str, int], Scopes]:
         """Refuse what no one graph could say, and keep one node of those that mean the same."""
-        if beside or any(i.keyword.startswith("__has") for n in self._nodes for i in n.spelled):
-            from clfarm.programs import macro_checks
+        spelled = (include for node in self._nodes for include in node.spelled)
+        unusual = any(one.keyword in directives.PROBES or "/*" in one.name for one in spelled)
+        repeats = len({node.inode for node in self._nodes}) < len(self._nodes)
+        if beside or unusual or repeats:
+            from clfarm.programs import macro_checks, merging
+            from clfarm.programs.reach import Reach
 
-            macro_checks.check(self._nodes, self._arguments, self._exists)
-        if len({node.inode for node in self._nodes}) < len(self._nodes):
-            from clfarm.programs.merging import merged
-
-            self._nodes, search, beside = merged(self._nodes, search, beside)
+            reach = Reach(self._nodes, self._arguments, search, beside)
+            macro_checks.check(reach, self._roundabout, self._finds)
+            if repeats:
+                self._nodes, search, beside = merging.merged(reach)
         return search, beside
 
-    def _exists(self, name: str, beside: str) -> bool:
-        return self._first_inode([beside, *self._searched], name) is not None
-
-    def _first_inode(self, folders: Sequence[str], name: str) -> object:
-        inodes = (self._inode(os.path.join(folder, name)) for folder in folders)
-        return next(filter(None, inodes), None)
+    def _finds(self, name: str, beside: str) -> object:
+        folders = filter(None, [beside, *self._searched])
+        return next(filter(None, (self._inode(os.path.join(f, name)) for f in folders)), None)
 
     def _read(self, path: str, label: str) -> str:
         if self._within:
@@ -261,13 +263,7 @@ class _Scan:
                     if number is not None and number != search.get(name):
                         scope[name] = number
             self._follow()
-        for name in spellings.roundabout():
-            for folder, scope in [("", {}), *((origin[0], s) for origin, s in beside.items())]:
-                number = macro_includes.found_when_laid_out(name, search, scope)
-                meant = self._first_inode([*filter(None, [folder]), *self._searched], name)
-                laid_out = None if number is None else self._nodes[number].inode
-                if meant != laid_out and number != 0 and name.split("/")[0] not in mapped:
-                    raise macro_includes.roundabout_include(name)
+        self._roundabout = [n for n in spellings.roundabout() if n.split("/")[0] not in mapped]
         return search, beside
 
     def _candidate(self, path: str, place: int | None) -> int | None:

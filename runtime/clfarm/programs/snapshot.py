@@ -104,8 +104,13 @@ def lay_out(snapshot: Snapshot, folder: Path, alias: str = "", unnamed: str = ""
         search = f"{root}/clfarm-search{PADDING}"
         _forward(on_disk(search), program.search, places)
         # PoCL 3.1 tries the working directory before -I, but only after the includer's folder.
-        for home, scope in zip(homes, program.scopes, strict=True):
-            _forward(on_disk(home), {**program.search, **scope}, places)
+        scopes = [{**program.search, **scope} for scope in program.scopes]
+        for number, (file, name, text) in enumerate(zip(program.files, names, texts, strict=True)):
+            own = is_plain_name(name) and re.search(r"include\s+__FILE__", text)
+            if own and file.scope is not None:
+                scopes[file.scope][name] = number
+        for home, scope in zip(homes, scopes, strict=True):
+            _forward(on_disk(home), scope, places)
         arguments.append(include_flag(search))
     prelude = prelude and f'#line 1 "<command line>"\n{prelude}'
     return _input(f'{prelude}#include "{places[0]}"\n' if as_header else texts[0], arguments)
