@@ -57,7 +57,7 @@ class Directives(NamedTuple):
 def find(text: str) -> Directives:
     spliced = _splice(text)
     # Includes mostly stand at the top, and what follows the last one need not be read.
-    last = max(spliced.rfind("include"), spliced.rfind("import"))
+    last = max(_last(spliced, "include"), _last(spliced, "import"))
     if last < 0:
         return Directives([], frozenset())
     includes, by_macro = [], set()
@@ -135,8 +135,9 @@ def opens_comment_if_skipped(text: str, include: Include) -> bool:
     """In a skipped block Clang reads `<a/*b.h>` as ordinary tokens."""
     if include.quoted or "/*" not in include.name:
         return False
-    words = [word for word, _ in lines(text[: include.start])]
-    return sum(word.startswith("if") for word in words) > words.count("endif")
+    # Blocks are not counted, since a skipped `#error /*` may hide an `#endif`.
+    before = (word for word, _ in lines(text[: include.start]))
+    return any(word.startswith("if") for word in before) and "endif" in _splice(text[include.end :])
 
 
 def directive_lines(text: str) -> str:
@@ -165,6 +166,14 @@ def enclosing_macro(text: str, include: Include) -> str | None:
     before = _splice(text[: include.start])
     definition = re.match(_DEFINITION, _line_before(before, len(before)))
     return definition[1] if definition else None
+
+
+def _last(text: str, word: str) -> int:
+    """Where a word last stands, other than in a longer one such as "important"."""
+    start = text.rfind(word)
+    while start >= 0 and text[start + len(word) : start + len(word) + 1].isalpha():
+        start = text.rfind(word, 0, start)
+    return start
 
 
 def _takes_parameter(spliced: str, probe: re.Match[str]) -> bool:

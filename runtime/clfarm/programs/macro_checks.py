@@ -74,7 +74,8 @@ def _check_roundabout(reach: Reach, node: Node, use: Use, name: str, finds: Find
     for folder, scope in ways:
         number = macro_includes.found_when_laid_out(name, reach.search, scope)
         laid_out = None if number is None else reach.nodes[number].inode
-        if number != 0 and laid_out != finds(name, folder):
+        meant = finds(name, folder)
+        if number != 0 and (bool(laid_out) != bool(meant) if use.probes else laid_out != meant):
             raise InputError(
                 f"a macro in {node.label} could name the include {name},"
                 " which the farm cannot follow through its `..`",

@@ -25,6 +25,10 @@ class Use(NamedTuple):
     """Its own, and those of every macro that it could expand."""
 
     @property
+    def probes(self) -> bool:
+        return self.keyword in ("if", *directives.PROBES)
+
+    @property
     def quoted(self) -> bool:
         return not self.words.isdisjoint('"#')
 
@@ -107,6 +111,6 @@ class Reach:
             if found is not None and (include.keyword in directives.PROBES) == probes
         }
         for use in self.uses(node) if node.by_macro else ():
-            if (use.keyword in ("if", *directives.PROBES)) == probes:
+            if use.probes == probes:
                 targets |= self.named(node, use)
         return targets

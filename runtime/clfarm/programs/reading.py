@@ -5,7 +5,7 @@ import stat
 
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits
-from clfarm.text import decode, exact_bytes
+from clfarm.text import decode
 
 
 def read_source(path: str, label: str) -> str:
@@ -49,7 +49,12 @@ def checked_text(data: bytes | str, label: str) -> str:
 
 def has_raw_bytes(text: str) -> bool:
     """Whether it holds a byte that was not UTF-8. Encoding tells far sooner than searching."""
-    return not text.isascii() and text.encode(errors="ignore") != exact_bytes(text)
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return True
+    return False
 
 
 def scannable(text: str) -> str:
