@@ -124,6 +124,10 @@ def test_a_miss_is_seen_once_when_the_loader_has_layers_too(tmp_path, built, loa
     assert (ran.counts, ran.origins) == ((0, 1), ["source"])
 
 
+def test_a_loader_that_takes_the_proxy_driver_is_not_replaced(two_drivers, loaders):
+    assert two_drivers.run("printenv", "LD_LIBRARY_PATH").stdout == f"{loaders}\n"
+
+
 def test_a_run_inside_a_run_serves_once(two_drivers, built, tmp_path):
     other = shutil.copy(built / "layer.so", tmp_path)
     inner = ["env", f"CLFARM_LAYER={other}", *RUN, "--json", "--"]
