@@ -80,7 +80,7 @@ def test_a_build_that_was_interrupted_once_is_not_reused_and_displaces_nothing(
         submit = owner.start("submit", "--json", *arguments)
         signal_in_phase(worker, phase, number)
         (build,) = builds_of(submit, status=int(phase == "trial"))
-        assert build["problems"] or "finishing failed" in build["unfinished"]
+        assert build["problems"] or "finishing failed" in build["warnings"][0]
 
     interrupted()
     (good,) = owner.submit()
@@ -89,9 +89,9 @@ def test_a_build_that_was_interrupted_once_is_not_reused_and_displaces_nothing(
     assert owner.submit() == [good | {"cached": True}]
 
 
-def test_an_install_leaves_another_applications_finished_binary_alone(user):
+def test_an_install_leaves_another_applications_binary_with_more_sizes_alone(user):
     user.write({"k.cl": writes(5)})
-    assert user.json(*PUBLISH, "k.cl")["devices"][0]["unfinished"]
+    assert user.json(*PUBLISH, "k.cl")["devices"][0]["unfinished"] == {}
     user.submit("k.cl", "--local-size", 1)
     assert install(user, "k.cl", "--local-size", 1)["installed"] == ["k"]
     assert install(user, "--lock", "clfarm.lock")["present"] == ["k"]
@@ -102,13 +102,13 @@ def test_an_install_leaves_another_applications_finished_binary_alone(user):
 def test_a_release_keeps_its_finished_binary_when_the_farm_has_only_a_worse(own_farm, owner):
     worker = own_farm.start_worker("pocl")
     owner.write({"k.cl": writes(5), "clfarm.toml": PLAIN.replace("[1]", "[1, 2, 4]")})
-    assert not owner.json(*PUBLISH)["devices"][0]["unfinished"]
+    published = owner.json(*PUBLISH)["devices"]
     index = own_farm.client.index
     assert [index.drop(build) for build in index.everything()] == [True]
     submit = owner.start("submit", "--json")
     signal_in_phase(worker, "finish", signal.SIGKILL)
-    assert "finishing failed" in builds_of(submit)[0]["unfinished"]
-    assert not owner.json(*PUBLISH, "--no-build")["devices"][0]["unfinished"]
+    assert "finishing failed" in builds_of(submit)[0]["warnings"][0]
+    assert owner.json(*PUBLISH, "--no-build")["devices"] == published
 
 
 def test_a_recorded_program_that_is_then_submitted_with_no_sizes_is_built_once(user):
@@ -117,13 +117,23 @@ def test_a_recorded_program_that_is_then_submitted_with_no_sizes_is_built_once(u
     application = Path(__file__).parents[1] / "support/application.py"
     user.clfarm("run", "--record", "recording", "--", sys.executable, application, order)
     assert user.submit("--recording", "recording")[0]["finished"]
-    first, second = (user.submit("k.cl")[0] for _ in range(2))
-    assert (first["cached"], second["cached"], second["finished"]) == (False, True, False)
+    (unsized,) = user.submit("k.cl")
+    assert (unsized["cached"], unsized["finished"]) == (True, True)
     assert user.json(*PUBLISH, "k.cl", "--no-build")["devices"][0]["programs"] == ["k"]
     (recorded,) = user.submit("--recording", "recording")
     assert (recorded["cached"], recorded["finished"]) == (True, True)
     assert install(user, "--recording", "recording")["unfinished"] == {}
     assert user.application()["compiled"] == 0
+
+
+def test_a_declared_size_that_the_build_lacks_is_a_warning_and_a_reason_to_build(user):
+    user.write({"k.cl": writes(7)})
+    user.submit("k.cl")
+    ran = user.clfarm("install", "k.cl", "--local-size", 4, "--require", "--json")
+    (device,) = json.loads(ran.stdout)["devices"]
+    assert (device["installed"], device["unfinished"]) == (["k"], {})
+    assert "generic code will run for some local sizes of k" in ran.stderr
+    assert not user.submit("k.cl", "--local-size", 4)[0]["cached"]
 
 
 @pytest.mark.parametrize("farm_named", [False, True])

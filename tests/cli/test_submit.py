@@ -77,17 +77,15 @@ def test_an_unchanged_header_is_uploaded_once(farm, tmp_path):
 
 def test_pocl_is_finished_for_the_declared_sizes_and_keeps_the_old_ones(user):
     user.write({"k.cl": writes(5)})
-    assert (
-        "declare them with --local-size" in user.clfarm("submit", "k.cl", "--device", "pocl").stdout
-    )
+    assert user.submit("k.cl")[0]["finished"]
     user.submit("k.cl", "--local-size", "4")
     (build,) = user.submit("k.cl", "--local-size", "64")
     assert (build["cached"], build["finished"], build["local_sizes"]) == (False, True, ["4", "64"])
     assert user.submit("k.cl", "--local-size", "4")[0]["cached"]
     user.clfarm("install", "k.cl")
-    for items, local, compiled in [(4, 4, 0), (2**20, 64, 0), (2, 2, 1)]:
+    for items, local in [(4, 4), (2**20, 64), (2, 2)]:
         seen = user.application(items=items, local=local)
-        assert (seen["hit"], seen["value"], seen["compiled"]) == (True, 5, compiled)
+        assert (seen["hit"], seen["value"], seen["compiled"]) == (True, 5, 0)
 
 
 def test_a_required_size_overrides_the_programs(user):

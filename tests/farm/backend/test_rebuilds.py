@@ -63,13 +63,13 @@ steps = st.builds(
 
 
 def versions(sizes):
-    """The machine code that an application with these sizes launches."""
+    """Every kernel's generic code, and what an application with these sizes launches."""
     launched = [kernel for kernel in KERNELS if not sizes.observed or kernel in sizes.kernels]
-    return {
+    return set(KERNELS) | {
         f"{kernel} {size} {offset}"
         for kernel in launched
-        for size in (None, *sizes.kernels.get(kernel, sizes.program))
-        for offset in {False, bool(size) and kernel in sizes.offset}
+        for size in sizes.kernels.get(kernel, sizes.program)
+        for offset in {False, kernel in sizes.offset}
     }
 
 
@@ -88,8 +88,7 @@ class ModelCompiler:
         wrong = outcome == "wrong" and bool(trials)
         fallback = {"killed while finishing": "interrupted", "refused": "refused"}.get(outcome)
         fallback = "refused" if wrong else fallback
-        unsized = [k for k in KERNELS if sizes.launches(k) and not sizes.of(k) and not fallback]
-        truth = {"versions": [] if fallback else sorted(versions(sizes)), "wrong": wrong}
+        truth = {"versions": sorted(versions(Sizes() if fallback else sizes)), "wrong": wrong}
         truth |= {"fallback": fallback, "passed": [r.trial.kernel for r in trials if not r.problem]}
         code = json.dumps(truth | {"id": job.id}).encode()
         build = replace(
@@ -100,8 +99,8 @@ class ModelCompiler:
             trials=trials,
             sizes=sizes,
             fallback=fallback,
-            unsized=tuple(unsized),
-            unfinished="it is not finished" if fallback or unsized else None,
+            generic=True,
+            unfinished="it is not finished" if fallback else None,
         )
         return Product(build, {build.binary: code})
 

@@ -91,7 +91,8 @@ def test_a_corrected_builder_replaces_what_an_earlier_one_made_and_never_the_rev
 def test_a_job_of_a_later_format_keeps_its_attempts_and_holds_up_no_other(empty_farm):
     jobs, redis = empty_farm.jobs, empty_farm.redis
     later = key("job", submit(empty_farm, {"later": writes(1)}).rows[0].build.id)
-    redis.hset(later, "record", redis.hget(later, "record").replace('"format":1', '"format":2'))
+    record = redis.hget(later, "record").replace('"format":1', f'"format":{Job.newest + 1}')
+    redis.hset(later, "record", record)
     submit(empty_farm, {"ours": writes(2)})
     assert decode(Job, jobs.claim(CARD.queue, "here:1").record).name == "ours"
     with pytest.raises(NewerFormatError, match="upgrade this worker"):

@@ -56,6 +56,21 @@ def test_nvidias_report_gives_each_kernel_its_own_numbers():
     assert diagnostics.parse(log, TEXTS) == ()
 
 
+def test_applications_get_nvidias_report_only_if_they_asked_for_it():
+    log, nvidia = (LOGS / "nvidia-report.txt").read_text(), drivers.named("nvidia")
+    assert nvidia.log_for_applications(log, b"-DA") == log[: log.index("ptxas")]
+    assert nvidia.log_for_applications(log, b"-DA -cl-nv-verbose") == log
+
+
+@pytest.mark.parametrize("source", ["input.cl", "<kernel>", "1"])
+def test_only_the_line_of_the_text_around_the_source_is_dropped(source):
+    start = f"In file included from {source}:1:\n"
+    header, wrapped = (f"/scratch/clfarm-file-{number}.h:2:2: error: e\n" for number in (1, 0))
+    assert with_user_paths(start + header + start + wrapped, ["k.cl", "v.h"]) == (
+        "In file included from k.cl:1:\nv.h:2:2: error: e\nk.cl:2:2: error: e\n"
+    )
+
+
 def test_the_report_of_old_nvidia_drivers_is_read_too():
     """Not captured: no such driver was to be had."""
     log = (
