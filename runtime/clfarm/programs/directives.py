@@ -21,7 +21,7 @@ _OPERAND = r"""(?P<operand>"[^"\n]*"|<[^>\n]*>)?"""
 _LITERAL = r""""(?>(?:\\.|[^"\\\n]+)*)"?|'(?>(?:\\.|[^'\\\n]+)*)'?"""
 _HASH = r"(?:#|%:)"
 _TOKEN = (
-    rf"(?=[#%_/<\"'])(?:(?:{_HASH}{_GAP}(?P<keyword>include_next|include|import)\b"
+    rf"(?=[#%/<\"']|__h)(?:(?:{_HASH}{_GAP}(?P<keyword>include_next|include|import)\b"
     rf"|(?P<probe>__has_include(?:_next)?){_GAP}\(){_GAP}{_OPERAND}"
     r"|(?P<alias>\b__has_include(?:_next)?\b)"
     # Clang takes the rest of these lines as it is, so `/*` starts no comment there.

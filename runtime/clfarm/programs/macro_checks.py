@@ -70,8 +70,8 @@ def _check_keyword(reach: Reach, node: Node, use: Use) -> None:
 
 def _check_roundabout(reach: Reach, node: Node, use: Use, name: str, finds: Finder) -> None:
     """Laid out, a program has no links, and none of the folders that hold no header."""
-    ways = [("", {})] * use.angled + [(node.folder, reach.beside[node.origin])] * use.quoted
-    for folder, scope in ways:
+    for folder in [""] * use.angled + [node.folder] * use.quoted:
+        scope = reach.beside[node.origin] if folder else {}
         number = macro_includes.found_when_laid_out(name, reach.search, scope)
         laid_out = None if number is None else reach.nodes[number].inode
         meant = finds(name, folder)

@@ -36,7 +36,7 @@ def checked_text(data: bytes | str, label: str) -> str:
         # C strings are often saved or passed with their terminator.
         text = decode(text.removesuffix("\n").rstrip("\0"), keep_bytes=True)
     # A comment's encoding is no part of a program, but a literal's is.
-    if has_raw_bytes(text) and not has_raw_bytes(directives.code(text)):
+    if _has_raw_bytes(text) and not _has_raw_bytes(directives.code(text)):
         text = decode(text)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -47,7 +47,7 @@ def checked_text(data: bytes | str, label: str) -> str:
     return text
 
 
-def has_raw_bytes(text: str) -> bool:
+def _has_raw_bytes(text: str) -> bool:
     """Whether it holds a byte that was not UTF-8. Encoding tells far sooner than searching."""
     try:
         if not text.isascii():

@@ -12,7 +12,7 @@ from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
 from clfarm.programs.nodes import Node, Scopes, is_read_once
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
-from clfarm.programs.reading import checked_text, has_raw_bytes, read_source
+from clfarm.programs.reading import checked_text, read_source
 from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_bytes, storable
 
@@ -83,16 +83,21 @@ class _Scan:
             )
         scopes: list[dict[str, int]] = []
         files = []
+        raw = False
         for node in self._nodes:
             if node.by_macro and beside[node.origin] not in scopes:
                 scopes.append(beside[node.origin])
             scope = scopes.index(beside[node.origin]) if node.by_macro else None
-            files.append(File(sha256(exact_bytes(node.text)), node.includes, scope))
+            try:
+                data = node.text.encode()
+            except UnicodeEncodeError:
+                data, raw = exact_bytes(node.text), True
+            files.append(File(sha256(data), node.includes, scope))
         texts, paths = zip(*((node.text, node.label) for node in self._nodes), strict=True)
         names = self._file_names() if directives.uses_file_name([*texts, *self._arguments]) else ()
         # The first release built these wrongly, so its binaries must not be found.
-        corrected = names or options.redefines_strictly(self._arguments)
-        version = NEWEST_VERSION if corrected or any(map(has_raw_bytes, texts)) else 1
+        corrected = raw or names or options.redefines_strictly(self._arguments)
+        version = NEWEST_VERSION if corrected else 1
         program = Program(self._arguments, tuple(files), search, tuple(scopes), version, names)
         return Snapshot(program.identify(), program, texts, paths, tuple(notes))
 
