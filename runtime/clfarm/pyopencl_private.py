@@ -7,6 +7,7 @@ a miss. The hook imports this module, so it keeps to Python 3.8 and imports noth
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -91,6 +92,14 @@ def library_path() -> str:
     return str(cl._cl.__file__)
 
 
+@functools.lru_cache(None)
+def loader() -> Any:
+    """The functions of the OpenCL loader that PyOpenCL uses."""
+    import ctypes
+
+    return ctypes.CDLL(library_path())
+
+
 def source_of(program: Any) -> tuple[pyopencl.Context, str | bytes] | None:
     """None for a program that was made from binaries or SPIR-V, or linked."""
     fields = vars(program)
@@ -110,7 +119,17 @@ def inner_type() -> Any:
 
 def handle_of(program: Any) -> int:
     """Unlike `int_ptr`, this does not count as the application taking it."""
-    return int((getattr(program, "_prg", None) or program).int_ptr)
+    return int(program._prg.int_ptr)
+
+
+def program_handle_of(kernel: Any) -> int:
+    """`kernel.program` raises on Intel's CPU runtime once the program has been released."""
+    import ctypes
+
+    handle, size = ctypes.c_void_p(), ctypes.c_size_t(ctypes.sizeof(ctypes.c_void_p))
+    asked = ctypes.c_void_p(kernel.int_ptr), int(cl.kernel_info.PROGRAM)
+    loader().clGetKernelInfo(*asked, size, ctypes.byref(handle), None)
+    return handle.value or 0
 
 
 @_relying()

@@ -127,7 +127,7 @@ def _wrap_kernel_queries() -> None:
     get_info, get_arg_info = cl.Kernel.get_info, cl.Kernel.get_arg_info
 
     def described(kernel: Any) -> Any:
-        kernels = getattr(cl, _KERNELS).get(private.handle_of(kernel.program), {})
+        kernels = getattr(cl, _KERNELS).get(private.program_handle_of(kernel), {})
         return kernels.get(kernel.function_name, ("", "", ()))
 
     def info(kernel: Any, param: int) -> Any:

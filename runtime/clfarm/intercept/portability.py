@@ -109,6 +109,8 @@ def _searched_names(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, int 
             name = include.name
             if include.keyword.endswith("_next") or "\\" in name or not is_unicode(name):
                 raise InputError(f"only the driver knows what {name} finds")
+            if re.search(r"\\[ \t\f\v]|\?\?|/\*", text[include.start : include.end]):
+                raise InputError(f"the compiler may warn of how {name} is included")
             if number is None and not index and _is_certain(include, text):
                 raise InputError(f"only the driver can have {name}")
             # Every compiler looks beside a header first. The source is text, and lies nowhere.

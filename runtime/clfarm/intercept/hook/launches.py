@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import Any
 
-from ...pyopencl_private import handle_of, wrap_launches
+from ...pyopencl_private import program_handle_of, wrap_launches
 from .describe import text
 from .wire import RECORD_VARIABLE, Channel
 
@@ -45,7 +45,7 @@ class Launches:
         *others: Any,
         **named: Any,
     ) -> None:
-        handle = handle_of(kernel.program)
+        handle = program_handle_of(kernel)
         if (seen := self._seen.get(handle)) is None:
             return
         launch = (
