@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from clfarm.binaries.binary import still_unfinished
-from clfarm.binaries.interface import Interface
+from clfarm.binaries.interface import KernelInfo
 from clfarm.programs.sizes import Sizes
 from clfarm.records import Blob, FingerprintId, Id, Record, Sha256
 from clfarm_farm.builds.kernel import Kernel
@@ -78,7 +78,7 @@ class Build(Record, frozen=True):
     """The kernels that finishing could not launch, where that is all that leaves it unfinished."""
     passed_before: tuple[str, ...] = ()
     """The ids of other trials, which the builds that this one replaced had passed."""
-    interface: Interface = ()
+    interface: tuple[KernelInfo, ...] = ()
     """As the source build gave it."""
     packed_log: bytes | None = None
     """The log for applications. Redis holds every indexed record, so it is compressed."""

@@ -107,11 +107,10 @@ def test_a_link_joins_an_object_with_its_header_and_a_library(pocl, call):
     assert writes(pocl, linked(b"", [main, library]), 14)
 
 
-def test_two_objects_are_linked(builder, call):
-    main = call(b"int twice(int);\n" + KERNEL, "-DV=twice(4)", kind="compile")
-    # Mesa 22.3 gives an object with no kernel a SPIR-V version that it cannot link with these.
-    other = call(TWICE + b"kernel void other(global int *o) { o[0] = 1; }\n", kind="compile")
-    assert writes(builder, linked(b"", [main, other]), 8)
+def test_two_objects_are_linked_each_with_its_own_options(builder, call):
+    # Mesa 22.3 cannot link objects that need different versions of SPIR-V, so these are alike.
+    parts = [call(KERNEL, options, kind="compile") for options in ("-DV=3 -Dk=other", "-DV=8")]
+    assert writes(builder, linked(b"", parts), 8)
 
 
 def test_an_object_and_a_library_are_finished_and_have_no_kernels(builder, call):

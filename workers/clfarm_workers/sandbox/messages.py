@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from clfarm.binaries.interface import Interface
+from clfarm.binaries.interface import KernelInfo
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Input
 from clfarm_farm.builds.build import Timing
@@ -113,7 +113,7 @@ class ChildReport(msgspec.Struct):
     """How many of the program's calls succeeded."""
     timings: dict[str, Timing] = msgspec.field(default_factory=dict)
     kernels: list[Kernel] = msgspec.field(default_factory=list)
-    interface: Interface = ()
+    interface: tuple[KernelInfo, ...] = ()
     unfinished: str | None = None
     unlaunched: tuple[str, ...] = ()
     launch_seconds: dict[str, float] = msgspec.field(default_factory=dict)
