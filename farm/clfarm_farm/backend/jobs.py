@@ -108,7 +108,8 @@ class Jobs:
         for batch in batches(jobs):
             words: list[str | bytes] = []
             for job in batch:
-                words += [job.id, job.share, job.queue, job.program_id, job.fingerprint, job.name]
+                part = _part(job.queue, job.format)
+                words += [job.id, job.share, part, job.program_id, job.fingerprint, job.name]
                 words.append(job.encode())
             least = _NIGHTLY if batch[0].terms.nightly else 0
             ids += self._database.script("enqueue", submission_id, least, int(keep_ids), *words)
@@ -117,7 +118,8 @@ class Jobs:
     def claim(self, queue: str, worker: str, seconds: float = LEASE_SECONDS) -> Lease | None:
         """Jobs of a later format are left, with their attempts, for a worker that can read them."""
         token, lease_ms = os.urandom(8).hex(), int(seconds * 1000)
-        found = self._database.script("claim", queue, token, worker, lease_ms, Job.newest)
+        later = _part(queue, Job.newest + 1)
+        found = self._database.script("claim", token, worker, lease_ms, later, *_parts(queue))
         if found == "newer":
             raise NewerFormatError("jobs of a later clfarm are waiting", "upgrade this worker")
         return Lease(found[0], token, found[1], found[2], found[3] / 1000) if found else None
@@ -153,7 +155,7 @@ class Jobs:
         return outcomes
 
     def queued(self, queue: str) -> int:
-        return int(self._database.call("ZCARD", key("queue", queue)))
+        return sum(self.backlog(queue))
 
     def has_wake_ups(self, queue: str) -> bool:
         """Whether Celery messages are waiting for the queue's workers."""
@@ -161,9 +163,11 @@ class Jobs:
 
     def backlog(self, queue: str) -> Backlog:
         pipeline = self._database.pipeline()
-        pipeline.zcount(key("queue", queue), "-inf", f"({_NIGHTLY}")
-        pipeline.zcount(key("queue", queue), _NIGHTLY, "+inf")
-        return Backlog(*self._database.gather(pipeline))
+        for part in _parts(queue):
+            pipeline.zcount(key("queue", part), "-inf", f"({_NIGHTLY}")
+            pipeline.zcount(key("queue", part), _NIGHTLY, "+inf")
+        counts = self._database.gather(pipeline)
+        return Backlog(sum(counts[::2]), sum(counts[1::2]))
 
     def unended(self) -> list[tuple[str, str, str]]:
         """The id, fingerprint and program of each job that is queued or running."""
@@ -187,7 +191,19 @@ class Jobs:
         found = zip(ids, self._database.gather(pipeline), strict=True)
         now = self._database.now()
         return [
-            Running(job_id, name, fingerprint, queue, worker, now - int(began) / 1000, int(attempt))
-            for job_id, (name, fingerprint, queue, worker, began, attempt) in found
+            Running(
+                *(job_id, name, fingerprint, part.partition(":")[0], worker),
+                *(now - int(began) / 1000, int(attempt)),
+            )
+            for job_id, (name, fingerprint, part, worker, began, attempt) in found
             if began
         ]
+
+
+def _part(queue: str, job_format: int) -> str:
+    """A queue has a sorted set for each format, as the first release takes any job that it sees."""
+    return queue if job_format == 1 else f"{queue}:{job_format}"
+
+
+def _parts(queue: str) -> list[str]:
+    return [_part(queue, job_format) for job_format in range(1, Job.newest + 1)]

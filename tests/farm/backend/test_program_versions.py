@@ -97,7 +97,7 @@ def test_an_offline_compiler_is_asked_for_no_object_and_no_link(snapshots, tmp_p
     assert names == {"plain", "latin", "probe"}
 
 
-def test_a_job_has_its_programs_format_and_needs_a_worker_that_reads_it(empty_farm):
+def test_a_job_needs_a_worker_that_reads_its_format(empty_farm):
     earlier = announce(empty_farm)
     assert waiting.away(empty_farm, submit(empty_farm, {"plain": writes(1)})) == {}
     result, notes = submit(empty_farm, {"latin": LATIN}), []
@@ -105,5 +105,19 @@ def test_a_job_has_its_programs_format_and_needs_a_worker_that_reads_it(empty_fa
     assert "only workers of an earlier clfarm" in notes[0]
     empty_farm.fleet.announce([(CARD, replace(earlier, job_format=Job.newest))])
     assert waiting.away(empty_farm, result) == {}
-    jobs = [decode(Job, empty_farm.jobs.claim(CARD.queue, "here:1").record) for _ in range(2)]
-    assert [(job.name, job.format) for job in jobs] == [("plain", 1), ("latin", 2)]
+
+
+def test_jobs_of_all_formats_keep_their_order_and_can_be_handed_back(empty_farm):
+    jobs = empty_farm.jobs
+    submit(empty_farm, {"night": LATIN + b"// night"}, nightly=True)
+    for name, source in (("a", writes(1)), ("b", LATIN), ("c", writes(2))):
+        submit(empty_farm, {name: source})
+    assert (jobs.backlog(CARD.queue), jobs.queued(CARD.queue)) == ((3, 1), 4)
+    leases = [jobs.claim(CARD.queue, "here:1") for _ in range(4)]
+    taken = [decode(Job, lease.record) for lease in leases]
+    assert [(job.name, job.format) for job in taken] == [("a", 1), ("b", 2), ("c", 1), ("night", 2)]
+    assert {one.queue for one in jobs.running()} == {CARD.queue}
+    jobs.release(leases[1])
+    assert jobs.queued(CARD.queue) == 1
+    assert jobs.cancel(None, [taken[1].id]) == {taken[1].id: "cancelled"}
+    assert jobs.claim(CARD.queue, "here:1") is None

@@ -9,7 +9,7 @@ from clfarm.errors import NewerFormatError
 from clfarm.intercept.recorded_program import Recorded, Use
 from clfarm.intercept.recording import Recording
 from clfarm.programs.scan import scan
-from clfarm.records import decode
+from clfarm.records import decode, new_id
 from clfarm_farm.backend.database import key
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
@@ -90,14 +90,13 @@ def test_a_corrected_builder_replaces_what_an_earlier_one_made_and_never_the_rev
 
 def test_a_job_of_a_later_format_keeps_its_attempts_and_holds_up_no_other(empty_farm):
     jobs, redis = empty_farm.jobs, empty_farm.redis
-    later = key("job", submit(empty_farm, {"later": writes(1)}).rows[0].build.id)
-    record = redis.hget(later, "record").replace('"format":1', f'"format":{Job.newest + 1}')
-    redis.hset(later, "record", record)
+    job = Job(new_id("b"), "0" * 64, CARD.queue, CARD.queue, "later", format=Job.newest + 1)
+    jobs.enqueue(new_id("s"), [job])
     submit(empty_farm, {"ours": writes(2)})
     assert decode(Job, jobs.claim(CARD.queue, "here:1").record).name == "ours"
     with pytest.raises(NewerFormatError, match="upgrade this worker"):
         jobs.claim(CARD.queue, "here:1")
-    assert (redis.hget(later, "attempts"), jobs.queued(CARD.queue)) == ("0", 1)
+    assert (redis.hget(key("job", job.id), "attempts"), jobs.pending()) == ("0", 2)
 
 
 def test_the_first_releases_messages_are_read_as_the_causes_that_they_name():

@@ -1,6 +1,22 @@
--- ARGV: queue, token, worker, lease in ms, the latest job format that the worker reads.
+-- ARGV: token, worker, lease in ms, the queue's part for the first format that the worker cannot
+-- read, then its parts for those that it can.
 -- Returns id, record, attempt and the time; 'newer' if only later formats wait; or nothing.
-local queue, worker = key('queue', ARGV[1]), ARGV[3]
+local token, worker, lease = ARGV[1], ARGV[2], ARGV[3]
+local passed = {}
+
+-- Of the jobs that have not been passed over, the one with the least score in any part.
+local function first_job()
+  local best, part, least
+  for i = 5, #ARGV do
+    local name = key('queue', ARGV[i])
+    local place = passed[name] or 0
+    local id, score = unpack(redis.call('ZRANGE', name, place, place, 'WITHSCORES'))
+    if id and (not best or tonumber(score) < least) then
+      best, part, least = id, name, tonumber(score)
+    end
+  end
+  return best, part
+end
 
 local function holds_a_last_attempt()
   for _, id in ipairs(redis.call('ZRANGE', key('leases'), 0, -1)) do
@@ -9,23 +25,21 @@ local function holds_a_last_attempt()
   return false
 end
 
-local place, wary, newer = 0, false, false
+local wary = false
 while true do
-  local id = redis.call('ZRANGE', queue, place, place)[1]
-  if not id then return newer and 'newer' end
+  local id, queue = first_job()
+  if not id then return redis.call('EXISTS', key('queue', ARGV[4])) == 1 and 'newer' end
   local record = field(id, 'record')
   if not record then
     redis.call('ZREM', queue, id)
-  elseif tonumber(string.match(record, '"format": ?(%d+)') or 0) > tonumber(ARGV[5]) then
-    place, newer = place + 1, true
   elseif attempts(id) + 1 >= MOST_ATTEMPTS and (wary or holds_a_last_attempt()) then
     -- A job that kills its worker takes its neighbours with it. Apart, only the guilty one is lost.
-    place, wary = place + 1, true
+    passed[queue], wary = (passed[queue] or 0) + 1, true
   else
     local now = now_ms()
     redis.call('ZREM', queue, id)
-    redis.call('HSET', key('job', id), 'token', ARGV[2], 'worker', worker, 'started', now)
-    redis.call('ZADD', key('leases'), now + ARGV[4], id)
+    redis.call('HSET', key('job', id), 'token', token, 'worker', worker, 'started', now)
+    redis.call('ZADD', key('leases'), now + lease, id)
     return {id, record, redis.call('HINCRBY', key('job', id), 'attempts', 1), now}
   end
 end

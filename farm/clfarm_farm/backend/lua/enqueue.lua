@@ -1,5 +1,5 @@
 -- ARGV: submission, the least score of the jobs' class, whether each job must keep its id, then
--- per job: id, share, queue, program, fingerprint, name, record.
+-- per job: id, share, its queue's part, program, fingerprint, name, record.
 -- Returns each job's id, which is an earlier job's where the same work is already asked for.
 local submission, least, keep_ids = ARGV[1], tonumber(ARGV[2]), ARGV[3] == '1'
 
