@@ -65,18 +65,6 @@ def build_with_log(program: Any, options: bytes, devices: Sequence[pyopencl.Devi
 
 
 @_relying()
-def compile_object(
-    program: Any,
-    options: bytes,
-    headers: Sequence[tuple[str, Any]],
-    devices: Sequence[pyopencl.Device] | None = None,
-) -> None:
-    """With just these options. `headers` are names and programs."""
-    given = [(name, header._prg) for name, header in headers]
-    program._prg.compile(options, devices and list(devices), given)
-
-
-@_relying()
 def reworded(error: Any, message: str) -> Exception:
     record = cl._cl._ErrorRecord(msg=message, code=error.code, routine=error.routine)
     return pyopencl.RuntimeError(record)
@@ -87,17 +75,12 @@ def adopt(program: Any, other: Any) -> None:
     program._prg = other._prg
 
 
-def library_path() -> str:
-    """A library that is linked to the OpenCL loader which PyOpenCL uses."""
-    return str(cl._cl.__file__)
-
-
 @functools.lru_cache(None)
 def loader() -> Any:
     """The functions of the OpenCL loader that PyOpenCL uses."""
     import ctypes
 
-    return ctypes.CDLL(library_path())
+    return ctypes.CDLL(cl._cl.__file__)
 
 
 def source_of(program: Any) -> tuple[pyopencl.Context, str | bytes] | None:

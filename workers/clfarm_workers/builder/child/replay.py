@@ -15,7 +15,7 @@ from clfarm import pyopencl_private as private
 from clfarm.programs.snapshot import Input
 from clfarm_workers.drivers import Toolchain
 
-_loader = ctypes.CDLL(private.library_path())
+_loader = private.loader()
 _loader.clLinkProgram.restype = ctypes.c_void_p
 _STATUS = {code: name for name, code in vars(cl.status_code).items() if name.isupper()}
 
