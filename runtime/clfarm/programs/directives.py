@@ -44,6 +44,8 @@ class Include(NamedTuple):
     start: int
     end: int
     """From the keyword to the end of the name, in the text as it was given."""
+    gap: str
+    """What stands between them."""
 
 
 class Directives(NamedTuple):
@@ -77,8 +79,10 @@ def find(text: str) -> Directives:
             continue
         operand = match["operand"]
         if operand and not (group == "probe" and _takes_parameter(spliced, match)):
-            quoted, span = operand[0] == '"', (match.start(group), match.end())
-            includes.append(Include(operand[1:-1], quoted, match[group], *span))
+            name, quoted = operand[1:-1], operand[0] == '"'
+            span = match.start(group), match.end()
+            gap = spliced[match.end(group) : match.start("operand")]
+            includes.append(Include(name, quoted, match[group], *span, gap))
         elif not before.endswith("define"):
             by_macro.add(match[group])
     if includes and len(spliced) < len(text):
@@ -91,9 +95,9 @@ def redirect(text: str, includes: list[Include], paths: list[str]) -> str:
     pieces, position = [], 0
     for include, path in zip(includes, paths, strict=True):
         keyword = include.keyword.removesuffix("_next")
-        opening = "(" if keyword == "__has_include" else " "
-        breaks = "\\\n" * text.count("\n", include.start, include.end)
-        pieces += [text[position : include.start], f'{keyword}{opening}{breaks}"{path}"']
+        # A comment here may end one that a skipped `#warning /*` began, so the gap stays.
+        breaks = "\\\n" * (text.count("\n", include.start, include.end) - include.gap.count("\n"))
+        pieces += [text[position : include.start], f'{keyword}{include.gap}{breaks}"{path}"']
         position = include.end
     return "".join([*pieces, text[position:]])
 

@@ -41,6 +41,10 @@ FOLLOWED = {
         {"k.cl": '??=warning see util/*.h\n#include "a.h"', "a.h": "a"},
         "a",
     ),
+    "a comment in an include that ends one from a skipped warning": (
+        {"k.cl": '#if 0\n#warning util/*.h\n#include /**/ "a.h"\n#endif\nafter'},
+        "after",
+    ),
     "a form feed in a splice": ({"k.cl": '#inc\\\f\nlude "a.h"', "a.h": "a"}, "a"),
     "an angled name with a glob, outside any block": (
         {"k.cl": "#include <odd/*a.h>", "one/odd/*a.h": "a"},
