@@ -26,6 +26,7 @@ with tempfile.TemporaryDirectory() as caches:
     compiled = SimpleNamespace(
         device=device,
         context=context,
+        options=" ".join(options).encode(),
         caches=Path(caches),
         kernels=kernels,
         sizes={name: [(int(local_size), 1, 1)] * (local_size != "0") for name in kernels},

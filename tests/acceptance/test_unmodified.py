@@ -66,19 +66,6 @@ def test_a_probe_a_warning_an_offset_and_a_chosen_size_are_all_replayed(user):
     assert (stats["hits"], stats["expected_failures"]) == (1, 1)
 
 
-def test_a_kernel_that_was_never_launched_is_left_out_and_still_works(user):
-    user.clfarm("run", "--record", "kernels", "--", sys.executable, "-c", SMALL)
-    assert [
-        b["finished"] for b in user.submit("--recording", "kernels") if b["program"] == "k"
-    ] == [True]
-    user.clfarm("install", "--recording", "kernels")
-    command = [sys.executable, "-c", SMALL, "rare"]
-    ran = user.clfarm("run", "--", *command, env={"CLFARM_REQUIRE_PREBUILT": "1"})
-    assert "[99, " in ran.stdout
-    made = user.caches.glob("POCL_CACHE_DIR/*/*/rare/*/*.so")
-    assert [path.parent.name for path in made] == ["1-1-1-goffs0-smallgrid"]
-
-
 def test_a_release_carries_an_expected_failure(user):
     command = ["--", sys.executable, "-c", SMALL]
     user.clfarm("run", "--record", "kernels", *command)

@@ -236,6 +236,19 @@ static void own_binary(void) {
     clReleaseProgram(program);
 }
 
+static void sub_device(void) {
+    const cl_device_partition_property equally[] = {CL_DEVICE_PARTITION_EQUALLY, 1, 0};
+    cl_device_id parts[1024];
+    SHOW(clCreateSubDevices(devices[0], equally, 1024, parts, NULL));
+    cl_context whole = context;
+    context = clCreateContext(NULL, 1, parts, NULL, NULL, NULL);
+    cl_program program = create();
+    SHOW(clBuildProgram(program, 1, parts, "-D V=1", NULL, NULL));
+    launch(program, parts[0]);
+    clReleaseProgram(program);
+    context = whole;
+}
+
 static void probe(void) {
     cl_program program = create();
     char log[4096] = "";
@@ -272,7 +285,7 @@ int main(int argc, char **argv) {
     } scenes[] = {SCENE(queries),     SCENE(lifetimes), SCENE(clone),  SCENE(rebuilds),
                   SCENE(one_device),  SCENE(threads),   SCENE(linked), SCENE(own_binary),
                   SCENE(all_devices), SCENE(probe),     SCENE(shapes), SCENE(orphan),
-                  SCENE(arguments)};
+                  SCENE(arguments),   SCENE(sub_device)};
     cl_platform_id platform;
     if (clGetPlatformIDs(1, &platform, NULL)) return 2;
     if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 2, devices, &count)) return 2;

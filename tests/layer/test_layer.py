@@ -46,7 +46,8 @@ def sanitized(root, built, driver="pocl"):
 def installed(root, built, driver):
     """A machine that has the application's program for V=1 and V=2, and its failing probe."""
     machine = sanitized(root, built, driver)
-    assert machine.record(built / "application", "rebuilds", "probe", "arguments").status == 0
+    scenes = ["rebuilds", "probe", "arguments", "linked"]
+    assert machine.record(built / "application", *scenes).status == 0
     [third] = [one for one in machine.recorded() if one.snapshot.program.options == ("-DV=3",)]
     next(machine.recording.glob(f"programs/*{third.snapshot.id[:12]}.json")).unlink()
     machine.prebuild()
@@ -81,7 +82,9 @@ def test_the_layers_declarations_agree_with_the_opencl_headers(tmp_path):
         ("pocl", "clone", ["binary"]),
         ("pocl", "rebuilds", ["binary", "binary", "source", "binary"]),
         ("pocl", "own_binary", ["binary"]),
-        ("pocl", "linked", ["source"]),
+        ("pocl", "linked", ["binary"]),
+        ("pocl", "sub_device", ["binary"]),
+        ("rusticl", "linked", ["binary"]),
         ("rusticl", "queries", ["binary"]),
         ("rusticl", "arguments", ["binary"]),
         ("rusticl", "lifetimes", ["binary"]),
@@ -113,10 +116,23 @@ def test_several_devices_are_served_all_or_none(pocl, application):
     assert served.seen == bare.seen
 
 
-def test_a_separate_compile_and_link_is_named_in_the_stats(pocl, application):
-    ran = pocl.run(application, "linked", flags=["--stats"], CLFARM_REQUIRE_PREBUILT="1")
-    assert ran.status == 0
-    assert "not served: a separate compile and link" in ran.stderr
+def test_a_link_that_is_not_installed_joins_the_objects_that_are(built, application, tmp_path):
+    machine = sanitized(tmp_path, built)
+    machine.record(application, "linked")
+    [link] = [one for one in machine.recorded() if one.snapshot.program.call.kind == "link"]
+    next(machine.recording.glob(f"programs/*{link.snapshot.id[:12]}.json")).unlink()
+    machine.prebuild()
+    ran = machine.run(application, "linked")
+    assert (ran.status, ran.counts, ran.origins) == (0, (1, 1), ["binary"])
+
+
+def test_a_copy_of_a_program_has_its_launches_recorded_as_the_originals(
+    built, application, tmp_path
+):
+    machine = sanitized(tmp_path, built)
+    assert machine.record(application, "own_binary").stats["passed_through"] == []
+    [program] = machine.recorded()
+    assert program.uses[0].sizes.of("k") == ((4, 1, 1),)
 
 
 def test_a_recorded_failure_fails_again_and_is_no_miss(pocl, application):
@@ -157,10 +173,10 @@ def test_a_driver_variable_that_the_application_has_makes_a_miss(pocl, applicati
 
 
 def test_the_layer_frees_all_that_it_allocates(pocl, application):
-    scenes = ["lifetimes", "rebuilds", "shapes", "probe"]
+    scenes = ["lifetimes", "rebuilds", "shapes", "probe", "linked", "own_binary"]
     options = "detect_leaks=1:use_sigaltstack=0:exitcode=0"
     ran = pocl.record(application, *scenes, into=pocl.root / "again", ASAN_OPTIONS=options)
-    assert ran.stats["hits"] == 5
+    assert ran.stats["hits"] == 8
     allocators = re.findall(r"(?m)^ +#1 .*", ran.stderr)
     assert [line for line in allocators if "layer" in line] == []
 

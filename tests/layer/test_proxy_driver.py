@@ -200,6 +200,8 @@ def test_a_short_read_only_table_that_its_driver_calls_is_patched_safely(tmp_pat
 @pytest.mark.parametrize("named_by", ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"])
 def test_nvidia_is_served_under_the_cuda_toolkits_loader(tmp_path, built, named_by):
     variables = drivers.variables(tmp_path, "nvidia")
+    # This loader puts no slash between the folder and a file's name.
+    variables["OCL_ICD_VENDORS"] += "/"
     if named_by == "OCL_ICD_FILENAMES":
         variables = drivers.variables(tmp_path) | {named_by: drivers.library("nvidia")}
     machine = Machine(tmp_path, CLFARM_LAYER=str(built / "layer.so"), **variables)

@@ -96,6 +96,11 @@ class Row(NamedTuple):
                 for name in self.entry.sizes.kernels
                 if name not in names
             ]
+            if self.build.generic is False and self.entry.sizes.observed:
+                found.append(
+                    "a kernel that is never launched took too long to compile and is left out,"
+                    " so a local size that was not recorded will compile"
+                )
             if self.build.generic and self.build.unfinished:
                 found.append(f"its launches may run slower, generic code: {self.build.unfinished}")
             if self.entry.may_fail:

@@ -81,7 +81,7 @@ def judge(build: Build | None, need: Need) -> Verdict:
     failed, ran = failed_trials(build, need.trials), [result.trial for result in build.trials]
     reusable = (
         has_sizes
-        and not _left_out_kernels(build)
+        and not (build.generic is None and _left_out_kernels(build))
         and build.fallback != "interrupted"
         and all(trial in ran for trial in need.trials)
         and all(result.cause != "interrupted" and result.trial in need.trials for result in failed)
@@ -158,8 +158,8 @@ def _has_sizes(build: Build, sizes: Sizes) -> bool:
 
 
 def _left_out_kernels(build: Build) -> bool:
-    """Whether an earlier clfarm built only those kernels that a recording had launched."""
-    if build.generic is not None or build.sizes is None:
+    """Whether it may have code only for those kernels that a recording had launched."""
+    if build.generic or build.sizes is None:
         return False
     return not all(build.sizes.launches(kernel.name) for kernel in build.kernels)
 

@@ -39,10 +39,13 @@ def prepare(binaries: Sequence[Binary], driver: Driver) -> list[bytes]:
     return [binary.code for binary in binaries]
 
 
+def kernel_names(program: cl.Program) -> list[str]:
+    # For a program that has none, PyOpenCL's own listing fails, as do Intel's names (CPU, 2026.2).
+    return list(filter(None, program.kernel_names.split(";"))) if program.num_kernels else []
+
+
 def read_interface(program: cl.Program) -> tuple[KernelInfo, ...]:
-    # PyOpenCL's own listing of kernels fails for a program that has none.
-    names = filter(None, program.kernel_names.split(";"))
-    return tuple(_kernel_info(name, cl.Kernel(program, name)) for name in names)
+    return tuple(_kernel_info(name, cl.Kernel(program, name)) for name in kernel_names(program))
 
 
 def _kernel_info(name: str, kernel: cl.Kernel) -> KernelInfo:

@@ -34,12 +34,12 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
         # An application may catch the error and go on without OpenCL, which proves nothing.
         stats.errors += (f"CLFARM_REQUIRE_PREBUILT is set, and {one}" for one in _compiles(stats))
     (stats.errors if required else stats.warnings).extend(stats.faults)
-    unseen = not stats.lookups and not stats.passed and not stats.faults
-    if unseen and (explain or required or _builds_programs(command[0])):
+    if not (stats.lookups or stats.passed or stats.faults):
         said = f"nothing was served: {_why_unseen(stats)}"
         if required:
             stats.errors.append(f"CLFARM_REQUIRE_PREBUILT is set, and {said}")
-        elif explain or not stats.own_binaries:
+        # A start from the application's own cache is the usual one, and no cause for a warning.
+        elif explain or (not stats.own_binaries and _builds_programs(command[0])):
             stats.warnings.append(said)
     return status or int(bool(stats.errors)), stats
 

@@ -4,6 +4,7 @@ Two ways mostly give a file the same includes, and then make one file. They can 
 `#include_next`, and through a link from another folder.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -40,7 +41,7 @@ def merged(reach: Reach) -> tuple[list[Node], dict[str, int], Scopes]:
     for group in groups:
         first = nodes[group[0]]
         if len({firsts[n] for n in group}) > 1 and (
-            imported & {*group} or is_read_once(first.text)
+            imported & {*group} or is_read_once(first.text) or _cannot_be_skipped(reach, first)
         ):
             meant = {meanings[number] for number in group}
             if len(meant) > 1:
@@ -49,11 +50,17 @@ def merged(reach: Reach) -> tuple[list[Node], dict[str, int], Scopes]:
                 raise InputError(
                     f"{first.label} is read only once, and what its includes find depends on"
                     " which include reaches it first",
-                    "include it in one way everywhere, or give it an #ifndef guard instead",
+                    "include it in one way everywhere",
                 )
             for number in group:
                 firsts[number] = min(meant)
     return _renumbered(nodes, firsts, search, beside)
+
+
+def _cannot_be_skipped(reach: Reach, node: Node) -> bool:
+    """Clang never opens a guarded file again. In a copy, `#warning a/*.h` would begin a comment."""
+    message = re.search(r"(?:warning|error|pragma)\b.*/\*(?!.*\*/)", node.text)
+    return bool(message) and reach.is_guarded(node)
 
 
 def _linked_ways(reach: Reach, group: Sequence[int]) -> list[Node]:

@@ -139,6 +139,49 @@ for program in cl.Program(context, SOURCE).build(options), clfarm.build(context,
     assert (ran.counts, ran.stdout) == ((2, 0), "out\nout\n")
 
 
+def test_a_kernels_attributes_are_those_of_its_source_build(tmp_path):
+    code = """
+import clfarm
+text = SOURCE.replace("kernel", "kernel __attribute__((work_group_size_hint(2, 1, 1)))")
+for program in cl.Program(context, text).build('-D V=1'), clfarm.build(context, text, '-D V=1'):
+    print(program.k.attributes, program.k.get_info(cl.kernel_info.ATTRIBUTES))
+"""
+    machine = Machine(tmp_path)
+    source = machine.record(*python(code))
+    machine.prebuild()
+    served = machine.run(*python(code))
+    assert source.stdout.count("work_group_size_hint") == 4
+    assert (served.counts, served.stdout) == ((2, 0), source.stdout)
+
+
+def test_a_program_whose_attributes_were_read_before_its_build_is_served(pocl):
+    code = """
+program = cl.Program(context, SOURCE)
+known = {program: len(program.devices)}
+launch(program.build('-D V=1'))
+print(known[program])
+"""
+    ran = pocl.run(*python(code))
+    assert (ran.origins, ran.seen) == (["binary"], ["value 1", "1"]), ran.stderr
+
+
+@pytest.mark.parametrize("driver", ["pocl", "rusticl"])
+def test_a_compile_with_a_header_and_a_link_with_a_library_are_served(tmp_path, driver):
+    code = """
+header = cl.Program(context, "int twice(int);\\n#define V twice(4)")
+main = cl.Program(context, '#include "own.h"\\n' + SOURCE.partition(">")[2])
+main.compile(headers=[("own.h", header)])
+part = cl.Program(context, "int twice(int x) { return 2 * x; }").compile()
+library = cl.link_program(context, [part], ["-create-library"])
+launch(cl.link_program(context, [main, library]))
+"""
+    machine = Machine(tmp_path, driver)
+    assert machine.record(*python(code)).seen == ["value 8"]
+    machine.prebuild()
+    ran = machine.run(*python(code), CLFARM_REQUIRE_PREBUILT="1")
+    assert (ran.status, ran.counts, ran.origins, ran.seen) == (0, (4, 0), ["binary"], ["value 8"])
+
+
 def test_forced_options_make_another_program(pocl):
     ran = pocl.run("env", "PYOPENCL_BUILD_OPTIONS=-w", *python(ONE))
     reason = "-w, built without it (PYOPENCL_BUILD_OPTIONS is set)"

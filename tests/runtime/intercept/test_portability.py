@@ -1,4 +1,4 @@
-"""A build is served only where its driver would read what the farm read."""
+"""A build is the portable program only where its driver would read what the farm read."""
 
 import pytest
 
@@ -13,7 +13,7 @@ BY_MACRO = "#define V <v.h>\n#include V"
 
 
 @pytest.mark.parametrize(
-    ("source", "options", "files", "served_on"),
+    ("source", "options", "files", "portable_on"),
     [
         (QUOTED, "-I inc", ["inc/v.h"], [POCL, OTHER]),
         (QUOTED, '-I inc -I "my inc" -w', ["inc/v.h", "my inc/v.h"], [POCL, OTHER]),
@@ -35,16 +35,31 @@ BY_MACRO = "#define V <v.h>\n#include V"
         ("", "-D A -U A", [], []),
     ],
 )
-def test_a_build_is_served_only_where_it_has_one_meaning(
-    tmp_path, source, options, files, served_on
+def test_a_build_is_replayed_as_a_call_unless_it_has_one_meaning(
+    tmp_path, source, options, files, portable_on
 ):
     for name in files:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(QUOTED if name.endswith("outer.h") else f"// {name}")
     for driver in (POCL, OTHER):
-        if driver in served_on:
-            snapshot = snapshot_of(source.encode(), options, str(tmp_path), driver)
+        snapshot = snapshot_of(source.encode(), options.encode(), str(tmp_path), driver)
+        if driver in portable_on:
             assert snapshot.id == scan(source, options, tmp_path).id
         else:
-            with pytest.raises(InputError, match="drivers"):
-                snapshot_of(source.encode(), options, str(tmp_path), driver)
+            assert snapshot.program.call.options == options
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "said"),
+    [
+        ("#if __has_include(<stdbool.h>)\n#endif", "", "has the system header stdbool.h"),
+        ("#include <v.h>", '-DA="x -I/inc y"', "inside the value of another option"),
+        ("#include <v.h>\nchar *name = __FILE__;", "-I{inc} -I{inc}/.././inc", "is also found as"),
+    ],
+)
+def test_a_call_that_a_worker_could_not_repeat_has_no_program(tmp_path, source, options, said):
+    (tmp_path / "inc").mkdir()
+    (tmp_path / "inc/v.h").write_text("#pragma once\n")
+    given = options.format(inc=tmp_path / "inc").encode()
+    with pytest.raises(InputError, match=said):
+        snapshot_of(source.encode(), given, str(tmp_path), OTHER)

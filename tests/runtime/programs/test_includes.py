@@ -105,6 +105,11 @@ REFUSED = {
         | {"one/a.h": "#pragma once\n#include_next <v.h>", "one/v.h": "v1", "two/v.h": "v2"},
         "read only once",
     ),
+    "the same with a guard, where a skipped copy would begin a comment": (
+        {"k.cl": '#include "one/a.h"\n#include <a.h>', "one/v.h": "v1", "two/v.h": "v2"}
+        | {"one/a.h": GUARDED.format("#warning see util/*.h\n#include_next <v.h>")},
+        "read only once",
+    ),
     "include_next by macro": ({"k.cl": "#include <a.h>", **NEXT_BY_MACRO}, "an include_next"),
     "import by macro": (
         {"k.cl": "#define V <v.h>\n#include <v.h>\n#import V", "one/v.h": "v"},

@@ -25,8 +25,8 @@ def builder_on(driver, folder, forkserver=Forkserver):
         yield Builder(server, local, folder, 2**32)
 
 
-def build(builder, snapshot, trials=(), sizes=None, target=None):
+def build(builder, snapshot, trials=(), sizes=None, **more):
     device = builder.local.device
     place = (new_id("b"), snapshot.id, device.fingerprint.id, device.queue)
-    job = Job(*place, "k", snapshot.paths, sizes or Sizes(), trials, target=target)
+    job = Job(*place, "k", snapshot.paths, sizes or Sizes(), trials, **more)
     return builder.build(job, snapshot, threading.Event())

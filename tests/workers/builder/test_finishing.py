@@ -6,7 +6,7 @@ import pytest
 
 from clfarm.programs.scan import scan
 from clfarm.programs.sizes import Sizes
-from clfarm_farm.builds.request import Request
+from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.verdict import Need, judge
 from clfarm_farm.releases.farm_source import label_of
 from tests.support.kernels import live_values, writes
@@ -47,6 +47,22 @@ def test_pocl_has_generic_code_for_every_kernel_and_more_only_for_known_sizes(po
     assert pocl.driver.with_generic_code(product.binary.code)
     found = label(pocl, snapshot, product.build, sizes)
     assert (found.launches, found.unfinished) == (["fixed", "k", "k 4", "other"], None)
+
+
+def test_pocl_leaves_out_a_kernel_that_is_never_launched_if_it_takes_too_long(pocl):
+    # PoCL 3.1 doubles its work with each barrier that lies under a condition.
+    steps = (f"if (o[{n}]) {{ o[{n + 1}] = 1; barrier(CLK_GLOBAL_MEM_FENCE); }}" for n in range(30))
+    snapshot = scan(writes(1, f"kernel void slow(global int *o) {{ {''.join(steps)} }}\n"))
+    sizes = recorded(k=(FOUR,))
+    product = build(pocl, snapshot, sizes=sizes, terms=Terms(timeout=50))
+    assert (product.build.status, product.build.fallback) == ("ok", None)
+    assert set(re.findall(rb"/(\w+)\.so", product.binary.code)) == {b"k"}
+    assert pocl.driver.with_generic_code(product.binary.code) is None
+    found = label(pocl, snapshot, product.build, sizes)
+    assert "k 4" in found.launches
+    assert found.unfinished is None
+    device = pocl.local.device
+    assert not judge(product.build, Need.of(Request("k", snapshot, Sizes()), device)).reusable
 
 
 def test_on_pocl_the_time_saved_counts_one_version_for_each_launch(pocl):

@@ -33,6 +33,7 @@ from clfarm_workers.sandbox.forkserver import Forkserver, Outcome, WorkerFault
 
 # Loading takes moments, so it gets this long even from a build that has used up its time.
 _LEAST_LOAD_SECONDS = 60.0
+_MOST_PATIENCE_SECONDS = 120.0
 # A driver that meets a full disk may say anything, and removes its files before we look.
 _NEARLY_FULL_BYTES, _FULL_IF_SAID_BYTES = 64 * 2**20, 2**30
 # Drivers cannot be given every name, such as one with a space. This one starts at a child's own
@@ -148,7 +149,8 @@ class _Work:
         sizes = _with_trial_sizes(job.sizes, job.trials)
         driver = self.builder.driver
         task: messages.Task = messages.Compile(
-            job.fingerprint, self.input, sizes, wanted, not fallback, self.executable
+            *(job.fingerprint, self.input, sizes, wanted, not fallback, self.executable),
+            patience=min(_MOST_PATIENCE_SECONDS, job.terms.timeout / 10),
         )
         if local.compiler:
             task = messages.CompileOffline(

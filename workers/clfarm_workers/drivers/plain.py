@@ -55,6 +55,8 @@ class Compiled(NamedTuple):
     """The kernels that are also launched with a global offset."""
     unused: Sequence[str]
     """The kernels that are known never to be launched."""
+    patience: float
+    """The most seconds that are worth spending on one of those."""
     trials: Mapping[str, Sequence[Callable[[], object]]]
     """Per kernel, calls that run its declared trials."""
 

@@ -5,11 +5,13 @@ import re
 import statistics
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 from clfarm.devices.drivers.pocl import Pocl
 from clfarm_farm.builds.device import Limits
 from clfarm_farm.builds.kernel import Kernel
+from clfarm_workers.drivers import pocl_slow_kernels
 from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchain
 
 _VERSIONS = "POCL_BINARY_SPECIALIZE_WG"
@@ -39,7 +41,11 @@ class PoclToolchain(Pocl, Toolchain):
         }
         versions = sorted(set().union(*wanted.values()))
         cache = compiled.caches / "POCL_CACHE_DIR"
-        starts = [time.time()]
+        starts, empty = [time.time()], []
+        # Without specialisation PoCL would launch the generic version, so that must be real.
+        if compiled.unused and "POCL_WORK_GROUP_SPECIALIZATION" not in os.environ:
+            start = partial(_fork, compiled, [])
+            empty = pocl_slow_kernels.compile_generic(compiled, cache, _GENERIC, start)
         if versions:
             stand_ins = _stand_ins(compiled, cache, wanted, versions)
             for grid in _GRIDS + _OFFSET_GRIDS:
@@ -49,6 +55,7 @@ class PoclToolchain(Pocl, Toolchain):
             for link in stand_ins:
                 link.unlink()
                 link.parent.rmdir()
+        pocl_slow_kernels.keep_out(empty)
         code = compiled.binary()
         made = _seconds_of_versions(cache, starts)
         if lacking := [k for k, names in wanted.items() if not names <= made[k].keys()]:
@@ -61,7 +68,7 @@ class PoclToolchain(Pocl, Toolchain):
         reason = None
         if unsized and not self.with_generic_code(code):
             reason = (
-                f"this PoCL's binary cannot be made to run generic code, so {unsized[0]} compiles"
+                f"this binary cannot be made to run generic code, so {unsized[0]} compiles"
                 " at its first launch; declare its sizes with --local-size or local_sizes"
             )
         return Finished(code, unfinished=reason, launch_seconds=seconds)
@@ -77,7 +84,12 @@ class PoclToolchain(Pocl, Toolchain):
 
 
 def _compile(compiled: Compiled, versions: list[str]) -> None:
-    """Leave these versions of every kernel in the driver's cache.
+    if status := os.waitpid(_fork(compiled, versions), 0)[1]:
+        raise ChildProcessError(f"PoCL ended with status {os.waitstatus_to_exitcode(status)}")
+
+
+def _fork(compiled: Compiled, versions: list[str]) -> int:
+    """Start a process that leaves these versions of every kernel in the driver's cache.
 
     Within one process PoCL (3.1 and 7.1) takes the two grid versions of a size for the same one
     and skips the second, so each set is made in a fork. The driver's threads are idle by now.
@@ -90,8 +102,7 @@ def _compile(compiled: Compiled, versions: list[str]) -> None:
             status = 0
         finally:
             os._exit(status)
-    if status := os.waitpid(pid, 0)[1]:
-        raise ChildProcessError(f"PoCL ended with status {os.waitstatus_to_exitcode(status)}")
+    return pid
 
 
 def _stand_ins(

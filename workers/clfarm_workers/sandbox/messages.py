@@ -46,6 +46,8 @@ class Compile(_Task, frozen=True):
     finish: bool
     executable: bool
     """An object or a library has no kernels, and nothing to finish."""
+    patience: float
+    """The most seconds that are worth spending on a kernel which is never launched."""
 
 
 class Origin(msgspec.Struct, frozen=True):

@@ -112,7 +112,4 @@ static Status compile_program(Program handle, uint32_t count, const Device *devi
 void intercept_builds(Calls *calls) {
     calls->BuildProgram = build_program;
     calls->CompileProgram = compile_program;
-    intercept_links(calls);
-    intercept_copies(calls);
-    say_started();
 }

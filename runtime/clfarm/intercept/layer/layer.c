@@ -22,9 +22,12 @@ static void set_up(void) {
     fill_with_routes(&next);
     intercept_programs(&calls);
     intercept_builds(&calls);
+    intercept_links(&calls);
+    intercept_copies(&calls);
     intercept_queries(&calls);
     intercept_kernels(&calls);
     intercept_launches(&calls);
+    say_started();
 }
 
 const Calls *layer_calls(void) {

@@ -17,6 +17,8 @@ const Calls *layer_calls(void);
 
 void intercept_programs(Calls *calls);
 void intercept_builds(Calls *calls);
+void intercept_links(Calls *calls);
+void intercept_copies(Calls *calls);
 void intercept_queries(Calls *calls);
 void intercept_kernels(Calls *calls);
 void intercept_launches(Calls *calls);

@@ -1,4 +1,4 @@
-/* Linking: from a binary where `clfarm run` has one, and otherwise the inputs or their stand-ins. */
+/* Linking: from a binary where `clfarm run` has one, or else the inputs or their stand-ins. */
 #include <stdlib.h>
 
 #include "serving.h"

@@ -6,28 +6,6 @@
 
 enum { MOST_DEVICES = 64, TOKEN_SIZE = 65, LONGEST_NAME = 4096 };
 
-enum {
-    COMPILE_PROGRAM_FAILURE = -15,
-    LINK_PROGRAM_FAILURE = -17,
-    KERNEL_ARG_INFO_NOT_AVAILABLE = -19,
-    INVALID_COMPILER_OPTIONS = -66,
-    INVALID_LINKER_OPTIONS = -67,
-    BUILD_SUCCESS = 0,
-    PROGRAM_BINARY_TYPE_COMPILED_OBJECT = 1,
-    PROGRAM_BINARY_TYPE_LIBRARY = 2,
-    PROGRAM_BINARY_TYPE_EXECUTABLE = 4,
-    DEVICE_PARENT_DEVICE = 0x1042,
-    PROGRAM_KERNEL_NAMES = 0x1168,
-    PROGRAM_BINARY_TYPE = 0x1184,
-    KERNEL_ATTRIBUTES = 0x1195,
-    KERNEL_ARG_ADDRESS_QUALIFIER = 0x1196,
-    KERNEL_ARG_TYPE_NAME = 0x1198,
-    KERNEL_ARG_TYPE_QUALIFIER = 0x1199,
-    KERNEL_ARG_NAME = 0x119A,
-};
-void intercept_links(Calls *calls);
-void intercept_copies(Calls *calls);
-
 /* A build that the layer answered in the driver's place. It never changes once it is in use. */
 typedef struct Served {
     Program stand_in; /* NULL for a miss that CLFARM_REQUIRE_PREBUILT made an error. */

@@ -15,7 +15,8 @@ static const Status BAD_OPTIONS[] = {INVALID_BUILD_OPTIONS, INVALID_COMPILER_OPT
 
 static uint32_t binary_type(const Build *build) {
     if (build->kind == COMPILE) return PROGRAM_BINARY_TYPE_COMPILED_OBJECT;
-    bool library = build->kind == LINK && build->options && strstr(build->options, "-create-library");
+    const char *link_options = build->kind == LINK && build->options ? build->options : "";
+    bool library = strstr(link_options, "-create-library");
     return library ? PROGRAM_BINARY_TYPE_LIBRARY : PROGRAM_BINARY_TYPE_EXECUTABLE;
 }
 
@@ -99,7 +100,8 @@ bool awaits_outcome(const Channel *channel) { return replied(channel, "compile",
 
 void keep_token(const Channel *channel, const Build *build) {
     if (!build->program) return;
-    uint64_t named = choose_devices(&(Build){0}, build->program->handle, build->count, build->devices);
+    uint64_t named =
+        choose_devices(&(Build){0}, build->program->handle, build->count, build->devices);
     lock_programs();
     const char *token = channel->reply.count > TOKEN ? channel->reply.fields[TOKEN].data : "";
     snprintf(build->program->token, TOKEN_SIZE, "%s", token);

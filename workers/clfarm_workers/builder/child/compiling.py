@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from clfarm import pyopencl_private as private
 from clfarm.binaries.binary import Binary
-from clfarm.binaries.loading import load, read_interface
+from clfarm.binaries.loading import kernel_names, load, read_interface
 from clfarm.programs.sizes import padded
 from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
@@ -60,11 +60,18 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         name: [partial(runner.attempt, trial) for trial in task.trials if trial.kernel == name]
         for name in kernels
     }
-    caches = reporter.folder / "caches"
-    unused = [name for name in kernels if not task.sizes.launches(name)]
     compiled = Compiled(
-        *(program, device, context, task.input.options, caches),
-        *(kernels, sizes, task.sizes.offset, unused, launches),
+        program=program,
+        device=device,
+        context=context,
+        options=task.input.options,
+        caches=reporter.folder / "caches",
+        kernels=kernels,
+        sizes=sizes,
+        offset=task.sizes.offset,
+        unused=[name for name in kernels if not task.sizes.launches(name)],
+        patience=task.patience,
+        trials=launches,
     )
     with reporter.phase("finish"):
         finishes = task.finish and task.executable
@@ -105,9 +112,7 @@ def refine(kernels: Sequence[Kernel], driver: Toolchain, log: str, code: bytes) 
 
 
 def _kernels(program: cl.Program) -> dict[str, cl.Kernel]:
-    # For a program that has none, PyOpenCL's own listing fails, as do Intel's names (CPU, 2026.2).
-    names = program.kernel_names.split(";") if program.num_kernels else []
-    return {name: cl.Kernel(program, name) for name in sorted(filter(None, names))}
+    return {name: cl.Kernel(program, name) for name in sorted(kernel_names(program))}
 
 
 def _query(name: str, kernel: cl.Kernel, device: cl.Device) -> Kernel:
