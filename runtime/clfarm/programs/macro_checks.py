@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from clfarm.errors import InputError
 from clfarm.programs import directives, macro_includes
 from clfarm.programs.nodes import Node, is_read_once
-from clfarm.programs.reach import Reach, Use
+from clfarm.programs.reach import MacroUse, Reach
 
 Finder = Callable[[str, str], object]
 """From a name, and the includer's folder if it is quoted, to the inode that it finds."""
@@ -50,7 +50,7 @@ def _check_probe(
             )
 
 
-def _check_keyword(reach: Reach, node: Node, use: Use) -> None:
+def _check_keyword(reach: Reach, node: Node, use: MacroUse) -> None:
     """A macro's name finds a file that forwards, and that has no place and is another file."""
     if use.keyword == "import":
         targets = (reach.nodes[number] for number in reach.named(node, use))
@@ -68,7 +68,7 @@ def _check_keyword(reach: Reach, node: Node, use: Use) -> None:
         )
 
 
-def _check_roundabout(reach: Reach, node: Node, use: Use, name: str, finds: Finder) -> None:
+def _check_roundabout(reach: Reach, node: Node, use: MacroUse, name: str, finds: Finder) -> None:
     """Laid out, a program has no links, and none of the folders that hold no header."""
     for folder in [""] * use.angled + [node.folder] * use.quoted:
         scope = reach.beside[node.origin] if folder else {}

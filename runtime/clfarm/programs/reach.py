@@ -17,7 +17,7 @@ from clfarm.programs.nodes import Node, Scopes
 _WORD = r'\w+|[<"#]'
 
 
-class Use(NamedTuple):
+class MacroUse(NamedTuple):
     """An include that a macro names, or a condition."""
 
     keyword: str
@@ -73,7 +73,7 @@ class Reach:
             macros[name].update(body)
         return macros
 
-    def uses(self, node: Node) -> list[Use]:
+    def uses(self, node: Node) -> list[MacroUse]:
         uses = []
         for keyword, rest in self._lines(node.text):
             if keyword in ("include", "include_next", "import", "if", "elif"):
@@ -84,11 +84,11 @@ class Reach:
                     words |= new
                     new = {inner for word in new for inner in self.macros.get(word, ())} - words
                 uses.append(
-                    Use("__has_include_next" if follows else keyword.removeprefix("el"), words)
+                    MacroUse("__has_include_next" if follows else keyword.removeprefix("el"), words)
                 )
         return uses
 
-    def named(self, node: Node, use: Use) -> set[int]:
+    def named(self, node: Node, use: MacroUse) -> set[int]:
         """The files that a macro could give a directive."""
         scope = self.beside[node.origin] if use.quoted else {}
         hidden = scope if not use.angled else {}

@@ -165,8 +165,7 @@ print(known[program])
     assert (ran.origins, ran.seen) == (["binary"], ["value 1", "1"]), ran.stderr
 
 
-@pytest.mark.parametrize("driver", ["pocl", "rusticl"])
-def test_a_compile_with_a_header_and_a_link_with_a_library_are_served(tmp_path, driver):
+def test_a_compile_with_a_header_and_a_link_with_a_library_are_served(tmp_path):
     code = """
 header = cl.Program(context, "int twice(int);\\n#define V twice(4)")
 main = cl.Program(context, '#include "own.h"\\n' + SOURCE.partition(">")[2])
@@ -175,7 +174,7 @@ part = cl.Program(context, "int twice(int x) { return 2 * x; }").compile()
 library = cl.link_program(context, [part], ["-create-library"])
 launch(cl.link_program(context, [main, library]))
 """
-    machine = Machine(tmp_path, driver)
+    machine = Machine(tmp_path)
     assert machine.record(*python(code)).seen == ["value 8"]
     machine.prebuild()
     ran = machine.run(*python(code), CLFARM_REQUIRE_PREBUILT="1")

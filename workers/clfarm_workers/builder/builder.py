@@ -64,7 +64,7 @@ class Builder:
     """For scratch files and the device's lock."""
     memory: int
     """The most that a build may use, whatever it asks for."""
-    loads: Batcher[messages.Origin, messages.Loaded] = field(default_factory=Batcher)
+    loads: Batcher[messages.Loadable, messages.Loaded] = field(default_factory=Batcher)
 
     def build(
         self,
@@ -214,16 +214,16 @@ class _Work:
         """Load the binary in a clean child and time the trials; also any doubt about it."""
         names = [kernel.name for kernel in build.kernels]
         fingerprint = self.builder.local.device.fingerprint
-        origin = messages.Origin(str(compiled.folder), self.input.options, self.executable)
+        loadable = messages.Loadable(str(compiled.folder), self.input.options, self.executable)
         if self.builder.driver.slow_contexts and not build.unfinished and not trials:
-            shared = self.builder.loads.submit(origin, self._load_together)
+            shared = self.builder.loads.submit(loadable, self._load_together)
             if shared and shared.kernels == names:
                 return replace(build, timings=build.timings | {"load": shared.timing}), None
         reference = _results(compiled, trials)
         runnable = tuple(result.trial for result in reference if not result.problem)
         on_cpu = self.builder.driver.runs_on_host(fingerprint)
         with self.quiet() if runnable and on_cpu else contextlib.nullcontext():
-            loaded = self._load([origin], runnable)
+            loaded = self._load([loadable], runnable)
         if not loaded.report.loads:
             why = f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"
             return None, _Doubt(why, "refused" if loaded.report.error else "interrupted")
@@ -241,17 +241,19 @@ class _Work:
         timings |= {name: t for name, t in loaded.report.timings.items() if name != "startup"}
         return replace(build, timings=timings, trials=tuple(results)), doubt
 
-    def _load(self, origins: Sequence[messages.Origin], trials: tuple[Trial, ...] = ()) -> Outcome:
-        task = messages.Load(self.job.fingerprint, tuple(origins), trials)
-        folders = [Path(origin.folder) for origin in origins]
+    def _load(
+        self, loadables: Sequence[messages.Loadable], trials: tuple[Trial, ...] = ()
+    ) -> Outcome:
+        task = messages.Load(self.job.fingerprint, tuple(loadables), trials)
+        folders = [Path(loadable.folder) for loadable in loadables]
         return self._run(task, max(self.job.terms.timeout, _LEAST_LOAD_SECONDS), folders)
 
     def _load_together(
-        self, origins: Sequence[messages.Origin]
-    ) -> dict[messages.Origin, messages.Loaded]:
+        self, loadables: Sequence[messages.Loadable]
+    ) -> dict[messages.Loadable, messages.Loaded]:
         """If anything goes wrong, none counts, and each binary is loaded again by itself."""
-        report = self._load(origins).report
-        return dict(zip(origins, report.loads, strict=True)) if report.done else {}
+        report = self._load(loadables).report
+        return dict(zip(loadables, report.loads, strict=True)) if report.done else {}
 
     def _compare(
         self, result: TrialResult, loaded: Outcome, expected: TrialResult, compiled: Outcome

@@ -50,7 +50,7 @@ class Compile(_Task, frozen=True):
     """The most seconds that are worth spending on a kernel which is never launched."""
 
 
-class Origin(msgspec.Struct, frozen=True):
+class Loadable(msgspec.Struct, frozen=True):
     """A child's folder with a binary in it, and how that is loaded."""
 
     folder: str
@@ -59,10 +59,10 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 class Load(_Task, frozen=True):
-    """Load the binaries that other children left in `origins`, then time the last one's trials."""
+    """Load the binaries that other children left, then time the last one's trials."""
 
     fingerprint: str
-    origins: tuple[Origin, ...]
+    loadables: tuple[Loadable, ...]
     trials: tuple[Trial, ...] = ()
 
 

@@ -89,12 +89,12 @@ def load_program(task: Load, device_lock: str | None, reporter: ReportFile) -> N
         device, fingerprint = device_query.find(task.fingerprint)
         context = cl.Context([device])
     driver = fingerprint.driver
-    for origin in task.origins:
-        code, extras = (Path(origin.folder, name).read_bytes() for name in (CODE, EXTRAS))
+    for loadable in task.loadables:
+        code, extras = (Path(loadable.folder, name).read_bytes() for name in (CODE, EXTRAS))
         with reporter.phase("load"):
-            if origin.executable:
+            if loadable.executable:
                 served = Binary(driver.with_generic_code(code) or code, extras)
-                kernels = _kernels(load(context, [device], [served], driver, origin.options))
+                kernels = _kernels(load(context, [device], [served], driver, loadable.options))
             else:
                 cl.Program(context, [device], [code])
                 kernels = {}
