@@ -17,6 +17,9 @@ cl: Any = pyopencl
 # On the `pyopencl` module, since this package can be loaded under two names: the kernels of each
 # served program, by its handle. A kernel may outlive every Python object of its program.
 _KERNELS = "_clfarm_kernels"
+# Likewise, the binaries of each program that was loaded as generic code. Only such a program has
+# this option, which tells it from a later one at the same address.
+_BINARIES, _GENERIC = "_clfarm_binaries", "-DCLFARM_GENERIC_CODE"
 
 
 class SourceBuild(NamedTuple):
@@ -32,15 +35,24 @@ def serve(
     context: pyopencl.Context,
     devices: Sequence[pyopencl.Device],
     codes: Sequence[bytes],
+    generic_codes: Sequence[bytes],
     built: SourceBuild,
 ) -> pyopencl.Program:
-    served = _served_type()(context, list(devices), list(codes))
+    """Each of `generic_codes` that is not empty is loaded in place of its code."""
+    loaded = [generic or code for code, generic in zip(codes, generic_codes)]  # noqa: B905
+    served = _served_type()(context, list(devices), loaded)
     served.built, served.codes = built, list(codes)
     served.logs = dict(zip(devices, built.logs))  # noqa: B905
     program = pyopencl.Program(served)
     if built.binary_type == cl.program_binary_type.EXECUTABLE:
         # Some options act only at a launch, such as PoCL's -cl-denorms-are-zero.
-        private.build(program, built.options, devices)
+        mark = f"{_GENERIC} ".encode() if any(generic_codes) else b""
+        private.build(program, mark + built.options, devices)
+    if any(generic_codes):
+        if not hasattr(cl, _BINARIES):
+            setattr(cl, _BINARIES, {})
+            _wrap_binary_queries()
+        getattr(cl, _BINARIES)[served.int_ptr] = served.codes
     if not hasattr(cl, _KERNELS):
         setattr(cl, _KERNELS, {})
         _wrap_kernel_queries()
@@ -58,6 +70,19 @@ def exchange(program: pyopencl.Program, served: pyopencl.Program) -> None:
 def forget(program: pyopencl.Program) -> None:
     """A new program may have the address of a served one that is gone."""
     getattr(cl, _KERNELS, {}).pop(private.handle_of(program), None)
+
+
+def is_link(program: pyopencl.Program) -> bool:
+    """Whether it is a served link with kernels, which drivers cannot build again."""
+    built = getattr(private.inner(program), "built", None)
+    executable = cl.program_binary_type.EXECUTABLE
+    return built is not None and not built.source and built.binary_type == executable
+
+
+def with_source(program: pyopencl.Program) -> pyopencl.Program:
+    """For use as a header. The driver has no source for a served program."""
+    origin = hasattr(private.inner(program), "built") and private.source_of(program)
+    return private.from_source(*origin) if origin else program
 
 
 def warn_of_log(program: pyopencl.Program) -> None:
@@ -120,6 +145,22 @@ def _served_type() -> Any:
             return sorted(super().all_kernels(), key=lambda one: order.get(one.function_name, 0))
 
     return Served
+
+
+def _wrap_binary_queries() -> None:
+    """`kernel.program` and `from_int_ptr` go round a served program, and PoCL would abort."""
+    inner, info = private.inner_type(), cl.program_info
+    get_info = inner.get_info
+
+    def guarded(program: Any, param: int) -> Any:
+        if param in (info.BINARIES, info.BINARY_SIZES):
+            codes = getattr(cl, _BINARIES).get(program.int_ptr)
+            device = get_info(program, info.DEVICES)[0]
+            if codes and _GENERIC in program.get_build_info(device, cl.program_build_info.OPTIONS):
+                return list(codes if param == info.BINARIES else map(len, codes))
+        return get_info(program, param)
+
+    inner.get_info = guarded
 
 
 def _wrap_kernel_queries() -> None:

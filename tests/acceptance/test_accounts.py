@@ -60,7 +60,10 @@ def test_a_launch_that_was_not_recorded_runs_generic_code_unless_specializing_is
     assert [line.partition(" ran generic")[0] for line in stats_of(generic)["generic"]] == launches
     assert stats_of(generic)["lookups"][0]["note"] == "local sizes other than 4 run generic code"
     compiled = stats_of(specialized)["unfinished"]
-    assert [line.partition(" was compiled")[0] for line in compiled] == launches
+    assert [line.partition(" on ")[0] for line in compiled] == [
+        "k was compiled at its launch with local size 6",
+        "rare was compiled at its launch with local size 4",
+    ]
 
 
 def test_an_applications_own_cache_is_named_and_is_served_once_it_is_emptied(user):

@@ -71,6 +71,12 @@ CASES = {
         },
         pocl=5,
     ),
+    "an alias of __has_include in the options": case(
+        writing("V", "#if HAS(<v.h>)\n#define V 2\n#else\n#define V 1\n#endif"),
+        "-DHAS=__has_include -Iinc -DQ='a'",
+        {"inc/v.h": ""},
+        pocl=2,
+    ),
     "a probe with an option that the farm refuses": case(writing("?"), "-fplugin=x", pocl=FAILS),
     "attributes, arguments and the log": case(DESCRIBED, "-cl-kernel-arg-info", pocl=7),
     "a sub-device": case(writing(11), sub_device=True, pocl=11, only=["pocl", "intel"]),

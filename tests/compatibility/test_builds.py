@@ -34,6 +34,12 @@ def test_a_build_with_no_sizes_is_finished_and_one_that_left_kernels_out_is_repl
         (name,) = install(before, *RECORDING)["installed"]
         before.clfarm("down")
 
+        required = {"CLFARM_REQUIRE_PREBUILT": "1"}
+        after.clfarm("run", "--", sys.executable, "app.py", env=required)
+        other_size = APPLICATION.replace("(1,), (1,)", "(2,), (2,)")
+        ran = after.clfarm("run", "--", sys.executable, "-c", other_size, env=required, status=1)
+        assert "k was compiled at its launch with local size 2" in ran.stderr
+
         (build,) = after.submit("k.cl")
         assert (build["cached"], build["finished"]) == (True, True)
         found = install(after, "k.cl", "--require")
@@ -50,6 +56,20 @@ def test_a_build_with_no_sizes_is_finished_and_one_that_left_kernels_out_is_repl
             after.clfarm("down")
         finally:
             before.clfarm("down")
+
+
+def test_a_binary_that_the_release_built_wrongly_is_a_miss_that_says_so(released, tmp_path):
+    before, after = released.user(tmp_path), TODAY.user(tmp_path)
+    before.write({"k.cl": writes("sizeof __FILE__")})
+    try:
+        assert install(before, "k.cl", "--build-missing")["built"] == ["k"]
+    finally:
+        before.clfarm("down")
+    seen = after.application()
+    assert (seen["hit"], seen["reason"]) == (
+        False,
+        "an earlier clfarm built it, and may have got it wrong",
+    )
 
 
 def test_a_released_worker_leaves_a_later_program_to_one_of_today(released, tmp_path):

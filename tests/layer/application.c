@@ -220,19 +220,39 @@ static void linked(void) {
     clReleaseProgram(program);
 }
 
-static void own_binary(void) {
-    cl_program program = create();
+static cl_program copy_of(cl_program program) {
     size_t size;
-    build(program, "-D V=1");
     clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
     unsigned char *binary = malloc(size);
     SHOW(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL));
-    cl_program again = clCreateProgramWithBinary(context, 1, devices, &size,
-                                                 (const unsigned char **)&binary, NULL, NULL);
-    SHOW(build(again, ""));
-    launch(again, devices[0]);
+    cl_program copy = clCreateProgramWithBinary(context, 1, devices, &size,
+                                                (const unsigned char **)&binary, NULL, NULL);
     free(binary);
-    clReleaseProgram(again);
+    return copy;
+}
+
+static void own_binary(void) {
+    cl_program program = create();
+    build(program, "-D V=1");
+    cl_program first = copy_of(program);
+    SHOW(build(first, ""));
+    cl_program second = copy_of(first);
+    SHOW(build(second, ""));
+    clReleaseProgram(program);
+    clReleaseProgram(first);
+    launch(second, devices[0]);
+    clReleaseProgram(second);
+}
+
+static void relinked(void) {
+    cl_program program = create();
+    clCompileProgram(program, 0, NULL, "-D V=1", 0, NULL, NULL, NULL, NULL);
+    cl_program object = copy_of(program);
+    cl_program whole = clLinkProgram(context, 0, NULL, "", 1, &object, NULL, NULL, NULL);
+    SHOW(build(whole, ""));
+    launch(whole, devices[0]);
+    clReleaseProgram(whole);
+    clReleaseProgram(object);
     clReleaseProgram(program);
 }
 
@@ -285,7 +305,7 @@ int main(int argc, char **argv) {
     } scenes[] = {SCENE(queries),     SCENE(lifetimes), SCENE(clone),  SCENE(rebuilds),
                   SCENE(one_device),  SCENE(threads),   SCENE(linked), SCENE(own_binary),
                   SCENE(all_devices), SCENE(probe),     SCENE(shapes), SCENE(orphan),
-                  SCENE(arguments),   SCENE(sub_device)};
+                  SCENE(arguments),   SCENE(sub_device), SCENE(relinked)};
     cl_platform_id platform;
     if (clGetPlatformIDs(1, &platform, NULL)) return 2;
     if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 2, devices, &count)) return 2;

@@ -12,6 +12,7 @@ import pytest
 from clfarm.intercept.layer.compile import LIBRARY, compile_layer
 from clfarm.programs.sizes import Sizes
 from tests.layer.machine import Machine
+from tests.support.replay import POCL_COMPILES
 
 HERE = Path(__file__).parent
 SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -97,6 +98,20 @@ def test_a_served_application_sees_no_difference(request, application, driver, s
     assert (bare.status, served.status) == (0, 0), served.stderr
     assert served.origins == origins
     assert served.seen == bare.seen
+
+
+@pytest.mark.parametrize("cache", ["1", "0"])
+def test_a_copy_of_a_copy_compiles_nothing_and_outlives_the_others(pocl, application, cache):
+    variables = {"POCL_KERNEL_CACHE": cache, "POCL_DEBUG": "llvm", "CLFARM_REQUIRE_PREBUILT": "1"}
+    ran = pocl.run(application, "own_binary", **variables)
+    assert (ran.status, ran.origins) == (0, ["binary"]), ran.stderr
+    assert POCL_COMPILES not in ran.stderr
+
+
+def test_a_copy_of_an_object_is_linked_as_the_object_and_the_link_builds_again(pocl, application):
+    ran = pocl.run(application, "relinked", CLFARM_REQUIRE_PREBUILT="1")
+    assert (ran.status, ran.counts) == (0, (2, 0)), ran.stderr
+    assert ran.seen == pocl.bare(application, "relinked").seen
 
 
 def test_threads_are_served_at_once(pocl, application):

@@ -38,6 +38,7 @@ def replay(user, calls, *, before_serving=lambda: None):
     where = ["--recording", recording]
     builds = user.submit(*where, status=None)
     assert [one for one in builds if one["status"] != "ok" and not one["expected_failure"]] == []
+    assert [one for one in builds if "generic code" in str(one["warnings"])] == []
     user.clfarm("install", "--require", *where)
     before_serving()
     printed, served = run("--json", POCL_DEBUG="llvm")

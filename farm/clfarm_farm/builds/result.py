@@ -96,10 +96,10 @@ class Row(NamedTuple):
                 for name in self.entry.sizes.kernels
                 if name not in names
             ]
-            if self.build.generic is False and self.entry.sizes.observed:
+            if self.build.generic is False and self.build.kernels and self.entry.sizes.observed:
                 found.append(
-                    "a kernel that is never launched took too long to compile and is left out,"
-                    " so a local size that was not recorded will compile"
+                    "it cannot run generic code, so a local size that was not recorded will"
+                    " compile; a kernel that is never launched may have taken too long to finish"
                 )
             if self.build.generic and self.build.unfinished:
                 found.append(f"its launches may run slower, generic code: {self.build.unfinished}")

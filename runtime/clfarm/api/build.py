@@ -124,7 +124,7 @@ def _load(
     codes = prepare([hit.binary for hit in hits if hit.binary], fingerprint.driver)
     source, logs = storable(snapshot.texts[0]), [hit.log for hit in hits]
     built = served_program.SourceBuild(source, snapshot.load_options, logs, hits[0].interface)
-    return served_program.serve(context, devices, codes, built)
+    return served_program.serve(context, devices, codes, [hit.generic_code for hit in hits], built)
 
 
 def _name(source: Source, text: str = "") -> str:

@@ -19,6 +19,8 @@ class Answer(NamedTuple):
     binary: Binary | None = None
     log: str = ""
     interface: Interface = ()
+    generic_code: bytes = b""
+    """What the driver loads in place of the binary's code, if that differs."""
 
     @classmethod
     def missed(cls, name: str, device: str, miss: Miss, program_id: str | None = None) -> Self:
@@ -48,11 +50,13 @@ def look_up(
         label, binary = found
         lookup = Lookup(name, True, None, *place, label.seconds)
         specialize = settings.enabled("specialize") and not settings.enabled("require_prebuilt")
-        if not specialize and (code := fingerprint.driver.with_generic_code(binary.code)):
-            binary, label = binary._replace(code=code), label._replace(unfinished=None)
-            lookup = lookup.with_details(generic=True)
-        lookup = lookup.with_details(unfinished=label.unfinished, launches=label.launches)
-        return Answer(lookup, binary, _log(label, snapshot), label.interface)
+        generic = None if specialize else fingerprint.driver.with_generic_code(binary.code, environ)
+        lookup = lookup.with_details(
+            unfinished=None if generic else label.unfinished,
+            generic=bool(generic),
+            launches=label.launches,
+        )
+        return Answer(lookup, binary, _log(label, snapshot), label.interface, generic or b"")
     from clfarm.binaries import miss_cache
 
     if environ.get(FORCED, "").strip():

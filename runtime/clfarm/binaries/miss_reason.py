@@ -27,6 +27,8 @@ def explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Fold
             candidates.append((other_platform, changed, 0))
             continue
         for summary in folder.relatives(built.id, kernel):
+            if _split(summary.options)[1] != _split(snapshot.program.options)[1]:
+                continue
             line = summary.first_difference(snapshot.texts[0]) or 0
             differences = changed + _program_differences(snapshot, summary, line)
             candidates.append((other_platform, differences, line))
@@ -52,6 +54,8 @@ def _device_differences(fingerprint: Fingerprint, built: Fingerprint) -> list[Mi
 
 
 def _program_differences(snapshot: Snapshot, built: Summary, line: int) -> list[Miss]:
+    if snapshot.program.version > 1 and not built.lines:
+        return [Miss("not-installed", "an earlier clfarm built it, and may have got it wrong")]
     known = set(built.files)
     files = zip(snapshot.paths, snapshot.program.files, strict=True)
     edits = [f"{path} changed" for path, file in files if file.sha256[:10] not in known]
@@ -61,13 +65,22 @@ def _program_differences(snapshot: Snapshot, built: Summary, line: int) -> list[
         edits[0] += f" from line {line}: {storable(text[:_LONGEST_LINE]) or '(empty)'}"
     if len(snapshot.paths) < len(built.files) and not edits:
         edits.append("a header that it was built with is not found now")
-    flags = list(_option_differences(snapshot.program.options, built.options))
-    if not edits and not flags:
+    flags = list(_option_differences(_split(snapshot.program.options)[0], _split(built.options)[0]))
+    if not edits and not flags and snapshot.program.call:
+        flags.append("its options are spelled in another way, or its files have other names")
+    elif not edits and not flags:
         edits.append("its includes find the same headers in another order")
     return [
         *(Miss("source-changed", text) for text in edits),
         *(Miss("options-changed", text) for text in flags),
     ]
+
+
+def _split(words: Sequence[str]) -> tuple[Sequence[str], str]:
+    """The options, and the kind of call that a call's options end with."""
+    if words and words[-1] in ("(build)", "(compile)", "(link)"):
+        return words[:-1], words[-1]
+    return words, "(build)"
 
 
 def _option_differences(now: Sequence[str], then: Sequence[str]) -> Iterator[str]:

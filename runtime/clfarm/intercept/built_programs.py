@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from clfarm.binaries.lookup_log import Lookup
-from clfarm.devices import drivers
+from clfarm.devices.drivers import Driver
 from clfarm.intercept.build_call import BuildCall
 from clfarm.intercept.stats import Stats
 from clfarm.programs.program import sha256
@@ -22,66 +22,93 @@ _MOST_LAUNCHES = 256
 
 
 @dataclass
-class _Program:
+class BuiltProgram:
     lookups: Sequence[Lookup]
     recorded: Built | None
+    token: bytes
+    """What a link calls it, if it is an object or a library."""
     launches: int = 0
+
+    @property
+    def generic(self) -> bool:
+        return any(lookup.generic for lookup in self.lookups)
 
 
 class BuiltPrograms:
     def __init__(self, stats: Stats, recorder: Recorder | None) -> None:
         self._stats, self._recorder = stats, recorder
-        self._by_handle: dict[Handle, _Program] = {}
-        self._by_code: dict[str, _Program] = {}
+        self._by_handle: dict[Handle, BuiltProgram] = {}
+        self._by_code: dict[str, BuiltProgram] = {}
+        self._may_compile: dict[object, BuildCall] = {}
+        """The hits that have no generic code, on a driver that compiles for each local size."""
 
     def add(
-        self, handle: Handle, call: BuildCall, outcome: bytes, lookups: Sequence[Lookup]
+        self,
+        handle: Handle,
+        call: BuildCall,
+        outcome: bytes,
+        lookups: Sequence[Lookup],
+        token: bytes = b"",
     ) -> None:
         recorded = self._recorder.built(call, outcome) if self._recorder else None
-        self._by_handle[handle] = _Program(lookups, recorded)
+        self._by_handle[handle] = BuiltProgram(lookups, recorded, token)
         if outcome == b"built" and all(lookup.expected_failure for lookup in lookups):
             self._stats.compiled.append(
                 f"{call.name} is installed as an expected failure, but compiles here;"
                 " record and submit it again"
             )
+        for lookup in lookups:
+            promised = lookup.hit and not lookup.unfinished and not lookup.generic
+            if promised and call.devices.driver.specialises:
+                self._may_compile[lookup.program_id, *call.devices.environ.items()] = call
 
     def taken(self, handle: Handle, codes: Sequence[bytes]) -> None:
         """The application has these binaries of a program, or can ask for them."""
         if program := self._by_handle.get(handle):
             self._by_code.update(dict.fromkeys(map(sha256, filter(None, codes)), program))
 
-    def copied(self, handle: Handle, platform: str, codes: Sequence[bytes]) -> None:
-        """The application has made a program from binaries."""
+    def original(self, driver: Driver, codes: Sequence[bytes]) -> BuiltProgram | None:
+        """The program that these binaries came from. Others are counted as the application's."""
         known = [self._by_code.get(sha256(code)) for code in codes]
-        if known[0] and all(known):
-            self._by_handle[handle] = known[0]
-            return
-        self._by_handle.pop(handle, None)
-        self._stats.own_binaries.append(all(map(drivers.recognise(platform).is_finished, codes)))
+        if all(known):
+            return known[0]
+        self._stats.own_binaries.append(all(map(driver.is_finished, codes)))
+        return None
+
+    def copied(self, handle: Handle, original: BuiltProgram | None) -> None:
+        """The application has made a program from binaries."""
+        if original:
+            self._by_handle[handle] = original
+        else:
+            self._by_handle.pop(handle, None)
 
     def launched(self, handle: Handle, kernel: str, local: str, whole: str, offset: str) -> bool:
         """Whether the program's further launches are of interest."""
         if not (program := self._by_handle.get(handle)):
             return False
-        sized = [lookup for lookup in program.lookups if lookup.launches is not None]
-        for lookup in sized:
-            self._account(lookup, kernel, local, bool(offset))
+        # Which size the driver picks, where the application names none, is not known.
+        if size := local.removesuffix("x1").removesuffix("x1"):
+            self._note_generic(program, kernel, size, bool(offset))
         if self._recorder and program.recorded:
             self._recorder.launched(program.recorded, kernel, local, whole, offset)
             return True
         program.launches += 1
-        return bool(sized) and program.launches < _MOST_LAUNCHES
+        return program.generic and program.launches < _MOST_LAUNCHES
 
-    def _account(self, lookup: Lookup, kernel: str, local: str, offset: bool) -> None:
-        """Which size the driver picks, where the application names none, is not known."""
-        size = local.removesuffix("x1").removesuffix("x1")
-        launch = f"{kernel} {size}{' offset' * offset}" if local else kernel
-        if launch in (lookup.launches or ()):
-            return
-        what = f"{kernel} at local size {size}{', with an offset,' * offset}" if local else kernel
-        if lookup.generic:
-            self._stats.generic.append(f"{what} ran generic code on {lookup.device}")
-        else:
-            self._stats.compiled.append(
-                f"{what} was compiled at its launch on {lookup.device}; record and submit it again"
-            )
+    def finish(self) -> None:
+        """Count what launches compiled, which the driver's cache now shows."""
+        for call in self._may_compile.values():
+            driver, environ = call.devices.driver, call.devices.environ
+            for lookup, binary, *_ in call.answers():
+                code = binary.code if binary else b""
+                self._stats.compiled += (
+                    f"{what} on {lookup.device}; record and submit it again"
+                    for what in driver.compiled_at_launch(code, environ, self._stats.started)
+                )
+
+    def _note_generic(self, program: BuiltProgram, kernel: str, size: str, offset: bool) -> None:
+        launch = f"{kernel} {size}{' offset' * offset}"
+        what = f"{kernel} at local size {size}{', with an offset,' * offset}"
+        for lookup in program.lookups:
+            if lookup.generic and lookup.launches is not None and launch not in lookup.launches:
+                self._stats.generic.append(f"{what} ran generic code on {lookup.device}")

@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from clfarm.binaries.lookup_log import Lookup, report
+from clfarm.devices import drivers
 from clfarm.errors import NotPrebuiltError
 from clfarm.intercept.build_call import BuildCall, Devices
 from clfarm.intercept.built_programs import BuiltPrograms
@@ -56,13 +57,17 @@ class Dispatcher:
             handle, *codes = yield [b"send"]
             self._built.taken((pid, handle), codes)
         elif kind == b"copy":
-            handle, platform, *codes = yield [b"send"]
-            self._built.copied((pid, handle), platform.decode(errors="replace"), codes)
+            yield from _copy(pid, self._built)
         elif kind == b"pass":
             self._stats.passed.append(fields[0].decode())
         elif kind == b"started":
             self._stats.loaded_opencl = True
         return [b"done"]
+
+    def finish(self) -> None:
+        """The run has ended."""
+        if self._built:
+            self._built.finish()
 
     @contextlib.contextmanager
     def _python_builds(self, pid: int, thread: bytes) -> Iterator[None]:
@@ -77,8 +82,9 @@ class Dispatcher:
         outcome, detail = b"", b""
         lookups: list[Lookup] = []
         try:
-            if pairs := [(a.log.encode(), a.binary.code) for a in answers if a.binary]:
-                fields = (field for pair in pairs for field in pair)
+            hits = [(a.log.encode(), a.binary.code, a.generic_code) for a in answers if a.binary]
+            if hits:
+                fields = (field for hit in hits for field in hit)
                 outcome, detail = yield [b"load", token, pack(answers[0].interface), *fields]
             if outcome == b"rejected":
                 answers = [one.rejected(detail.decode(errors="replace")) for one in answers]
@@ -95,7 +101,7 @@ class Dispatcher:
         finally:
             # Also for an application that was stopped in the middle of a long compile.
             if self._built:
-                self._built.add((pid, detail), call, outcome, lookups)
+                self._built.add((pid, detail), call, outcome, lookups, token)
                 self._built.taken((pid, detail), [a.binary.code for a in answers if a.binary])
 
     def _token(self, snapshot: Snapshot | None) -> bytes:
@@ -117,6 +123,17 @@ class Dispatcher:
             devices = Devices.read(environment, identities)
             call = BuildCall(lookups[0].name, devices, snapshot, lookups[0].reason or "")
             self._built.add((pid, handle), call, outcome, lookups)
+
+
+def _copy(pid: int, built: BuiltPrograms) -> Generator[Message, Message, None]:
+    environment, platform, *codes = yield [b"send"]
+    driver = drivers.recognise(platform.decode(errors="replace"))
+    original, generic_codes = built.original(driver, codes), [b""] * len(codes)
+    if original and original.generic:
+        environ = Devices.read(environment, ()).environ
+        generic_codes = [driver.with_generic_code(code, environ) or b"" for code in codes]
+    [handle] = yield [b"load", original.token if original else b"", *generic_codes]
+    built.copied((pid, handle), original)
 
 
 def _snapshot(described: bytes) -> Snapshot:

@@ -51,6 +51,8 @@ def snapshot_of(
         )
         _check_file_names(snapshot, driver)
     _check_probes(snapshot, driver)
+    if macro := directives.clock_macro(exact_text(given), *snapshot.texts):
+        raise InputError(f"it uses {macro}, which would keep the value that it had on the farm")
     return snapshot
 
 

@@ -1,6 +1,5 @@
 """Writing a recording while the application runs, so that a crash loses next to nothing."""
 
-import time
 from typing import NamedTuple
 
 from clfarm.errors import ClfarmError
@@ -11,7 +10,7 @@ from clfarm.intercept.stats import Stats
 from clfarm.programs.scan import TEXT_NAME
 from clfarm.programs.sizes import LocalSize, Sizes, parse_size
 
-# File times come from a coarser clock than `time.time`.
+# Some file systems keep times in steps of two seconds.
 _CLOCK_SLACK = 2.0
 
 
@@ -33,7 +32,7 @@ class Recorder:
         recording.create()
         self._recording = recording
         self._stats = stats
-        self._started = time.time() - _CLOCK_SLACK
+        self._started = stats.started - _CLOCK_SLACK
         self._left: list[_LeftToDriver] = []
 
     def built(self, call: BuildCall, outcome: bytes) -> Built | None:

@@ -31,6 +31,7 @@ class SocketServer:
         self._listener = socket.create_server(self.path, family=socket.AF_UNIX, backlog=1024)
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._open: dict[socket.socket, threading.Thread] = {}
+        self._dispatcher: Dispatcher | None = None
 
     def start(self) -> None:
         self._acceptor.start()
@@ -49,6 +50,8 @@ class SocketServer:
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
             thread.join()
+        if self._dispatcher:
+            self._dispatcher.finish()
 
     def _accept(self) -> None:
         # However this ends, closing the listener keeps applications from waiting on it.
@@ -56,7 +59,7 @@ class SocketServer:
             # Loaded here, while the application is loading its driver.
             from clfarm.intercept.dispatcher import Dispatcher
 
-            dispatcher = Dispatcher(self._stats, self._recorder)
+            dispatcher = self._dispatcher = Dispatcher(self._stats, self._recorder)
             while True:
                 connection, _ = self._listener.accept()
                 thread = threading.Thread(

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import time
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from clfarm.binaries.lookup_log import Lookup
+
+# File times come from a coarser clock than `time.time`.
+_CLOCK_SLACK = 0.05
 
 
 class Stats:
     """Lists and flags only, since those are safe to change from any thread."""
 
     def __init__(self) -> None:
+        self.started = time.time() - _CLOCK_SLACK
+        """No file that the run wrote is older."""
         self.loaded_opencl = False
         self.lookups: list[Lookup] = []
         self.passed: list[str] = []

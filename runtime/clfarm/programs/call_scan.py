@@ -75,7 +75,9 @@ class _CallScan:
         self._waiting: list[tuple[int, _Place]] = []
         self._followed: set[tuple[int, int, str]] = set()
         self._by_macro: dict[_Place, None] = {}
-        self._probing = False
+        self._places: dict[_Place, None] = {}
+        """Where each file lies. A probe in a macro may be expanded in any of them."""
+        self._probing = "__has_include" in options
         self._root: int | None = None
         self._macros: tuple[str, ...] = ()
         self.texts: list[str] = []
@@ -94,7 +96,7 @@ class _CallScan:
         for included in call_options.operands(self.options, call_options.FILE_FLAGS):
             self._search(included, [self._working])
         self._follow()
-        if self._by_macro:
+        if self._by_macro or self._probing:
             self._widen()
 
     def snapshot(self, kind: Kind) -> Snapshot:
@@ -120,6 +122,9 @@ class _CallScan:
             includes, by_macro, probes_by_macro = directives.find(self.texts[number])
             for include in includes:
                 self._search(include.name, [beside, self._working])
+                if include.keyword in directives.PROBES:
+                    self._probing |= bool(directives.enclosing_macro(self.texts[number], include))
+            self._places[beside] = None
             if by_macro:
                 self._by_macro[beside] = None
             self._probing |= probes_by_macro
@@ -138,17 +143,18 @@ class _CallScan:
         """Add the files that a macro could name. One that is missed fails the farm's build."""
         self.options = call_options.with_define_aliases(self.options, self._define_alias)
         defines = call_options.operands(self.options, ["-D"])
-        spellings, read = macro_includes.Spellings([f"-D{one}" for one in defines]), 0
-        while read < len(self.texts):
+        spellings, read, placed = macro_includes.Spellings([f"-D{one}" for one in defines]), 0, 0
+        while read < len(self.texts) or placed < len(self._places):
             for text in self.texts[read:]:
                 spellings.add(text)
-            read = len(self.texts)
+            read, placed = len(self.texts), len(self._places)
             self._macros = tuple(sorted(spellings.absolute))
             for macro, path in spellings.absolute.items():
                 self._check_only_includes(macro)
                 self._search(path, [])
-            places = list(dict.fromkeys([*self._by_macro, self._working]))
-            names = spellings.names()
+            users = self._places if self._probing else self._by_macro
+            places = list(dict.fromkeys([*users, self._working]))
+            names = {*spellings.names(), *spellings.roundabout()}
             for place in filter(lambda one: os.path.isdir(self._path(one)), places + self._folders):
                 names.update(spellings.pieced(self._path(place)))
             for alias, path in self.aliases.items():

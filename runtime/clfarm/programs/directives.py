@@ -115,6 +115,13 @@ def code(text: str) -> str:
     return re.sub(_TOKEN, kept, _splice(text))
 
 
+def clock_macro(*texts: str) -> str | None:
+    """The first macro that these use whose value is a time."""
+    likely = (code(text) for text in texts if "__DATE" in text or "__TIME" in text)
+    match = re.search(r"\b__(?:DATE|TIME|TIMESTAMP)__\b", "\n".join(likely))
+    return match[0] if match else None
+
+
 def lines(text: str) -> list[tuple[str, str]]:
     """The keyword and the rest of each directive that `code` leaves."""
     return re.findall(rf"(?m)^[^\S\n]*{_HASH}[^\S\n]*(\w+)(.*)", code(text))

@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import re
 import stat
 from collections.abc import Sequence
 from functools import cache
@@ -289,10 +288,9 @@ class _Scan:
 
     def _clock_notes(self) -> list[str]:
         return [
-            f"{node.label} uses {match[0]}, which will keep the value that it had on the farm"
+            f"{node.label} uses {macro}, which will keep the value that it had on the farm"
             for node in self._nodes
-            if "__DATE" in node.text or "__TIME" in node.text
-            if (match := re.search(r"\b__(DATE|TIME|TIMESTAMP)__\b", directives.code(node.text)))
+            if (macro := directives.clock_macro(node.text))
         ]
 
     def _label(self, path: str) -> str:

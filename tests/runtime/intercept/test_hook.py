@@ -169,16 +169,46 @@ def test_a_compile_with_a_header_and_a_link_with_a_library_are_served(tmp_path):
     code = """
 header = cl.Program(context, "int twice(int);\\n#define V twice(4)")
 main = cl.Program(context, '#include "own.h"\\n' + SOURCE.partition(">")[2])
-main.compile(headers=[("own.h", header)])
+main.compile(headers=zip(["own.h"], [header]))
 part = cl.Program(context, "int twice(int x) { return 2 * x; }").compile()
 library = cl.link_program(context, [part], ["-create-library"])
-launch(cl.link_program(context, [main, library]))
+launch(cl.link_program(context, [main, library]).build())
 """
     machine = Machine(tmp_path)
     assert machine.record(*python(code)).seen == ["value 8"]
     machine.prebuild()
     ran = machine.run(*python(code), CLFARM_REQUIRE_PREBUILT="1")
     assert (ran.status, ran.counts, ran.origins, ran.seen) == (0, (4, 0), ["binary"], ["value 8"])
+
+
+def test_a_served_program_is_a_header_to_a_compile_that_misses(tmp_path):
+    code = """
+import sys
+header = cl.Program(context, "#define V 3").compile()
+main = cl.Program(context, '#include "own.h"\\n' + SOURCE.partition(">")[2])
+launch(cl.link_program(context, [main.compile(sys.argv[1:], headers=[("own.h", header)])]))
+"""
+    machine = Machine(tmp_path)
+    machine.record(*python(code))
+    machine.prebuild()
+    ran = machine.run(*python(code), "-DOTHER")
+    assert (ran.status, ran.counts, ran.seen) == (0, (1, 2), ["value 3"])
+    assert ran.reasons == ["OTHER, built without it"] * 2
+
+
+@pytest.mark.parametrize("cache", ["1", "0"])
+def test_generic_code_gives_its_binary_by_every_route_and_outlives_its_twin(pocl, cache):
+    code = """
+import clfarm
+twin, program = (clfarm.build(context, SOURCE, '-D V=1') for _ in range(2))
+del twin
+launch(program)
+for other in program.k.program, cl.Program.from_int_ptr(program.int_ptr):
+    print(other.binaries == program.binaries, other.binary_sizes == program.binary_sizes)
+print(clfarm.lookups()[0].generic, b"/program.bc" in program.binaries[0])
+"""
+    ran = pocl.bare(*python(code), POCL_KERNEL_CACHE=cache)
+    assert (ran.origins, ran.seen[1:]) == (["binary"], ["True True"] * 3), ran.stderr
 
 
 def test_forced_options_make_another_program(pocl):

@@ -53,6 +53,7 @@ def test_a_build_is_replayed_as_a_call_unless_it_has_one_meaning(
     ("source", "options", "said"),
     [
         ("#if __has_include(<stdbool.h>)\n#endif", "", "has the system header stdbool.h"),
+        ("char *when = __TIME__;", "", "would keep the value that it had on the farm"),
         ("#include <v.h>", '-DA="x -I/inc y"', "inside the value of another option"),
         ("#include <v.h>\nchar *name = __FILE__;", "-I{inc} -I{inc}/.././inc", "is also found as"),
     ],

@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 
 from clfarm.errors import InputError
+from clfarm.programs.call_layout import lay_out_call
+from clfarm.programs.call_scan import scan_call
 from clfarm.programs.scan import scan
 from tests.support.clang import needs_clang, preprocess, preprocess_laid_out
 from tests.support.include_trees import random_tree
@@ -27,7 +29,7 @@ REFUSALS = "read only once|are one file|cannot follow|depends on where the macro
 pytestmark = needs_clang
 
 
-def compare(seed, folder):
+def compare_portable(seed, folder):
     """What became of a tree."""
     root, laid_out, rule = folder / "tree", folder / "laid-out", folder / "rule"
     tree = random_tree(random.Random(seed), root)
@@ -66,9 +68,29 @@ def compare(seed, folder):
     return "compared"
 
 
+def compare_call(seed, folder):
+    """What became of a tree whose source an application has handed to its driver."""
+    root, rng = folder / "tree", random.Random(seed)
+    tree = random_tree(rng, root)
+    folders = [root / name if rng.random() < 0.3 else name for name in tree.folders]
+    options = [*tree.defines, *(f"-I{name}" for name in folders)]
+    source = (root / tree.source).read_bytes()
+    try:
+        snapshot = scan_call("build", source, " ".join(options).encode(), str(root))
+    except InputError:
+        return "refused"
+    texts = dict(zip((file.sha256 for file in snapshot.program.files), snapshot.texts, strict=True))
+    given = lay_out_call(snapshot.program.call, texts, folder / "laid-out")
+    tokens = preprocess(root, *options, "-", source=source)
+    ours = preprocess(given.folder, *given.options.split(), "-", source=given.source)
+    assert ours == tokens, f"seed {seed}"
+    return "rejected by both" if tokens is None else "compared"
+
+
 @pytest.mark.parametrize("first", range(FIRST, FIRST + TREES, BATCH))
+@pytest.mark.parametrize("compare", [compare_portable, compare_call])
 def test_a_snapshot_has_clangs_tokens_and_each_header_that_clang_reads_moves_the_id(
-    tmp_path, first
+    tmp_path, compare, first
 ):
     outcomes = Counter()
     for seed in range(first, first + BATCH):

@@ -44,7 +44,7 @@ def test_pocl_has_generic_code_for_every_kernel_and_more_only_for_known_sizes(po
     product = build(pocl, snapshot, sizes=sizes)
     versions = set(re.findall(rb"/(\w+)/(\d+-\d+-\d+)[\w-]*/\w+\.so", product.binary.code))
     assert versions == {(b"k", b"4-1-1"), *((k, b"0-0-0") for k in (b"k", b"other", b"fixed"))}
-    assert pocl.driver.with_generic_code(product.binary.code)
+    assert pocl.driver.with_generic_code(product.binary.code, {})
     found = label(pocl, snapshot, product.build, sizes)
     assert (found.launches, found.unfinished) == (["fixed", "k", "k 4", "other"], None)
 
@@ -57,7 +57,7 @@ def test_pocl_leaves_out_a_kernel_that_is_never_launched_if_it_takes_too_long(po
     product = build(pocl, snapshot, sizes=sizes, terms=Terms(timeout=50))
     assert (product.build.status, product.build.fallback) == ("ok", None)
     assert set(re.findall(rb"/(\w+)\.so", product.binary.code)) == {b"k"}
-    assert pocl.driver.with_generic_code(product.binary.code) is None
+    assert pocl.driver.with_generic_code(product.binary.code, {}) is None
     found = label(pocl, snapshot, product.build, sizes)
     assert "k 4" in found.launches
     assert found.unfinished is None

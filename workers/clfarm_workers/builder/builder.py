@@ -192,7 +192,7 @@ class _Work:
             unfinished=unfinished,
             unlaunched=report.unlaunched,
             launch_seconds=report.launch_seconds,
-            generic=bool(driver.with_generic_code(code)) if driver.specialises else None,
+            generic=bool(driver.with_generic_code(code, {})) if driver.specialises else None,
             fallback=fallback and fallback.cause,
             sizes=sizes if driver.specialises else None,
             kernels=tuple(report.kernels),

@@ -66,7 +66,7 @@ class PoclToolchain(Pocl, Toolchain):
         }
         unsized = [k for k, names in wanted.items() if not names and k not in compiled.unused]
         reason = None
-        if unsized and not self.with_generic_code(code):
+        if unsized and not self.with_generic_code(code, {}):
             reason = (
                 f"this binary cannot be made to run generic code, so {unsized[0]} compiles"
                 " at its first launch; declare its sizes with --local-size or local_sizes"

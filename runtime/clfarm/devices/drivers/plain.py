@@ -1,7 +1,7 @@
 """What any OpenCL driver does, and the points where a driver's module knows better."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 LocalSizes = dict[str, set[tuple[int, int, int]]]
 
@@ -48,12 +48,19 @@ class Driver:
         """The part of a device's name that an upgrade of the driver leaves alone."""
         return re.sub(r" ?\b\d+(?:\.\d+)+\b", "", device)
 
-    def with_generic_code(self, code: bytes) -> bytes | None:
+    def with_generic_code(self, code: bytes, environ: Mapping[str, str]) -> bytes | None:
         """The binary, changed so that a local size which it lacks runs generic code.
 
-        None if there is no such thing for this driver or this binary.
+        None if there is no such thing for this driver or this binary. The result is for one load,
+        and is never handed to an application.
         """
         return None
+
+    def compiled_at_launch(
+        self, code: bytes, environ: Mapping[str, str], since: float
+    ) -> Iterable[str]:
+        """What the driver has had to add to this binary since then, as sentences."""
+        return ()
 
     def is_finished(self, code: bytes) -> bool:
         """Whether a binary's bytes alone show that it leaves nothing to compile."""

@@ -1,8 +1,9 @@
 """PoCL, which compiles each kernel again for every local size."""
 
 import contextlib
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from clfarm.devices.drivers import pocl_binary
@@ -36,17 +37,27 @@ class Pocl(Driver):
         # LLVM's name for the CPU, which changes when a later LLVM knows it better.
         return re.sub(r"^(?:pthread|basic|cpu)-(?:[a-z0-9_]+-)*", "", device)
 
-    def with_generic_code(self, code: bytes) -> bytes | None:
-        return pocl_binary.without_bitcode(code)
+    def with_generic_code(self, code: bytes, environ: Mapping[str, str]) -> bytes | None:
+        # With its cache off, PoCL deletes a program's folder at its release, whoever else uses it.
+        mark = b"" if _keeps_files(environ) else os.urandom(8).hex().encode()
+        return pocl_binary.without_bitcode(code, mark)
 
-    def is_finished(self, code: bytes) -> bool:
-        return not pocl_binary.has_bitcode(code)
+    def compiled_at_launch(
+        self, code: bytes, environ: Mapping[str, str], since: float
+    ) -> Iterator[str]:
+        own = pocl_binary.versions(code)
+        if own and not _keeps_files(environ):
+            yield "a launch may have compiled, which POCL_KERNEL_CACHE hides"
+        for library in sorted((_cache(environ) / pocl_binary.folder(code)).glob("*/*/*.so")):
+            kernel, version = library.parts[-3:-1]
+            with contextlib.suppress(OSError):
+                if (kernel, version) not in own and library.stat().st_mtime >= since:
+                    size = "x".join(version.split("-")[:3]).removesuffix("x1").removesuffix("x1")
+                    yield f"{kernel} was compiled at its launch with local size {size}"
 
     def launched_sizes(self, environ: Mapping[str, str], since: float) -> LocalSizes:
-        caches = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME', '/tmp')}/.cache"
-        cache = Path(environ.get("POCL_CACHE_DIR") or f"{caches}/pocl/kcache")
         found: LocalSizes = {}
-        for program in cache.glob("*/*"):
+        for program in _cache(environ).glob("*/*"):
             # Every build touches this file, also when the cache has the program.
             with contextlib.suppress(OSError):
                 if (program / "last_accessed").stat().st_mtime < since:
@@ -56,3 +67,12 @@ class Pocl(Driver):
                     x, y, z = map(int, size.groups())
                     found.setdefault(version.parent.name, set()).add((x, y, z))
         return found
+
+
+def _cache(environ: Mapping[str, str]) -> Path:
+    caches = environ.get("XDG_CACHE_HOME") or f"{environ.get('HOME', '/tmp')}/.cache"
+    return Path(environ.get("POCL_CACHE_DIR") or f"{caches}/pocl/kcache")
+
+
+def _keeps_files(environ: Mapping[str, str]) -> bool:
+    return environ.get("POCL_KERNEL_CACHE", "1").startswith("1")

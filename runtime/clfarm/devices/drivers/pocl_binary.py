@@ -2,9 +2,11 @@
 
 A binary is a header, the program's own files, and each kernel with its files. PoCL unpacks the
 files into its cache. If it finds `program.bc` there, it compiles that for each new local size;
-if not, it runs the kernel's generic version.
+if not, it runs the kernel's generic version. But it then aborts when it is asked for the program's
+binary, so whoever loads such a binary must answer that query itself.
 """
 
+import re
 import struct
 
 _MAGIC = b"poclbin\0"
@@ -16,12 +18,22 @@ _GAPS = {9: 0, 11: 8}
 _BITCODE, _HIDDEN = b"/program.bc", b"/program.no"
 
 
-def has_bitcode(code: bytes) -> bool:
-    return _named(_HIDDEN) not in code[:256]
+def folder(code: bytes) -> str:
+    """Where in its cache PoCL unpacks the binary."""
+    return code[_HEADER.size :][:_HASH_BYTES].partition(b"\0")[0].decode(errors="replace")
 
 
-def without_bitcode(code: bytes) -> bytes | None:
-    """None unless every kernel has a generic version, in a format that is known."""
+def versions(code: bytes) -> set[tuple[str, str]]:
+    """Each kernel's name with each version of it, such as `4-1-1-goffs0`."""
+    found = re.findall(rb"/(\w+)/(\d+-\d+-\d+[\w-]*)/\1\.so", code)
+    return {(kernel.decode(), version.decode()) for kernel, version in found}
+
+
+def without_bitcode(code: bytes, mark: bytes = b"") -> bytes | None:
+    """None unless every kernel has a generic version, in a format that is known.
+
+    Binaries with different marks, of a few letters, are unpacked into different folders.
+    """
     try:
         magic, _, version, kernels = _HEADER.unpack_from(code)
         if magic != _MAGIC or version not in _GAPS or not kernels:
@@ -42,6 +54,7 @@ def without_bitcode(code: bytes) -> bytes | None:
     changed[at : at + len(_named(_HIDDEN))] = _named(_HIDDEN)
     # The hash names the folder in the cache, where another run may have left the bitcode.
     changed[_HEADER.size] = ord("z")
+    changed[_HEADER.size + 3 : _HEADER.size + 3 + len(mark)] = mark
     return bytes(changed)
 
 

@@ -57,8 +57,7 @@ def of_link(
     context: Any, programs: Any, options: Any = None, devices: Any = None
 ) -> ProgramCall | None:
     devices, tokens = list(devices or context.devices), []
-    # An iterator must be left whole for PyOpenCL.
-    if not isinstance(programs, Sequence) or not programs:
+    if not programs:
         return None
     for program in programs:
         token, made_for = vars(program).get(_TOKEN, (b"", ()))

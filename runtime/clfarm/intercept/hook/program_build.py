@@ -6,8 +6,9 @@ This is above PyOpenCL's own cache, and so above the random constant that it add
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -37,15 +38,20 @@ class Hook:
         self.launches = Launches(connect)
         self._connect = connect
         calls.watch_handles()
+        compile_ = _with_source_headers(cl.Program.compile)
         cl.Program.build = self._wrap(cl.Program.build, calls.of_build)  # type: ignore[method-assign]
-        cl.Program.compile = self._wrap(cl.Program.compile, calls.of_compile)  # type: ignore[method-assign]
+        cl.Program.compile = self._wrap(compile_, calls.of_compile)  # type: ignore[method-assign]
         cl.link_program = self._wrap(cl.link_program, calls.of_link)
 
     def _wrap(self, original: Any, read: Callable[..., calls.ProgramCall | None]) -> Any:
         @functools.wraps(original)
-        def wrapped(*arguments: Any, **named: Any) -> Any:
+        def wrapped(*given: Any, **given_by_name: Any) -> Any:
+            arguments = list(map(_repeatable, given))
+            named = {name: _repeatable(value) for name, value in given_by_name.items()}
             as_given = functools.partial(original, *arguments, **named)
             if not (call := read(*arguments, **named)):
+                if read is calls.of_build and served_program.is_link(arguments[0]):
+                    return arguments[0]
                 served_program.forget(program := as_given())
                 return program
             with closing(self._connect()) as channel:
@@ -90,16 +96,31 @@ class Hook:
         self.launches.built(private.handle_of(program))
 
 
-def _load(call: calls.ProgramCall, interface: bytes, pairs: Sequence[bytes]) -> cl.Program:
+def _repeatable(argument: Any) -> Any:
+    return list(argument) if isinstance(argument, Iterator) else argument
+
+
+def _with_source_headers(original: Any) -> Any:
+    @functools.wraps(original)
+    def compile_(*arguments: Any, **named: Any) -> Any:
+        call = inspect.signature(original).bind(*arguments, **named).arguments
+        if headers := call.get("headers"):
+            call["headers"] = [(name, served_program.with_source(one)) for name, one in headers]
+        return original(**call)
+
+    return compile_
+
+
+def _load(call: calls.ProgramCall, interface: bytes, fields: Sequence[bytes]) -> cl.Program:
     source = b"" if call.program is None else call.parts[0]
     built = served_program.SourceBuild(
         source.decode(errors="replace"),
         call.options,
-        [log.decode() for log in pairs[::2]],
+        [log.decode() for log in fields[::3]],
         unpack(interface),
         call.binary_type,
     )
-    program = served_program.serve(call.context, call.devices, pairs[1::2], built)
+    program = served_program.serve(call.context, call.devices, fields[1::3], fields[2::3], built)
     if call.program is None:
         return program
     served_program.exchange(call.program, program)

@@ -5,8 +5,9 @@ as native 64-bit integers. The application speaks first, and waits for a reply t
 Each conversation has a connection of its own, and opens with `PROTOCOL` and one of these:
 
     layer | hook, thread, kind, folder, environment, options, obstacle, count, parts..., devices...
-        <- load, token, interface, a log and a binary per device  -> loaded, handle | rejected, why
-        <- compile, token (at once, or after `rejected`)          -> built | failed, handle
+        <- load, token, interface, per device: log, binary, generic code
+                                                          -> loaded, handle | rejected, why
+        <- compile, token (at once, or after `rejected`)  -> built | failed, handle
         <- refuse, why (in place of `compile`)
         <- done
     library, thread (`clfarm.build`, which does its own lookups)
@@ -14,15 +15,17 @@ Each conversation has a connection of its own, and opens with `PROTOCOL` and one
         <- done
     taken, thread (the application has asked for a program's binaries)
         <- send        -> handle, binaries...
-    copy, thread (it has made a program from binaries)
-        <- send        -> handle, the platform's name, binaries...
+    copy, thread (it is making a program from binaries)
+        <- send        -> environment, the platform's name, binaries...
+        <- load, token, generic code per binary     -> handle, or 0
     launch, handle, kernel, local size, global size if the local one is empty, `offset` or nothing
         <- done | enough (no more launches of this program are wanted)
     pass, what the application is doing that cannot be served
     started (a process has loaded OpenCL; it alone does not wait for a reply)
 
 The parts of a `build` are its source; of a `compile`, that and each header's name and text; of a
-`link`, the token of each input. kernel_info.py describes an interface.
+`link`, the token of each input. kernel_info.py describes an interface. Generic code, unless it is
+empty, is loaded in place of its binary; the application still gets the binary when it asks.
 
 A device is the seven fields of `Identity`. An application that gets any other reply, or none,
 builds as if there were no clfarm.

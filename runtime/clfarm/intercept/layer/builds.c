@@ -63,15 +63,26 @@ static bool has_headers_in_order(const Build *build) {
     return true;
 }
 
+/* PoCL builds a link from source again, to no effect, but aborts on a built binary. */
+static bool is_served_link(Tracked *program) {
+    Served *served = program && !program->has_source ? program->served : NULL;
+    return served && served->stand_in && served->binary_type == PROGRAM_BINARY_TYPE_EXECUTABLE;
+}
+
 static Status obtain(Build *build, Program handle, uint32_t count, const Device *devices,
                      Notify notify, void *data) {
     Tracked *program = build->program = hold(handle);
-    Status status = INVALID_OPERATION;
+    Status status = SUCCESS;
     bool has_source = program && program->has_source;
     if (!has_source || (data && !notify) || !has_headers_in_order(build) ||
         !begin(build, count, devices)) {
-        if (!program || !has_served_kernels(program))
+        if (program && has_served_kernels(program)) {
+            status = INVALID_OPERATION;
+        } else if (build->kind == BUILD && is_served_link(program)) {
+            if (notify) notify(handle, data);
+        } else {
             status = pass_on(build, handle, count, devices, notify, data);
+        }
         if (has_source && status == SUCCESS) say_passed("a build that clfarm could not follow");
         let_go(program);
         return status;

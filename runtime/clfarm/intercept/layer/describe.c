@@ -58,8 +58,7 @@ static void add_device(Channel *channel, Device device) {
     add_number(channel, type);
 }
 
-/* As it is now, since an application may set a driver's variables for itself. */
-static void add_environment(Channel *channel) {
+void add_environment(Channel *channel) {
     size_t size = 0;
     for (char **entry = environ; entry && *entry; entry++) size += strlen(*entry) + 1;
     Field *field = add_room(channel, size);

@@ -26,6 +26,8 @@ uint64_t choose_devices(Build *build, Program handle, uint32_t count, const Devi
 
 /* Connect, and begin an opening message that names this thread. */
 Channel open_for_thread(const char *kind);
+/* As it is now, since an application may set a driver's variables for itself. */
+void add_environment(Channel *channel);
 void add_platform_name(Channel *channel, Device device);
 void describe_build(Channel *channel, const Build *build);
 

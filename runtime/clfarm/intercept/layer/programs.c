@@ -59,6 +59,7 @@ void let_go(Tracked *program) {
     if (!last) return;
     for (Served *served; (served = program->history); free_served(served))
         program->history = served->older;
+    if (program->given) free_served(program->given);
     forget_launches(program);
     next.ReleaseProgram(program->handle);
     free(program);

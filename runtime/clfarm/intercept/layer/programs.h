@@ -30,6 +30,7 @@ typedef struct Tracked {
     bool has_source;
     /* The latest build, or NULL if the driver did that one. */
     Served *_Atomic served;
+    Served *given; /* For a copy that was loaded as generic code: only its binaries. */
     _Atomic bool enough_launches; /* `clfarm run` wants to hear of no more. */
     /* The rest is guarded by `lock_programs`. */
     size_t holds;   /* References to it and to its kernels, and calls that are using it. */

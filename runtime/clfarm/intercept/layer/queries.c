@@ -20,7 +20,7 @@ static Status reference_count(Tracked *program, size_t room, void *out, size_t *
 }
 
 /* The binaries as they came, by the program's devices. The stand-in is not asked, since PoCL would
- * first compile every kernel that its binary leaves out. */
+ * first compile every kernel that its binary leaves out, or abort if it runs generic code. */
 static Status binaries(Program handle, const Served *served, Name name, size_t room, void *out,
                        size_t *size_out) {
     Device all[MOST_DEVICES];
@@ -52,10 +52,13 @@ static Status program_info(Program handle, Name name, size_t room, void *out, si
         status = reference_count(program, room, out, size_out);
     else if (served && served->stand_in && of_binaries)
         status = binaries(handle, served, name, room, out, size_out);
+    else if (program && program->given && of_binaries)
+        status = binaries(handle, program->given, name, room, out, size_out);
     else if (name != PROGRAM_KERNEL_NAMES ||
              !answer_kernel_names(served, room, out, size_out, &status))
         status = next.GetProgramInfo(built_one(program, handle), name, room, out, size_out);
-    if (program && !served && name == PROGRAM_BINARIES && out && status == SUCCESS)
+    bool from_driver = program && !served && !program->given;
+    if (from_driver && name == PROGRAM_BINARIES && out && status == SUCCESS)
         note_binaries_taken(handle, room, out);
     let_go(program);
     return status;

@@ -6,7 +6,8 @@
 #include <string.h>
 
 /* The places in a reply. */
-enum { TOKEN = 1, INTERFACE = 2, PAIRS = 3, WHY = 1 };
+enum { TOKEN = 1, INTERFACE = 2, DEVICES = 3, WHY = 1 };
+enum { LOG, BINARY, GENERIC_CODE, PER_DEVICE };
 
 static const Status FAILURES[] = {BUILD_PROGRAM_FAILURE, COMPILE_PROGRAM_FAILURE,
                                   LINK_PROGRAM_FAILURE};
@@ -44,17 +45,21 @@ static char *take(Field *field) {
 
 /* The stand-in gets the application's options, since some act only at a launch. */
 static Status load(Build *build, Field *reply) {
-    Served *served = new_served(build, reply + PAIRS, 2);
+    Served *served = new_served(build, reply + DEVICES + LOG, PER_DEVICE);
     if (!served) return OUT_OF_HOST_MEMORY;
     served->interface = take(reply + INTERFACE);
+    const unsigned char *codes[MOST_DEVICES];
+    size_t sizes[MOST_DEVICES];
     for (uint32_t i = 0; i < build->count; i++) {
-        served->sizes[i] = reply[PAIRS + 2 * i + 1].size;
-        served->binaries[i] = (unsigned char *)take(&reply[PAIRS + 2 * i + 1]);
+        Field *own = reply + DEVICES + PER_DEVICE * i;
+        const Field *loaded = own + (own[GENERIC_CODE].size ? GENERIC_CODE : BINARY);
+        codes[i] = (unsigned char *)loaded->data, sizes[i] = loaded->size;
+        served->sizes[i] = own[BINARY].size;
+        served->binaries[i] = (unsigned char *)take(own + BINARY);
     }
     Status status;
-    served->stand_in =
-        next.CreateProgramWithBinary(build->context, build->count, build->devices, served->sizes,
-                                     (const unsigned char **)served->binaries, NULL, &status);
+    served->stand_in = next.CreateProgramWithBinary(build->context, build->count, build->devices,
+                                                    sizes, codes, NULL, &status);
     if (status == SUCCESS && served->binary_type == PROGRAM_BINARY_TYPE_EXECUTABLE)
         status = next.BuildProgram(served->stand_in, build->count, build->devices, build->options,
                                    NULL, NULL);
@@ -77,7 +82,7 @@ static void tell(Channel *channel, const char *outcome, const Build *build) {
 bool serve(Channel *channel, Build *build, Status *status) {
     describe_build(channel, build);
     ask(channel);
-    if (replied(channel, "load", 2 + 2 * build->count)) {
+    if (replied(channel, "load", 2 + PER_DEVICE * build->count)) {
         if ((*status = load(build, channel->reply.fields)) == SUCCESS) {
             keep_token(channel, build);
             tell(channel, "loaded", build);

@@ -1,5 +1,6 @@
 """Compiling a program, and loading its binary again. Runs in a child."""
 
+import contextlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -30,8 +31,11 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         driver, context = drivers.of(fingerprint), cl.Context([device])
         # A compiler loads on first use, which is no part of this program's compile time.
         private.build(private.from_source(context, device_query.TEST_KERNEL), b"")
+    replay = Replay(context, device, driver)
+    # A link's inputs are programs of their own, so only its second timing is kept.
+    with reporter.phase("compile"), contextlib.suppress(Rejected):
+        replay.make_inputs(task.input)
     with reporter.phase("compile"):
-        replay = Replay(context, device, driver)
         try:
             program, log = replay.make(task.input)
         except Rejected as rejection:
@@ -93,7 +97,7 @@ def load_program(task: Load, device_lock: str | None, reporter: ReportFile) -> N
         code, extras = (Path(loadable.folder, name).read_bytes() for name in (CODE, EXTRAS))
         with reporter.phase("load"):
             if loadable.executable:
-                served = Binary(driver.with_generic_code(code) or code, extras)
+                served = Binary(driver.with_generic_code(code, {}) or code, extras)
                 kernels = _kernels(load(context, [device], [served], driver, loadable.options))
             else:
                 cl.Program(context, [device], [code])

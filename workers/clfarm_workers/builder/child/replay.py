@@ -37,10 +37,18 @@ class Replay:
         self._context, self._device, self._driver = context, device, driver
         self.calls = 0
         """How many have succeeded, in the order of `Call.walk`."""
+        self._made: dict[int, cl.Program] = {}
+
+    def make_inputs(self, given: Input) -> list[cl.Program]:
+        """Each is made once."""
+        for part in given.inputs:
+            if id(part) not in self._made:
+                self._made[id(part)] = self.make(part).program
+        return [self._made[id(part)] for part in given.inputs]
 
     def make(self, given: Input) -> Made:
         """Raises `Rejected` if the driver refuses this call, or one that leads to it."""
-        parts = [self.make(part).program for part in given.inputs]
+        parts = self.make_inputs(given)
         # The worker's own come first, as the others may end inside a quote or lack a value.
         options = self._driver.extra_options.get(given.kind, b"") + given.options
         with contextlib.chdir(given.folder) if given.folder else contextlib.nullcontext():
