@@ -69,6 +69,6 @@ def test_random_calls_give_equal_results_or_equal_failures(user, driver, first, 
     source, served, stats = replay(user.use(driver), calls)
     assert served == source
     # What no worker could build with the same meaning is left to the driver, and says so.
-    assert {one["kind"] for one in misses(stats)} <= {"unsupported"}
+    assert [one["reason"] for one in misses(stats) if one["kind"] != "unsupported"] == []
     assert stats["hits"] >= BATCH / 3
     record_property("counts", [stats[name] for name in ("hits", "expected_failures", "misses")])

@@ -37,7 +37,8 @@ def replay(user, calls, *, before_serving=lambda: None):
         return replay(user, alive, before_serving=before_serving)
     where = ["--recording", recording]
     builds = user.submit(*where, status=None)
-    assert [one for one in builds if one["status"] != "ok" and not one["expected_failure"]] == []
+    failed = [one for one in builds if one["status"] != "ok" and not one["expected_failure"]]
+    assert not failed, [(one["program_id"], one["message"], one["diagnostics"]) for one in failed]
     assert [one for one in builds if "generic code" in str(one["warnings"])] == []
     user.clfarm("install", "--require", *where)
     before_serving()
