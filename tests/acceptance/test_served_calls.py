@@ -37,10 +37,17 @@ CASES = {
     ),
     "a header's name": case(WITH_V, "-I inc", NAME_SIZE, pocl=len("inc/v.h") + 1),
     "a header's absolute name": case(WITH_V, "-I {folder}/inc", NAME_SIZE),
+    "the same in a guarded header that is included twice": case(
+        writing("V + __LINE__", '#include "v.h"\n#include "v.h"'),
+        "-I {folder}/inc",
+        {"inc/v.h": "#ifndef G\n#define G\nenum { V = sizeof __FILE__ };\n#warning a/*\n#endif"},
+    ),
     "a Latin-1 literal": case(writing("(uchar)s[1]", 'constant char s[] = "a\xe9";'), pocl=0xE9),
     "a byte order mark": case("\xef\xbb\xbf" + writing(3), pocl=3),
     "a UTF-16 header": case(WITH_V, "-I.", {"v.h": "#define V 1\n".encode("utf-16")}, pocl=FAILS),
     "a line feed in the options": case(B_OR_ZERO, "-DA=4\n-DB=2", pocl=42, mesa=40),
+    "a line feed after a flag": case(V, "-w\n-DV=1", pocl=FAILS, only=["pocl"]),
+    "a line feed before one": case(V, "-DV=1\n-cl-denorms-are-zero", only=["pocl"]),
     "a define that is repeated": case(V, "-DV=1 -DV=2", pocl=2),
     "the same with -Werror": case(V, "-Werror -DV=1 -DV=2", pocl=FAILS),
     "a quoted define": case(writing("sizeof(T)"), '-DT="long int"', pocl=8, only=["pocl"]),
@@ -81,14 +88,18 @@ CASES = {
     "attributes, arguments and the log": case(DESCRIBED, "-cl-kernel-arg-info", pocl=7),
     "a sub-device": case(writing(11), sub_device=True, pocl=11, only=["pocl", "intel"]),
     "a link with a header and a library": case(
-        writing("V + half_of(8)", '#include "own.h"'),
-        "-DV=20",
+        # Signed `+` needs a later SPIR-V than the library's, and Rusticl links no two versions.
+        writing("V | half_of(16)", '#include "own.h"'),
+        "-DV=16",
         headers=[["own.h", "int half_of(int);\n"]],
         library='#include "own.h"\nint half_of(int x) { return x / 2; }\n',
         link="",
         pocl=24,
     ),
-    "a link that lacks a function": case(writing("f(1)", "int f(int);"), link="", pocl=FAILS),
+    # A link that fails damages the heap of Rusticl 22.3, which may then abort.
+    "a link that lacks a function": case(
+        writing("f(1)", "int f(int);"), link="", pocl=FAILS, only=NOT_MESA
+    ),
 }
 
 

@@ -22,6 +22,8 @@ from clfarm.text import exact_text, is_unicode
 _CACHE_DEFEATER = rb"\n\n__constant int pyopencl_defeat_cache_[0-9a-f]{32} = 0;\Z"
 # PyOpenCL quotes its own folder if that has a space, so this one use of quotes is let through.
 _WORD = r'-I\s*"[^"]+"(?!\S)|\S+'
+# PoCL splits at spaces, and hands a piece that starts as -D or -I to Clang, which splits it again.
+_DEFINES_AND_FOLDERS = r"(?<![^ ])-[DI] ?\S+(?:[\t\n]+-[DI]\S+)*[\t\n]*(?![^ ])"
 # Saved files begin so, and `text.decode` reads them, but no compiler does.
 _FOREIGN_STARTS = (b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf" * 2, "\xef\xbb\xbf".encode())
 _SYSTEM_FOLDERS = ("/usr/include", "/usr/local/include")
@@ -87,7 +89,9 @@ def _portable(source: bytes, text: str, folder: str, driver: Driver) -> Snapshot
 
 
 def _has_plain_options(text: str, words: Sequence[str], driver: Driver) -> bool:
-    if re.search(r"[^\S \t\n]" if driver.splits_at_line_feeds else r"[^\S ]", text):
+    if driver.splits_at_line_feeds:
+        text = re.sub(_DEFINES_AND_FOLDERS, "", text)
+    if re.search(r"[^\S ]", text):
         return False
     quoted = (word for word in words if re.search(r"""["'\\]|^-U""", word))
     return all(re.fullmatch(r'-I"[^"\\]+"', word) for word in quoted)

@@ -18,6 +18,7 @@ from clfarm.files import write_atomically
 from clfarm.programs import directives, options
 from clfarm.programs.call import Kind
 from clfarm.programs.program import Program
+from clfarm.programs.reading import scannable
 from clfarm.text import exact_bytes
 
 # How deep `..` may climb in a name that a macro makes.
@@ -128,7 +129,10 @@ def with_name(text: str, name: str) -> str:
     if not name:
         return text
     escaped = re.sub(r'(?=["\\])', r"\\", name).replace("\n", "\\n")
-    return f'#line 1 "{escaped}"\n' + text.removeprefix("\ufeff")
+    named = f'#line 1 "{escaped}"\n' + text.removeprefix("\ufeff")
+    # Clang reads a guarded header only once, but not if anything stands before the guard.
+    guard = directives.guard(scannable(text))
+    return f"#ifndef {guard}\n{named}\n\n#endif\n" if guard else named
 
 
 def is_plain_path(path: str) -> bool:

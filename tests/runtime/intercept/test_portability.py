@@ -33,6 +33,10 @@ BY_MACRO = "#define V <v.h>\n#include V"
         ("", "-D C='a'", [], []),
         ("", r"-D A=a\ b", [], []),
         ("", "-D A -U A", [], []),
+        ("", "-w -D A=1\n-DB=2\t-I.\n -DC", [], [POCL]),
+        ("", "-w\n-DA", [], []),
+        ("", "-DA \n-DB", [], []),
+        ("", "-DA\n-cl-denorms-are-zero", [], []),
     ],
 )
 def test_a_build_is_replayed_as_a_call_unless_it_has_one_meaning(

@@ -25,7 +25,7 @@ class Driver:
     """Whether a header that is found there is named by its absolute path."""
     reads_system_headers = True
     splits_at_line_feeds = False
-    """Whether a line feed or a tab is known to separate options, as a space does."""
+    """Whether a line feed or a tab is known to separate `-D` and `-I` options, as a space does."""
 
     source_names: tuple[str, ...] = ()
     """Patterns for what its log calls the source text."""
