@@ -146,7 +146,7 @@ def _compile_misses(
     """One program cannot mix source and binaries, so partial hits are joined as binaries."""
     from clfarm.binaries import miss_cache
     from clfarm.binaries.from_source import compile_snapshot
-    from clfarm.devices.build_logs import with_user_paths
+    from clfarm.devices.build_logs import with_own_lines, with_user_paths
 
     answers = list(answers)
     missed = [index for index, answer in enumerate(answers) if answer.binary is None]
@@ -165,7 +165,7 @@ def _compile_misses(
         for index in missed:
             code, lookup = bytes(made[devices[index]]), answers[index].lookup
             log = program.get_build_info(devices[index], cl.program_build_info.LOG)  # type: ignore[no-untyped-call]
-            log = with_user_paths(log, snapshot.paths)
+            log = with_user_paths(with_own_lines(log, snapshot.program), snapshot.paths)
             answers[index] = Answer(lookup, Binary(code), log, interface)
             if keeping and code:
                 label = Label(lookup.name, Summary.of(snapshot), seconds, sha256(code), log=log)

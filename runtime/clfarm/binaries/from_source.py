@@ -12,7 +12,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from clfarm import pyopencl_private, settings
-from clfarm.devices.build_logs import with_user_paths
+from clfarm.devices.build_logs import with_own_lines, with_user_paths
 from clfarm.errors import InputError
 from clfarm.programs import options
 from clfarm.programs.scan import Source, scan_to_compile_here
@@ -32,7 +32,7 @@ def compile_snapshot(
         try:
             pyopencl_private.build_with_log(program, given.options, devices)
         except cl.RuntimeError as error:
-            message = with_user_paths(str(error), snapshot.paths)
+            message = with_user_paths(with_own_lines(str(error), snapshot.program), snapshot.paths)
             raise pyopencl_private.reworded(error, message) from None
     return program
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from clfarm.devices import drivers
 from clfarm.programs.call import ALIAS
-from clfarm.programs.snapshot import Snapshot
+from clfarm.programs.program import Program
+from clfarm.programs.snapshot import NAMING_LINES, Snapshot
 
 # Only from the start of a word: tried at every letter, a log of long words would take minutes.
 _PATH = r"""(?<![^\s'"<(:=])[^\s'"<(:=]*"""
@@ -35,6 +36,24 @@ def for_application(log: str, snapshot: Snapshot) -> str:
         return path.removesuffix("/") + "/" if match[2] else path
 
     return re.sub(rf"/({ALIAS}\d+)(/)?", folder, log)
+
+
+def with_own_lines(log: str, program: Program) -> str:
+    """A compiler's log, with the lines of files that `with_name` has named counted as before.
+
+    NVIDIA's log takes no notice of `#line`, and so still has the name that the layout gave.
+    """
+    if program.call and program.call.names:
+        files = rf"{_CALL_FOLDER}[^:\n]*"
+    elif program.names:
+        files = f"{_FILE}|<kernel>" if program.names[0] else _FILE
+    else:
+        return log
+
+    def place(match: re.Match[str]) -> str:
+        return f"{match['file']}:{max(1, int(match['line']) - NAMING_LINES)}"
+
+    return re.sub(rf"(?P<file>{files}):(?P<line>\d{{1,9}})(?=:)", place, log)
 
 
 def without_layout(log: str) -> str:

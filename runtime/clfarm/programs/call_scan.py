@@ -235,7 +235,7 @@ class _CallScan:
         inode = (status.st_dev, status.st_ino)
         if (inode, copy) not in self._numbers:
             self._numbers[inode, copy] = number = self._add(read_bytes(path, spelled), spelled)
-            once = self._named and re.search(r"pragma\s+once|#\s*import", self.texts[number])
+            once = self._named and directives.differs_from_a_copy(self.texts[number])
             if once and (other := self._once.setdefault(inode, spelled)) != spelled:
                 raise InputError(f"it uses __FILE__, and {other} is also found as {spelled}")
         self._spellings[self._numbers[inode, copy]][spelled] = None

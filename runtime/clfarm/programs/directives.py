@@ -142,6 +142,19 @@ def guard(text: str) -> str | None:
     return start[1]
 
 
+def differs_from_a_copy(text: str) -> bool:
+    """Whether including it twice may not be the same as including it and then a copy of it.
+
+    Clang does not open a guarded header again. It does skip through a copy, and may then take
+    the `/*` in a message or a name for the start of a comment.
+    """
+    spliced = _splice(text)
+    if re.search(rf"pragma{_GAP}once|{_HASH}{_GAP}import", spliced):
+        return True
+    unclosed = re.search(r"(?:\b(?:warning|error|mark)\b.*|<\S*)/\*(?!.*\*/)", spliced)
+    return bool(unclosed and guard(text))
+
+
 def opens_comment_if_skipped(text: str, include: Include) -> bool:
     """In a skipped block Clang reads `<a/*b.h>` as ordinary tokens."""
     if include.quoted or "/*" not in include.name:

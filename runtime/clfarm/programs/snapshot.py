@@ -24,6 +24,8 @@ from clfarm.text import exact_bytes
 # How deep `..` may climb in a name that a macro makes.
 MOST_CLIMBS = 8
 PADDING = "/_" * MOST_CLIMBS
+# How many lines `with_name` puts before a text.
+NAMING_LINES = 2
 
 
 class Snapshot(NamedTuple):
@@ -132,7 +134,7 @@ def with_name(text: str, name: str) -> str:
     named = f'#line 1 "{escaped}"\n' + text.removeprefix("\ufeff")
     # Clang reads a guarded header only once, but not if anything stands before the guard.
     guard = directives.guard(scannable(text))
-    return f"#ifndef {guard}\n{named}\n\n#endif\n" if guard else named
+    return f"#ifndef {guard}\n{named}\n\n#endif\n" if guard else f"\n{named}"
 
 
 def is_plain_path(path: str) -> bool:

@@ -68,3 +68,21 @@ def test_a_call_that_a_worker_could_not_repeat_has_no_program(tmp_path, source, 
     given = options.format(inc=tmp_path / "inc").encode()
     with pytest.raises(InputError, match=said):
         snapshot_of(source.encode(), given, str(tmp_path), OTHER)
+
+
+@pytest.mark.parametrize(
+    ("line", "copied"),
+    [
+        ("#warning see /* this */", True),
+        ("#warning see kernels/*.cl", False),
+        ("#pragma on\\\nce", False),
+    ],
+)
+def test_a_header_with_two_names_is_copied_only_if_that_changes_nothing(tmp_path, line, copied):
+    (tmp_path / "v.h").write_text(f"#ifndef G\n#define G\n{line}\n/* end */\n#endif\n")
+    call = (b"#include <v.h>\nchar *name = __FILE__;", f"-I{tmp_path}".encode(), str(tmp_path))
+    if copied:
+        assert len(snapshot_of(*call, OTHER).program.call.files) == 3
+    else:
+        with pytest.raises(InputError, match="is also found as"):
+            snapshot_of(*call, OTHER)

@@ -48,7 +48,7 @@ def test_file_names_do_not_depend_on_where_the_tree_lies(tmp_path):
 @needs_clang
 def test_the_compiler_sees_each_files_own_name_and_lines(tmp_path):
     snapshot = named_tree(tmp_path / "tree")
-    assert lay_out(snapshot, tmp_path / "given").source.startswith(b'#line 1 "k.cl"\n')
+    assert lay_out(snapshot, tmp_path / "given").source.startswith(b'\n#line 1 "k.cl"\n')
     assert preprocess_laid_out(snapshot, tmp_path / "out") == '"k.cl" 1 "inc/h.h" 2'
 
 

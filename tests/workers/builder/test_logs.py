@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from clfarm.devices.build_logs import with_user_paths
+from clfarm.devices.build_logs import with_own_lines, with_user_paths
 from clfarm.devices.fingerprint import Fingerprint
+from clfarm.programs.scan import scan
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.result import Row
@@ -37,6 +38,15 @@ def test_every_compilers_log_gives_the_same_diagnostics(compiler):
     shown = with_user_paths(log, ["k.cl", "inc/v.h"])
     assert "inc/v.h:2:2" in shown
     assert "/scratch" not in shown
+
+
+@pytest.mark.parametrize(("use", "line"), [("__FILE__", 5), ("", 7)])
+def test_lines_that_give_a_file_its_name_are_not_counted(tmp_path, use, line):
+    (tmp_path / "k.cl").write_text(f'#include "v.h"\n{use}')
+    (tmp_path / "v.h").write_text("")
+    log = "In file included from <kernel>:{0}:\n/s/clfarm-file-1.h:{0}:7: note: n\nv.h:7:1: error"
+    program = scan(Path("k.cl"), base=tmp_path).program
+    assert with_own_lines(log.format(7), program) == log.format(line)
 
 
 def test_a_flood_of_warnings_does_not_push_out_the_error():

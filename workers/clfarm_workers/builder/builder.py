@@ -13,12 +13,14 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from clfarm.binaries.binary import Binary
+from clfarm.devices.build_logs import with_own_lines
 from clfarm.programs import call_options
 from clfarm.programs.call_layout import lay_out_call
+from clfarm.programs.program import Program
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Input, Snapshot, is_plain_path, lay_out
 from clfarm.records import Blob
-from clfarm.text import printable
+from clfarm.text import exact_bytes, exact_text, printable
 from clfarm.units import format_bytes, format_seconds
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build, Timing, pack_log
@@ -76,10 +78,9 @@ class Builder:
         """Setting `stop` abandons the build. `quiet` is entered while a CPU device is timed."""
         if reason := self._refusal(snapshot):
             return self._refused(job, reason)
-        call = snapshot.program.call
         with tempfile.TemporaryDirectory(prefix="build-", dir=self.folder) as scratch:
             given = self._lay_out(snapshot, Path(scratch, "sources"))
-            work = _Work(self, job, Path(scratch), given, not call or call.executable, stop, quiet)
+            work = _Work(self, job, Path(scratch), given, snapshot.program, stop, quiet)
             runs = [work.cold_build(trials=True)]
             while len(runs) < job.terms.repeat and runs[-1].status == "ok":
                 runs.append(work.cold_build(trials=False))
@@ -135,12 +136,16 @@ class _Work:
     job: Job
     scratch: Path
     input: Input
-    executable: bool
+    program: Program
     stop: threading.Event
     quiet: Quiet
     blobs: dict[Blob, bytes] = field(default_factory=dict)
     calls: int = 0
     """How many of the program's calls succeeded before one was rejected."""
+
+    @property
+    def executable(self) -> bool:
+        return not self.program.call or self.program.call.executable
 
     def cold_build(self, *, trials: bool, fallback: _Doubt | None = None) -> Build:
         """`fallback` is why finishing failed, on a second try that leaves it out."""
@@ -158,6 +163,7 @@ class _Work:
             )
         compiled = self._run(task, job.terms.timeout, [self.scratch / "sources"])
         report, log = compiled.report, compiled.read(messages.LOG, messages.MOST_LOG_BYTES)
+        log = exact_bytes(with_own_lines(exact_text(log), self.program))
         build = Build(
             *(job.id, job.program_id, job.fingerprint, "ok", job.name, job.paths),
             log=self._keep(log) if log.strip() else None,
