@@ -96,3 +96,10 @@ def test_too_much_local_memory_is_named_with_the_limit(user):
     (build,) = user.submit("k.cl", status=1)
     print(user.clfarm("logs", build["id"]).stdout)
     assert any("bytes of local memory; the device has" in text for text in build["warnings"])
+
+
+@pytest.mark.parametrize("first", ["", "constant char name[] = __FILE__;"])
+def test_an_error_is_placed_on_its_own_line(user, first):
+    user.write({"k.cl": f'{first}\n#include "v.h"\n', "v.h": "\n\nconstant int v = absent;\n"})
+    (build,) = user.submit("k.cl", status=1)
+    assert "v.h:3:" in user.clfarm("logs", build["id"]).stdout
