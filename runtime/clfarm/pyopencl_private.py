@@ -91,8 +91,8 @@ def source_of(program: Any) -> tuple[pyopencl.Context, str | bytes] | None:
 
 
 def inner(program: Any) -> Any:
-    """The object that holds the handle; None before there is one."""
-    return program._prg
+    """The object that holds the handle; None before there is one, or in an unknown PyOpenCL."""
+    return vars(program).get("_prg")
 
 
 @_relying()
@@ -101,8 +101,8 @@ def inner_type() -> Any:
 
 
 def handle_of(program: Any) -> int:
-    """Unlike `int_ptr`, this does not count as the application taking it."""
-    return int(program._prg.int_ptr)
+    """Unlike `int_ptr`, this does not count as the application taking it. 0 if unknown."""
+    return int(getattr(inner(program), "int_ptr", 0))
 
 
 def program_handle_of(kernel: Any) -> int:

@@ -96,9 +96,9 @@ CASES = {
         link="",
         pocl=24,
     ),
-    # A link that fails damages the heap of Rusticl 22.3, which may then abort.
+    # From source, this crashes Intel's runtime and damages the heap of Rusticl 22.3.
     "a link that lacks a function": case(
-        writing("f(1)", "int f(int);"), link="", pocl=FAILS, only=NOT_MESA
+        writing("f(1)", "int f(int);"), link="", pocl=FAILS, only=["pocl", "nvidia"]
     ),
 }
 

@@ -34,5 +34,5 @@ def test_a_devices_process_that_is_stuck_is_replaced_and_a_live_one_is_not(own_f
         for _ in range(40):
             workers.tick()
         eventually(lambda: not alive(first), seconds=20)
-        workers.tick()
-        assert eventually(processes) != [first]
+        # It cannot be waited for until its other threads have ended too.
+        assert eventually(lambda: workers.tick() or processes()) != [first]

@@ -24,7 +24,8 @@ static cl_int info(void *of, cl_uint name, size_t room, void *out, size_t *size_
     const char *text = name == CL_PLATFORM_EXTENSIONS ? "cl_khr_icd" : "OpenCL 1.2 old";
     const cl_device_type type = CL_DEVICE_TYPE_ACCELERATOR;
     if (name == CL_DEVICE_TYPE) return answer(&type, sizeof type, out, size_out);
-    if (name == CL_DEVICE_PLATFORM || name == CL_PROGRAM_DEVICES || name == CL_KERNEL_PROGRAM)
+    if (name == CL_DEVICE_PLATFORM || name == CL_PROGRAM_CONTEXT || name == CL_PROGRAM_DEVICES ||
+        name == CL_KERNEL_PROGRAM)
         return answer(&of, sizeof of, out, size_out);
     return answer(text, strlen(text) + 1, out, size_out);
 }

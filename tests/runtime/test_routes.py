@@ -35,6 +35,15 @@ cl.Kernel(program, "k")(queue, (1,), (1,), buffer)
 cl.enqueue_copy(queue, out, buffer)
 print(json.dumps([int(out[0]), [one._asdict() | {"kind": one.kind} for one in clfarm.lookups()]]))
 """
+LINK = """
+import pyopencl as cl, clfarm
+
+clfarm.enable()
+context = cl.Context(cl.get_platforms()[0].get_devices())
+part = cl.Program(context, '#include "k.h"')
+part.compile(headers=[("k.h", cl.Program(context, "kernel void k(int unused) {}"))])
+print(cl.link_program(context, [part]).kernel_names, [one.hit for one in clfarm.lookups()])
+"""
 NO_HOME = """
 import os, pwd, runpy
 for name in ("HOME", "CLFARM_HOME", "CLFARM_CONFIG", "XDG_DATA_HOME", "XDG_CONFIG_HOME"):
@@ -130,6 +139,8 @@ def test_a_pyopencl_that_has_renamed_a_private_name_costs_a_miss(installed, tmp_
         value, lookup = start(installed, route, "-DV=7", env={"PYTHONPATH": str(changed.parent)})
         assert (value, lookup["hit"], lookup["kind"]) == (7, False, "unsupported")
         assert "cannot work with PyOpenCL" in lookup["reason"]
+    linked = installed.use("pocl").python(LINK, env={"PYTHONPATH": str(changed.parent)})
+    assert linked.stdout == "k [False, False]\n"
 
 
 def test_a_lookup_keeps_its_kind_outside_its_seven_items():

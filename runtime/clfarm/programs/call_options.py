@@ -61,7 +61,7 @@ def refusal(call: Call) -> str | None:
         if len(part.options) > limits.OPTION_BYTES:
             return f"its options are over the limit of {limits.OPTION_BYTES // 1024} KiB"
         for word in _unsafe_words(part.options):
-            return f"the farm does not pass the option {word} to a compiler"
+            return str(options.refused(word))
         for name, _ in part.headers:
             # PoCL writes such a header to a file of that name.
             if name.startswith("/") or ".." in name.split("/"):

@@ -133,10 +133,14 @@ def check(arguments: Sequence[str]) -> None:
                 raise InputError(f"{argument!r} does not name a macro", "write -D NAME=VALUE")
         # A driver splits one item of several flags, so each must be allowed.
         elif not all(map(is_flag, re.split(" (?=-)", argument))):
-            raise InputError(
-                f"option {argument!r} is not one that the farm passes to a compiler",
-                "use -D, -U, -I, -w, -W..., -O..., -g and -cl-... options",
-            )
+            raise refused(argument)
+
+
+def refused(argument: str) -> InputError:
+    return InputError(
+        f"option {argument!r} is not one that the farm passes to a compiler",
+        "use -D, -U, -I, -w, -W..., -O..., -g and -cl-... options",
+    )
 
 
 def for_driver(arguments: Sequence[str]) -> tuple[list[str], str]:

@@ -148,7 +148,7 @@ def test_an_error_in_a_header_names_that_header_and_its_line(builder, call, tmp_
 def test_a_refused_option_fails_the_build_with_no_compile(pocl, call, options):
     made, blobs = build(pocl, call(KERNEL, f"-DV=1 {options}"))
     assert (made.status, made.timings) == ("failed", {})
-    assert f"does not pass the option {options.split()[0]}" in blobs[made.log].decode()
+    assert f"option {options.split()[0]!r} is not one that" in blobs[made.log].decode()
 
 
 def test_a_file_outside_the_snapshot_is_not_read(builder, call, tmp_path):
