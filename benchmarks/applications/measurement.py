@@ -81,15 +81,16 @@ def install(
 
 
 def served(into: Measurement, workload: Workload, user: User) -> None:
-    required = {"CLFARM_REQUIRE_PREBUILT": "1"}
+    # Mesa finishes no recorded kernel that takes an image, so only misses count there.
+    required = {} if user.driver == "mesa" else {"CLFARM_REQUIRE_PREBUILT": "1"}
     with runs.empty_home(user) as home:
         run = runs.run(
             workload, user, home, _step("served", workload), clfarm=[], variables=required
         )
     into.served.append(run)
     _compare(into, run, "served")
-    if not run.hits:
-        raise ApplicationError("nothing was served")
+    if run.misses or not run.hits:
+        raise ApplicationError(f"the served run had {run.hits} hits and {run.misses} misses")
     if run.front_end or run.machine_code:
         raise ApplicationError("PoCL compiled in the served run")
 

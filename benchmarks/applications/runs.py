@@ -32,6 +32,7 @@ class Run:
     front_end: int
     machine_code: int
     hits: int
+    misses: int = 0
 
 
 @contextlib.contextmanager
@@ -73,6 +74,7 @@ def run(
         front_end=ran.stderr.count(_FRONT_END),
         machine_code=ran.stderr.count(_MACHINE_CODE),
         hits=stats.get("hits", 0),
+        misses=stats.get("misses", 0),
     )
 
 

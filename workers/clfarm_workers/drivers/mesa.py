@@ -71,7 +71,7 @@ class MesaToolchain(Mesa, Toolchain):
         elif unlaunched:
             reason = (
                 f"Mesa compiles {unlaunched[0]} at its first launch, which needs real arguments"
-                " here; declare a trial for it in clfarm.toml"
+                " here; if it is in a [[program]] of clfarm.toml, declare a trial for it"
             )
         return Finished(code, _pack(cache, entries), reason, tuple(unlaunched), seconds)
 
