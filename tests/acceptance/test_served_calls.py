@@ -54,9 +54,8 @@ CASES = {
     "a character as a define": case(V, "-DV='a'"),
     "backslashes in a define": case(writing("sizeof(S)"), r"-DS=\"abc\"", only=NOT_MESA),
     "-U": case(B_OR_ZERO, "-DA=1 -DB=5 -UB", pocl=FAILS, mesa=10),
-    "a quoted folder": case(
-        WITH_V, '-I"{folder}/my inc"', {"my inc/v.h": "#define V 6\n"}, pocl=FAILS, mesa=6
-    ),
+    # PoCL 3.1 finds nothing in it, and 7.1 does.
+    "a quoted folder": case(WITH_V, '-I"{folder}/my inc"', {"my inc/v.h": "#define V 6\n"}, mesa=6),
     "-include": case(V, "-include v.h", {"v.h": "#define V 8\n"}, pocl=FAILS, mesa=8),
     "an absolute include": case(
         writing("V", '#include "{folder}/v.h"'), "", {"v.h": "#define V 9\n"}, pocl=9
