@@ -16,6 +16,8 @@ KEYS = (
     "log",
     "require_prebuilt",
     "specialize",
+    "families",
+    "ptxas",
     "kept_size",
     "lease_seconds",
     "idle_seconds",
@@ -64,12 +66,12 @@ def value(key: str) -> str | None:
     return setting.value if setting else None
 
 
-def enabled(key: str) -> bool:
+def enabled(key: str, *, default: bool = False) -> bool:
     """These are read inside applications, which a broken config file must not stop."""
     try:
-        return (value(key) or "0").lower() not in ("0", "false", "no", "off")
+        return (value(key) or str(default)).lower() not in ("0", "false", "no", "off")
     except InputError:
-        return False
+        return default
 
 
 def seconds(key: str, default: float, *, least: float = 0.001) -> float:

@@ -95,6 +95,11 @@ class Fingerprint:
         return self.fields.get("type") == "offline"
 
     @property
+    def is_family(self) -> bool:
+        """Whether it stands for a family that the farm has no device of, such as `pocl:sse2`."""
+        return self.fields.get("type") == "family"
+
+    @property
     def variables(self) -> dict[str, str]:
         """The code-changing variables that are set."""
         named = (name for name in self.fields if name.startswith(_VARIABLE))
