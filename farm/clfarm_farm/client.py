@@ -15,12 +15,14 @@ from typing import TYPE_CHECKING
 
 from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import DamagedError, FarmError, InputError
-from clfarm.text import one_line, without_secrets
+from clfarm.text import one_line, some, without_secrets
 from clfarm_farm.backend import outbox, results, submitting, waiting
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import Member
 from clfarm_farm.backend.status import Status, read_status
 from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.family_targets import check_family
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.builds.result import Disagreement, Result, Row
 
@@ -38,8 +40,14 @@ if TYPE_CHECKING:
 class Client:
     """It connects on first use, so that bad input is refused before a local farm is started."""
 
-    def __init__(self, connect: Callable[[], Farm], on_note: Callable[[str], None]) -> None:
-        self._connect, self._note = connect, on_note
+    def __init__(
+        self,
+        connect: Callable[[], Farm],
+        on_note: Callable[[str], None],
+        prepare: Callable[[Sequence[Device]], None] = lambda devices: None,
+    ) -> None:
+        """`prepare` sees the devices before anything is queued for them."""
+        self._connect, self._note, self._prepare = connect, on_note, prepare
 
     @cached_property
     def _farm(self) -> Farm:
@@ -64,10 +72,12 @@ class Client:
         terms: Terms,
         wanted: Sequence[str] = (),
         offline: Sequence[str] = (),
+        families: Sequence[str] = (),
     ) -> submitting.Submitted:
-        """`wanted` narrows the project's own offline targets too, but never those of `offline`."""
-        declared = [t for t in project.offline if not wanted or any(w.lower() in t for w in wanted)]
-        devices = self._farm.fleet.select(wanted, [*offline, *declared])
+        """`wanted` narrows the project's own targets and families too, but never the others."""
+        offline = [*offline, *_narrowed(project.offline, wanted)]
+        families = [*map(check_family, families), *_narrowed(project.families, wanted)]
+        self._prepare(devices := self._farm.fleet.select(wanted, offline, families))
         for text in () if wanted else project.idle_tables([one.fingerprint for one in devices]):
             warning = f"warning: device.{text} matches no device; compare it with clfarm devices"
             self._note(one_line(warning))
@@ -126,6 +136,7 @@ class Client:
         url: str | None,
         lock_file: Path,
         wanted: Sequence[str],
+        families: Sequence[str] = (),
         with_sources: bool,
         allow_incomplete: bool,
         wait: Callable[[submitting.Submitted], Result] | None,
@@ -134,8 +145,10 @@ class Client:
         """Write a release and its lock; also whether the lock changed. With `wait`, build first."""
         from clfarm.binaries.release.lock_file import LockFile
         from clfarm_farm.releases import destination, publishing
+        from clfarm_farm.releases.reach import without_family
         from clfarm_farm.releases.signing_key import SigningKey
 
+        families = [*map(check_family, families), *_narrowed(project.families, wanted)]
         earlier = LockFile.read(lock_file) if os.path.lexists(lock_file) else None
         if not (url := url or (earlier.url if earlier else None)):
             raise InputError(
@@ -149,8 +162,9 @@ class Client:
         to = destination.open_destination(to).url
         key = SigningKey.for_lock(earlier, lock_file, self._note)
         farm = self._farm
-        devices = farm.fleet.select(wanted)
+        devices = farm.fleet.select(wanted, families=families)
         if wait and (unbuilt := publishing.unbuilt(farm, project.requests, devices)):
+            self._prepare(unbuilt)
             result = wait(submitting.submit(farm, project.name, project.requests, unbuilt, Terms()))
             if result.failed:
                 self._note(f"Some builds did not succeed. See: clfarm show {result.submission.id}")
@@ -164,6 +178,14 @@ class Client:
                 allow_incomplete=allow_incomplete,
                 progress=progress,
             )
+        claiming = {device.fingerprint.id for device in devices if device.family}
+        for index in published.indexes:
+            if index.fingerprint.id in claiming and (names := without_family(index)):
+                warning = (
+                    f"warning: on {index.fingerprint.device}, {some(names)} will serve no other"
+                    " device or driver; run clfarm submit --rebuild, and publish again"
+                )
+                self._note(one_line(warning))
         if published.lock != earlier:
             published.lock.write(lock_file)
         return published, published.lock != earlier
@@ -220,3 +242,7 @@ class Client:
         from clfarm_farm.backend.garbage_collection import collect
 
         return collect(self._farm, keep=keep, grace=grace, dry_run=dry_run)
+
+
+def _narrowed(targets: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    return [one for one in targets if not wanted or any(text.lower() in one for text in wanted)]

@@ -22,6 +22,7 @@ KEYS = (
     "lease_seconds",
     "idle_seconds",
     "stall_seconds",
+    "check_seconds",
 )
 # A secret, so it is no key of the config file, and no process of the farm inherits it.
 SIGNING_KEY = "CLFARM_SIGNING_KEY"

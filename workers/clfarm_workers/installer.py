@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clfarm.binaries.binary_source import BinarySource
+from clfarm.binaries.binary_source import FamilySource
+from clfarm.binaries.family_install import all_fingerprints, install_with_families
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.installation import Installation, ProgressBar, install_from
 from clfarm.binaries.inventory import DeviceFolder, device_folders
@@ -46,7 +47,7 @@ class Installer:
         try:
             if farm:
                 source = FarmSource(farm, project.requests, self.on_note)
-                self._fill(source, done := self._choose(here, source.fingerprints))
+                self._fetch(source, done := self._choose(here, self._all(source)))
         except FarmError as error:
             if not self._can_build_all:
                 raise
@@ -58,7 +59,9 @@ class Installer:
                 f"{owner} has no OpenCL device{matching}", "run clfarm doctor to see why"
             )
         if self.build_missing:
-            self._build([one for one in done if one.fingerprint in here], project.requests)
+            self._build(
+                [one for one in done if one.fingerprint in here.fingerprints], project.requests
+            )
         return done
 
     def from_release(
@@ -71,15 +74,15 @@ class Installer:
         with contextlib.closing(Release(lock_file, mirror)) as release:
             here = discovered()
             try:
-                done = self._choose(here, release.fingerprints if self.all_devices else ())
-                self._fill(release, done)
+                done = self._choose(here, self._all(release))
+                self._fetch(release, done)
             except DownloadError as error:
                 if not self._can_build_all or not (project := project or _own_project(lock_file)):
                     raise
                 self.on_note(f"warning: {one_line(error.cause)}")
                 self._build(done := self._choose(here, ()), project.requests)
                 return done
-            lacking = [one for one in done if one.missing and one.fingerprint in here]
+            lacking = [one for one in done if one.missing and one.fingerprint in here.fingerprints]
             if self.build_missing and lacking:
                 self._complete(lacking, release, lock_file, project)
         return done
@@ -88,33 +91,34 @@ class Installer:
     def _can_build_all(self) -> bool:
         return self.build_missing and not self.all_devices
 
-    def _start_discovery(self) -> Callable[[], list[Fingerprint]]:
+    def _start_discovery(self) -> Callable[[], Discovered]:
         """Start listing this machine's devices, if they matter. The result waits for them."""
         if self.build_missing and sys.platform != "linux":
             raise InputError("--build-missing needs Linux", "leave it out; the first run compiles")
         if self.all_devices and not self.build_missing:
-            return list
+            return lambda: Discovered([], [], {})
         future = ThreadPoolExecutor(1).submit(_discover)
 
-        def result() -> list[Fingerprint]:
+        def result() -> Discovered:
             for problem in future.result().problems:
                 self.on_note(f"warning: {one_line(problem)}")
-            return future.result().fingerprints
+            return future.result()
 
         return result
 
-    def _choose(
-        self, here: Sequence[Fingerprint], offered: Sequence[Fingerprint]
-    ) -> list[Installation]:
-        found = [*offered] if self.all_devices else []
-        found += [one for one in here if one not in found]
-        chosen = (one for one in found if not self.devices or any(map(one.matches, self.devices)))
-        return [Installation(fingerprint, self.folder) for fingerprint in chosen]
+    def _all(self, source: FamilySource) -> list[Fingerprint]:
+        return all_fingerprints(source) if self.all_devices else []
 
-    def _fill(self, source: BinarySource, installations: Sequence[Installation]) -> None:
+    def _choose(self, here: Discovered, offered: Sequence[Fingerprint]) -> list[Installation]:
+        found = [*offered, *(one for one in here.fingerprints if one not in offered)]
+        chosen = (one for one in found if not self.devices or any(map(one.matches, self.devices)))
+        return [Installation(one, self.folder, family=here.families.get(one.id)) for one in chosen]
+
+    def _fetch(self, source: FamilySource, installations: Sequence[Installation]) -> None:
+        environ = os.environ | driver_variables()
         for one in installations:
             with self.progress_bar(one.fingerprint.device) as progress:
-                install_from(source, [one], progress)
+                install_with_families(source, [one], environ, progress)
 
     def _complete(
         self, lacking: list[Installation], release: "Release", lock: Path, project: Project | None
@@ -149,8 +153,11 @@ class Installer:
             ]:
                 programs = count(len(wanted), "program")
                 self.on_note(one_line(f"Building {programs} for {one.fingerprint.device}."))
-                with LocalBuilds(wanted, os.environ | driver_variables()) as source:
-                    self._fill(source, [one])
+                with (
+                    LocalBuilds(wanted, os.environ | driver_variables()) as source,
+                    self.progress_bar(one.fingerprint.device) as progress,
+                ):
+                    install_from(source, [one], progress)
 
 
 def take_inventory(
@@ -164,11 +171,7 @@ def take_inventory(
         raise InputError(here.problems[0], "nothing was pruned, as its devices may still be here")
     found = device_folders([own] if dest else Folder.searched())
     # The folders of CLFARM_PATH belong to packages, or to other machines too.
-    pruned = [
-        one
-        for one in found
-        if prune and one.folder.root == own.root and one.gone(here.fingerprints)
-    ]
+    pruned = [one for one in found if prune and one.folder.root == own.root and one.gone(here)]
     for one in pruned:
         one.remove()
     return found, here, pruned

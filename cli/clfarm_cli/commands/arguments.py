@@ -43,6 +43,15 @@ Devices = Annotated[
         " fingerprint begins with it. Repeatable.",
     ),
 ]
+Families = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--family",
+        metavar="TEXT",
+        help="Also build for families that the farm has no device of: nvidia, nvidia:sm_86, pocl,"
+        " pocl:sse2. Repeatable.",
+    ),
+]
 Patience = Annotated[
     float,
     typer.Option(metavar="SECONDS", min=0, help="How long to wait for a device that is away."),

@@ -62,6 +62,8 @@ def _document(member: Member) -> dict[str, Any]:
         "state": member.state,
         "fields": fingerprint.fields,
         "targets": member.device.targets,
+        "family": member.device.family,
+        "families": list(member.device.families),
         "workers": [
             {"host": w.host, "pid": w.pid, "jobs": w.slots, "confined": w.confined}
             for w in member.workers

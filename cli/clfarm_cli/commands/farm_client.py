@@ -2,8 +2,8 @@
 
 from clfarm_cli.views.output import note
 from clfarm_farm.client import Client
-from clfarm_workers.local.connect import connect
+from clfarm_workers.local.connect import connect, fetch_assemblers
 
 
 def new_client() -> Client:
-    return Client(connect, note)
+    return Client(connect, note, fetch_assemblers)

@@ -82,7 +82,7 @@ def installed(
     as_json: JsonFlag = False,
 ) -> None:
     """List the installed binaries."""
-    found, (here, problems), pruned = take_inventory(dest, prune=prune)
-    for problem in problems:
+    found, here, pruned = take_inventory(dest, prune=prune)
+    for problem in here.problems:
         note(f"warning: {problem}")
     print_device_folders(found, here, pruned, as_json=as_json)

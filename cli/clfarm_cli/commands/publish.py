@@ -12,7 +12,7 @@ from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views.outcome import await_result
 from clfarm_cli.views.output import JsonFlag, print_result, say
 from clfarm_cli.views.progress import counting
-from clfarm_cli.views.publications import print_publication, print_releases
+from clfarm_cli.views.publications import print_publication, print_reach, print_releases
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
 from clfarm_farm.projects.command_line import name_programs
 
@@ -37,6 +37,7 @@ def publish(
     local_size: arguments.LocalSizes = None,
     recording: arguments.Recordings = None,
     device: arguments.Devices = None,
+    family: arguments.Families = None,
     lock: Annotated[
         Path | None,
         typer.Option(
@@ -65,6 +66,7 @@ def publish(
         url=url,
         lock_file=lock,
         wanted=device or (),
+        families=family or (),
         with_sources=with_sources,
         allow_incomplete=allow_incomplete,
         wait=None if no_build else lambda submitted: await_result(client, submitted, patience),
@@ -73,6 +75,7 @@ def publish(
     print_publication(published, lock, as_json=as_json)
     if not as_json:
         say(one_line(f"Ship {lock}." if changed else f"{lock} is unchanged."))
+        print_reach(published)
 
 
 @release.command("list")

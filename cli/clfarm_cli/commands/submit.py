@@ -27,6 +27,7 @@ def submit(
     local_size: arguments.LocalSizes = None,
     recording: arguments.Recordings = None,
     device: arguments.Devices = None,
+    family: arguments.Families = None,
     offline: Annotated[
         list[str] | None,
         typer.Option(
@@ -61,6 +62,6 @@ def submit(
     terms = Terms(timeout, None if memory is None else parse_bytes(memory), rebuild, repeat)
     project = name_programs(files, include, define, options, local_size, recording)
     client = new_client()
-    submitted = client.submit(project, terms, device or (), offline or ())
+    submitted = client.submit(project, terms, device or (), offline or (), family or ())
     result = submitted.result if no_wait else await_result(client, submitted, patience)
     conclude(client, result, as_json=as_json, waited=not no_wait)

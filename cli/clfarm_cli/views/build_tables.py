@@ -42,6 +42,7 @@ def print_rows(
         for text, where in _grouped(rows, titles, texts)
     ]
     notes += [f"warning: {wording.disagreement(found)}" for found in disagreements]
+    notes += _family_notes(rows)
     if notes:
         say("\n" + "\n".join(notes))
     sys.stdout.flush()
@@ -52,7 +53,7 @@ def _build_cells(row: Row, title: str) -> list[Cell]:
     marks = [
         *["expected"] * (build.status == "failed" and row.acceptable),
         *["cached"] * (entry.cached or build.reused),
-        *["offline"] * device.fingerprint.offline,
+        *filter(None, [wording.evidence(device) if build.binary or not device.family else None]),
         *["unfinished"] * bool(_unfinished(row)),
     ]
     style = "dim" if build.pending else "green" if row.acceptable else "red"
@@ -150,10 +151,25 @@ def _grouped(
     return found
 
 
+def _family_notes(rows: Sequence[Row]) -> list[str]:
+    by_device = defaultdict(list)
+    for device in {row.entry.fingerprint: row.device for row in rows if row.build.binary}.values():
+        if device.fingerprint.is_family:
+            by_device[device.loaded_on].append(device.title)
+    return [
+        one_line(
+            f"note: loaded on {name}, which also ran any trials: {', '.join(titles)}"
+            if name
+            else f"note: only assembled, and never run: {', '.join(titles)}"
+        )
+        for name, titles in by_device.items()
+    ]
+
+
 def _errors(row: Row) -> list[str]:
     build = row.build
     if build.status == "failed" and not row.acceptable and not build.diagnostics:
-        return [f"it does not compile; see clfarm logs {build.id}"]
+        return [row.verdict.reason]
     if build.message:
         phase = f" during {build.phase}" if build.phase else ""
         return [f"{build.status}{phase}: {build.message}"]

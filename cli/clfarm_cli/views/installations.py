@@ -1,12 +1,12 @@
 """What an install did, and what is installed, per device."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from clfarm.binaries.installation import Installation
 from clfarm.binaries.inventory import DeviceFolder
-from clfarm.devices.fingerprint import Fingerprint
+from clfarm.devices.discovery import Discovered
 from clfarm.text import count, one_line, some
 from clfarm.units import format_bytes, format_seconds
 from clfarm_cli.views.output import print_json, print_table, say
@@ -22,11 +22,14 @@ def print_installations(done: Sequence[Installation], folder: Path, *, as_json: 
         parts = [f"installed {count(len(one.installed), 'binary', 'binaries')}"]
         parts += [f"{len(one.built)} built here"] if one.built else []
         parts += [f"{len(one.present)} there already"] if one.present else []
+        for family, number in Counter(one.from_family.values()).items():
+            parts.append(f"{number} from family {family}")
         if one.expected_failures:
             parts.append(count(len(one.expected_failures), "expected failure"))
         if one.seconds_saved:
             parts.append(f"{format_seconds(one.seconds_saved)} of compiling saved")
-        say(one_line(f"{one.fingerprint.device}: {', '.join(parts)}"))
+        family = f" ({one.family})" if one.family else ""
+        say(one_line(f"{one.fingerprint.device}{family}: {', '.join(parts)}"))
         print_reasons("not installed", one.missing)
         print_reasons("unfinished", one.unfinished)
 
@@ -42,7 +45,7 @@ def print_reasons(kind: str, reasons: Mapping[str, str]) -> None:
 
 def print_device_folders(
     found: Sequence[DeviceFolder],
-    here: Sequence[Fingerprint],
+    here: Discovered,
     pruned: Sequence[DeviceFolder],
     *,
     as_json: bool,
@@ -60,14 +63,17 @@ def print_device_folders(
         rows = [
             (
                 *(part.fingerprint.id[:8], part.fingerprint.device),
-                *(part.fingerprint.fields.get("driver", ""), state(part)),
+                part.fingerprint.fields.get("driver", ""),
+                *(part.family.name if part.family else "-", state(part)),
                 format_bytes(part.size),
                 some(sorted(label.name for label in part.labels.values())),
             )
             for part in found
             if part.folder == folder
         ]
-        print_table(("fingerprint", "device", "driver", "state", "size", "programs"), rows)
+        print_table(
+            ("fingerprint", "device", "driver", "family", "state", "size", "programs"), rows
+        )
     for reason in (reason for part in found if part not in pruned for reason in part.unusable):
         say(one_line(reason))
     if not pruned and any(part.gone(here) for part in found):
@@ -86,6 +92,8 @@ def _installation(one: Installation) -> dict[str, object]:
         "unfinished": one.unfinished,
         "faults": sorted(one.faults),
         "seconds_saved": one.seconds_saved,
+        "family": one.family,
+        "from_family": one.from_family,
     }
 
 
@@ -105,6 +113,7 @@ def _device_folder(part: DeviceFolder) -> dict[str, object]:
         "fingerprint": part.fingerprint.id,
         "device": part.fingerprint.device,
         "fields": part.fingerprint.fields,
+        "family": part.family and part.family.name,
         "size": part.size,
         "programs": programs,
         "unusable": part.unusable,

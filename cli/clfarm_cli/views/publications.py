@@ -11,6 +11,7 @@ from clfarm.units import format_bytes
 from clfarm_cli.views.installations import print_reasons
 from clfarm_cli.views.output import note, print_json, print_table, say
 from clfarm_farm.releases.publishing import Publication
+from clfarm_farm.releases.reach import reach_of
 from clfarm_farm.releases.release_record import ReleaseRecord
 
 
@@ -23,6 +24,7 @@ def print_publication(published: Publication, lock: Path, *, as_json: bool) -> N
             {"release": published.lock.release, "to": to, "url": published.lock.url}
             | {"public_key": published.lock.public_key, "lock": str(lock)}
             | {"devices": devices, "fingerprints": fingerprints}
+            | {"reach": [one._asdict() for one in reach_of(published.listed)]}
         )
         return
     for one in (_device(index, names) for index in published.indexes):
@@ -31,7 +33,16 @@ def print_publication(published: Publication, lock: Path, *, as_json: bool) -> N
         print_reasons("lacking", one["lacking"])
         print_reasons("unfinished", one["unfinished"])
     covered = count(len(published.fingerprints), "fingerprint")
+    if families := sum(index.fingerprint.is_family for index in published.listed):
+        covered += f" and {count(families, 'more family', 'more families')}"
     say(one_line(f"Release {published.lock.release} is in {to}, for {covered}."))
+
+
+def print_reach(published: Publication) -> None:
+    say("\nIt reaches:")
+    for one in reach_of(published.listed):
+        lacks = f", less {count(one.lacking, 'program')}" if one.lacking else ""
+        say(one_line(f"  {one.family or one.device}: {one.description}{lacks}"))
 
 
 def print_releases(records: Sequence[ReleaseRecord], *, as_json: bool) -> None:

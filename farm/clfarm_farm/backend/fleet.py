@@ -11,6 +11,7 @@ from clfarm.records import FingerprintId, Record, decode
 from clfarm_farm.backend.broker import celery_queue
 from clfarm_farm.backend.database import Database, key
 from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.family_targets import family_targets
 
 PRESENT_SECONDS = 10
 EXPECTED_SECONDS = 7 * 86400
@@ -129,13 +130,26 @@ class Fleet:
             for device, expected in zip(devices, self._database.gather(pipeline), strict=True)
         ]
 
-    def select(self, wanted: Sequence[str] = (), offline: Sequence[str] = ()) -> list[Device]:
+    def families(self, texts: Sequence[str]) -> list[Device]:
+        """The devices that stand for these families. A real one may be among them."""
+        members = [member for member in self.members() if not member.device.fingerprint.offline]
+        members = [member for member in members if member.expected] or members
+        # The oldest architecture's front end uses nothing that a later one lacks.
+        members.sort(key=lambda m: (not m.workers, len(name := m.device.family or ""), name))
+        builders = [member.device for member in members]
+        found = (one for text in texts for one in family_targets(builders, text))
+        return list({one.fingerprint.id: one for one in found}.values())
+
+    def select(
+        self, wanted: Sequence[str] = (), offline: Sequence[str] = (), families: Sequence[str] = ()
+    ) -> list[Device]:
         """The devices that match any of `wanted` (all, if it is empty), then the targets."""
         members = self.members()
         real = [member for member in members if not member.device.fingerprint.offline]
         # A farm that was just reindexed expects nothing, yet can answer from its builds.
         current = [member for member in real if member.expected] or real
         targets = [_aim(members, target) for target in dict.fromkeys(offline)]
+        targets += self.families(families) if families else []
         chosen = {} if wanted else {member.device.queue: member.device for member in current}
         for text in wanted:
             matching = [m.device for m in current if m.device.fingerprint.matches(text)]
@@ -151,7 +165,7 @@ class Fleet:
             chosen |= {device.queue: device for device in matching}
         if not chosen and not targets:
             raise FarmError("the farm has no devices", "start clfarm worker on a machine with one")
-        return [*chosen.values(), *targets]
+        return [*chosen.values(), *(one for one in targets if one.fingerprint.id not in chosen)]
 
 
 def _hosts(queue: str) -> str:

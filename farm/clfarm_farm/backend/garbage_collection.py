@@ -49,7 +49,8 @@ def collect(farm: Farm, *, keep: float, grace: float, dry_run: bool = False) -> 
         collection = _Pass(farm, lock).run(keep, grace)
     for member in farm.fleet.members():
         queue = member.device.queue
-        idle = not farm.index.count(queue) and not farm.jobs.queued(queue)
+        built_for = (one.fingerprint.id for one in member.device.with_families)
+        idle = not any(map(farm.index.count, built_for)) and not farm.jobs.queued(queue)
         if member.state == "retired" and idle:
             farm.fleet.forget(member.device)
     return collection

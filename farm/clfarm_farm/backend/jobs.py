@@ -22,12 +22,14 @@ from clfarm_farm.builds.verdict import Need, displaces
 LEASE_SECONDS = 15.0
 # A queue is sorted by the order of arrival, to which a nightly job adds this.
 _NIGHTLY = 2**48
+# Of a job for a family. A later version of programs must take the number after this one.
+_FAMILY_FORMAT = NEWEST_VERSION + 1
 
 
 class Job(Record, frozen=True):
-    """Its format is its program's version, so that only a worker which can build that takes it."""
+    """Its format says what it needs, so that only a worker which can build it takes it."""
 
-    newest = NEWEST_VERSION
+    newest = _FAMILY_FORMAT
     id: Id
     """The id that its build will have."""
     program_id: Sha256
@@ -40,6 +42,12 @@ class Job(Record, frozen=True):
     terms: Terms = Terms()
     target: Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9][a-z0-9-]*\Z")] | None = None
     """For an offline compiler."""
+    family: str | None = None
+    """One that the queue's device builds for."""
+
+    @staticmethod
+    def format_of(entry: Entry, device: Device) -> int:
+        return _FAMILY_FORMAT if device.fingerprint.is_family else entry.version
 
     @classmethod
     def of(cls, entry: Entry, device: Device, terms: Terms) -> Self:
@@ -55,7 +63,8 @@ class Job(Record, frozen=True):
             trials,
             terms,
             target,
-            format=entry.version,
+            device.family if device.fingerprint.is_family else None,
+            format=cls.format_of(entry, device),
         )
 
     @property

@@ -65,7 +65,7 @@ class _Reindexing:
 
     def restore_devices(self) -> None:
         for device in self._read(Device, list_kind(self._store, "devices")):
-            # An offline target is served by its compiler's queue, which has a record of its own.
+            # A family or an offline target is served by another's queue, which has its own record.
             if device.queue == device.fingerprint.id:
                 self._farm.fleet.restore(device)
                 self.done.devices += 1

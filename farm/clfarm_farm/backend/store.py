@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from clfarm.binaries.family_folder import FORMAT as FAMILY_FORMAT
 from clfarm.errors import DamagedError, FarmError
 from clfarm.programs.program import Program, sha256
 from clfarm.programs.snapshot import Snapshot
@@ -96,6 +97,14 @@ class Store:
     def device(self, fingerprint_id: str) -> Device | None:
         return self.record(Device, f"devices/{fingerprint_id}.json")
 
+    def put_self_test(self, device: Device, code: bytes) -> None:
+        self.bucket.put(_self_test_key(device), sha256(code).encode() + code)
+
+    def self_test(self, device: Device) -> bytes | None:
+        """The binary for its family's check. A damaged one counts as none, and is made again."""
+        data = self.bucket.get(_self_test_key(device)) or b""
+        return data[64:] if data[:64] == sha256(data[64:]).encode() else None
+
     def release_ids(self) -> list[str]:
         keys = (item.key.removeprefix("releases/") for item in self.bucket.list("releases/"))
         return [name.removesuffix(".json") for name in keys]
@@ -135,6 +144,10 @@ class Store:
         with contextlib.suppress(FarmError):
             self.bucket.delete(f"{folder}/{digest}")
         return None
+
+
+def _self_test_key(device: Device) -> str:
+    return f"self-tests/{device.fingerprint.id}-{FAMILY_FORMAT}-{device.finishing}"
 
 
 def _present(data: bytes | None, folder: str, digest: str) -> bytes:

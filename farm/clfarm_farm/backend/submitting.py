@@ -114,10 +114,14 @@ def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str,
         seconds = farm.index.known_seconds(fingerprint, [job.name for job in own])
         known.update(zip((job.id for job in own), seconds, strict=True))
 
-    def length(pair: tuple[Job, Request]) -> tuple[float, int]:
-        """The longest goes first, so that none is left running alone at the end."""
-        seconds = known[pair[0].id]
-        return -math.inf if seconds is None else seconds, len(pair[1].snapshot.texts[0])
+    def length(pair: tuple[Job, Request]) -> tuple[bool, float, int]:
+        """The longest goes first, so that none is left running alone at the end.
+
+        Families go last, as they may be assembled from a real device's build.
+        """
+        job, request = pair
+        seconds, size = known[job.id], len(request.snapshot.texts[0])
+        return not job.family, -math.inf if seconds is None else seconds, size
 
     new.sort(key=length, reverse=True)
     queued: dict[str, Job] = {}

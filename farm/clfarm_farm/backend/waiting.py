@@ -66,7 +66,9 @@ def away(farm: Farm, result: Result) -> dict[str, str]:
         formats[worker.queue] = max(worker.job_format, formats.get(worker.queue, 0))
     rows = result.pending
     served = {
-        r.entry.fingerprint for r in rows if r.entry.version <= formats.get(r.device.queue, 0)
+        r.entry.fingerprint
+        for r in rows
+        if Job.format_of(r.entry, r.device) <= formats.get(r.device.queue, 0)
     }
     return {r.entry.fingerprint: r.device.title for r in rows if r.entry.fingerprint not in served}
 

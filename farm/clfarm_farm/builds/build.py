@@ -89,6 +89,12 @@ class Build(Record, frozen=True):
     """
     launch_seconds: dict[str, float] | None = None
     """By kernel, how long a first launch would have compiled, for one local size."""
+    macros: dict[str, dict[str, str | None]] | None = None
+    """As in its label. None for a build that serves no family."""
+    intermediate: Blob | None = None
+    """The front end's output, which the builds of other families are assembled from."""
+    source_seconds: float | None = None
+    """For such a build, how long the driver took over the source."""
 
     def __post_init__(self) -> None:
         force_setattr(self, "unfinished", still_unfinished(self.unfinished))
@@ -118,7 +124,8 @@ class Build(Record, frozen=True):
     @property
     def blobs(self) -> list[Blob]:
         outputs = (out.blob for result in self.trials for out in result.outputs if out.stored)
-        return [blob for blob in (self.binary, self.extras, self.log, *outputs) if blob]
+        own = (self.binary, self.extras, self.log, self.intermediate)
+        return [blob for blob in (*own, *outputs) if blob]
 
     @property
     def seconds_to_build(self) -> float:
@@ -127,6 +134,8 @@ class Build(Record, frozen=True):
 
     def seconds_saved(self, sizes: Sizes) -> float:
         """How long a first run from source, with these launches, would have compiled."""
+        if self.source_seconds is not None:
+            return self.source_seconds
         if self.launch_seconds is None:
             # The figure that its installed labels have, by which they are known as this build's.
             return self.seconds_to_build

@@ -24,6 +24,7 @@ Grade = Literal[
     "untried",
     "trial-failed",
     "compile-error",
+    "assembler-error",
     "outdated",
     "unbuilt",
 ]
@@ -39,7 +40,7 @@ class Need(NamedTuple):
 
     @classmethod
     def of(cls, asked: Request | Entry, device: Device) -> Self:
-        trials = () if device.fingerprint.offline else asked.trials
+        trials = asked.trials if device.runs else ()
         return cls(asked.sizes, trials, device.finishing, asked.expect_failure or asked.may_fail)
 
 
@@ -76,6 +77,9 @@ def judge(build: Build | None, need: Need) -> Verdict:
     if build.status == "failed":
         if need.may_fail:
             return Verdict("expected-failure", reusable=True)
+        if build.phase == "finish":
+            reason = f"it does not assemble; see clfarm logs {build.id}"
+            return Verdict("assembler-error", reason, True)
         return Verdict("compile-error", f"it does not compile; see clfarm logs {build.id}", True)
     has_sizes = _has_sizes(build, need.sizes)
     failed, ran = failed_trials(build, need.trials), [result.trial for result in build.trials]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from clfarm.text import one_line
+from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.result import Disagreement, Message, Row
 
 
@@ -11,6 +12,13 @@ def device_titles(rows: Iterable[Row]) -> dict[str, str]:
     names = {row.entry.fingerprint: row.device.title for row in rows}
     shared = list(names.values())
     return {key: f"{n} {key[:8]}" if shared.count(n) > 1 else n for key, n in names.items()}
+
+
+def evidence(device: Device) -> str | None:
+    """How far the builds of a device that the farm lacks were taken."""
+    if device.fingerprint.is_family:
+        return "loaded" if device.runs else "only assembled"
+    return "offline" if device.fingerprint.offline else None
 
 
 def diagnostic(message: Message) -> str:

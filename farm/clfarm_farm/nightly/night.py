@@ -76,22 +76,22 @@ class Night:
             self._run = replace(self._run, commit=checkout.commit, notes=checkout.notes)
             project = checkout.project(schedule.file, schedule.name)
             project.check()
-            devices = self._devices(project.offline)
+            devices = self._devices(project.offline, project.families)
             terms = Terms(rebuild=True, nightly=True)
             submitted = submitting.submit(
                 self._farm, project.name, project.requests, devices, terms
             )
         return submitted, project.nightly
 
-    def _devices(self, offline: Sequence[str]) -> list[Device]:
+    def _devices(self, offline: Sequence[str], families: Sequence[str]) -> list[Device]:
         """A target that no worker offers does not hold back the rest."""
         fleet = self._farm.fleet
         members = [member for member in fleet.members() if not member.device.fingerprint.offline]
         devices = {m.device.fingerprint.id: m.device for m in members if m.expected}
-        for target in offline:
+        for text in (*offline, *families):
             try:
-                aimed = fleet.select(offline=[target])[-1]
-                devices[aimed.fingerprint.id] = aimed
+                found = fleet.families([text]) if text in families else fleet.select(offline=[text])
+                devices |= {one.fingerprint.id: one for one in found}
             except (FarmError, InputError) as error:
                 self._obstruct(str(error))
         if not devices:

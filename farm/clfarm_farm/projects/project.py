@@ -92,6 +92,7 @@ class Project:
     nightly: NightlyRules = field(default_factory=NightlyRules)
     within: Path | None = None
     """For a project that is not trusted: the folder that its files must lie in."""
+    families: tuple[str, ...] = ()
     _scanned: dict[tuple[Path, tuple[str, ...]], Snapshot] = field(default_factory=dict, repr=False)
 
     def requests(self, fingerprint: Fingerprint) -> list[Request]:

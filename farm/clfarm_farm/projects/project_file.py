@@ -12,6 +12,7 @@ from clfarm.errors import InputError
 from clfarm.programs import options
 from clfarm.programs.sizes import LocalSize, parse_size
 from clfarm.toml import read_toml
+from clfarm_farm.builds.family_targets import check_family
 from clfarm_farm.builds.request import Requests
 from clfarm_farm.projects.nightly_rules import read_rules
 from clfarm_farm.projects.project import BuildSettings, Group, Project, Value
@@ -25,6 +26,7 @@ class _ProjectTable(msgspec.Struct):
     name: str = ""
     program: list[Table] = []
     offline: list[str] = []
+    families: list[str] = []
     recording: list[str] = []
     nightly: Table = {}
 
@@ -67,7 +69,10 @@ def load_project(path: Path, check_path: Callable[[str], None] = lambda pattern:
     if not groups and not recordings:
         raise InputError(f"{path} names no program", 'add [[program]] and source = "FILE.cl"')
     rules = read_rules(top.nightly, f"{path}, nightly")
-    return Project(top.name or folder.name, folder, groups, tuple(top.offline), recordings, rules)
+    with located(f"{path}, families"):
+        families = tuple(map(check_family, top.families))
+    name, offline = top.name or folder.name, tuple(top.offline)
+    return Project(name, folder, groups, offline, recordings, rules, families=families)
 
 
 class _Number(NamedTuple):

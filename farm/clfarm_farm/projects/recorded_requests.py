@@ -40,6 +40,8 @@ def _is_one_build(program: Recorded) -> bool:
 def _request(program: Recorded, fingerprint: Fingerprint, has_namesake: bool) -> Request:
     own = [use for use in program.uses if use.kind == Use.on(fingerprint).kind]
     own = own or [use for use in program.uses if fingerprint.same_device_as_named(*use.kind)]
+    if fingerprint.is_family:
+        own = [use for use in program.uses if use.kind[0] == fingerprint.platform]
     # On another device, the sizes of all are the best guess.
     uses = own or program.uses
     return Request(

@@ -1,10 +1,11 @@
-"""The farm's index as a `BinarySource`, and the labels that its builds get."""
+"""The farm's index as a `FamilySource`, and the labels that its builds get."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 from clfarm.binaries.binary import Binary, Label
-from clfarm.binaries.binary_source import Item, Offer, UnavailableError, no_match
+from clfarm.binaries.binary_source import Claim, Item, Offer, UnavailableError, no_match
+from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError
 from clfarm.programs.summary import Summary
@@ -28,6 +29,7 @@ def judged(
 def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
     """For a build that is servable."""
     label = Label(request.name, Summary.of(request.snapshot), 0.0, finishing=build.finishing)
+    label = label._replace(macros=build.macros)
     if build.binary is None:
         return label._replace(failed=True)
     if (log := build.application_log) is None:
@@ -57,12 +59,32 @@ class FarmSource:
 
     @property
     def fingerprints(self) -> list[Fingerprint]:
-        return [device.fingerprint for device in self._devices.values()]
+        """Those of the real devices."""
+        return [one.fingerprint for one in self._devices.values() if not one.builder]
 
-    def items(self, fingerprint: Fingerprint) -> list[Item]:
+    def families(self, asking: Fingerprint | None = None) -> list[Family]:
+        claims = filter(None, (device.claim for device in self._devices.values()))
+        return [one for one in claims if one.built_for != asking and self._has_builds(one)]
+
+    def claim(self, fingerprint: Fingerprint) -> Claim | None:
+        def fetch() -> bytes:
+            if not (code := device and self._farm.store.self_test(device)):
+                raise UnavailableError("the farm has none")
+            return code
+
         device = self._devices.get(fingerprint.id)
+        return Claim(device.claim, fetch) if device and device.claim else None
+
+    def items(self, fingerprint: Fingerprint, asking: Fingerprint | None = None) -> list[Item]:
+        device, requests = self._devices.get(fingerprint.id), self._requests(asking or fingerprint)
         unknown = None if device else no_match(fingerprint, self.fingerprints)
-        found = judged(self._farm, self._requests(fingerprint), device or Device(fingerprint))
+        found = judged(self._farm, requests, device or Device(fingerprint))
+        if own := asking and self._devices.get(asking.id):
+            # No family stands in for a program that has failed on the device itself.
+            found = [
+                theirs if ours[2].grade in ("unbuilt", "outdated") else ours
+                for theirs, ours in zip(found, judged(self._farm, requests, own), strict=True)
+            ]
         if slower := [
             request.name
             for request, build, verdict in found
@@ -86,8 +108,12 @@ class FarmSource:
 
     @cached_property
     def _devices(self) -> dict[str, Device]:
-        devices = (member.device for member in self._farm.fleet.members())
+        members = self._farm.fleet.members()
+        devices = (one for member in members for one in member.device.with_families)
         return {one.fingerprint.id: one for one in devices if not one.fingerprint.offline}
+
+    def _has_builds(self, family: Family) -> bool:
+        return self._farm.index.count(family.built_for.id) > 0
 
     def _offer(self, request: Request, build: Build, verdict: Verdict) -> Offer:
         def fetch() -> Binary:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from clfarm.binaries.binary import Label
 from clfarm.binaries.installation import Progress
 from clfarm.binaries.release.lock_file import LockFile
-from clfarm.binaries.release.release_index import IndexEntry, ReleaseIndex
+from clfarm.binaries.release.release_index import FamilyEntry, IndexEntry, ReleaseIndex, index_stem
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, InputError
 from clfarm.programs.snapshot import Snapshot
@@ -19,6 +19,7 @@ from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests
+from clfarm_farm.builds.verdict import Verdict
 from clfarm_farm.projects.project import Project
 from clfarm_farm.releases.destination import open_destination
 from clfarm_farm.releases.farm_source import judged, label_of
@@ -38,18 +39,25 @@ class Publication(NamedTuple):
     to: str
     indexes: tuple[ReleaseIndex, ...]
     """Those of the devices that were asked for."""
-    fingerprints: tuple[Fingerprint, ...]
+    listed: tuple[ReleaseIndex, ...]
     """All that the release has now."""
+
+    @property
+    def fingerprints(self) -> list[Fingerprint]:
+        """Those of its real devices."""
+        return [one.fingerprint for one in self.listed if not one.fingerprint.is_family]
 
 
 class _Plan(NamedTuple):
     """What one fingerprint's index will hold."""
 
-    fingerprint: Fingerprint
+    device: Device
     fresh: list[tuple[Label, Build]]
     kept: list[IndexEntry]
     """Published before, where the farm now has nothing as good."""
-    lacking: list[tuple[Request, str]]
+    lacking: list[tuple[Request, Verdict]]
+    family: FamilyEntry | None
+    """As it was published before."""
 
 
 def publish(
@@ -146,7 +154,13 @@ def _plans(
 ) -> list[_Plan]:
     writer.check_owner()
     plans = [_plan(farm, writer, requests(one.fingerprint), one) for one in _real(devices)]
-    gaps = [(plan.fingerprint, *gap) for plan in plans for gap in plan.lacking]
+    # What one family's assembler refuses is listed as lacking there, and holds back no other.
+    gaps = [
+        (plan.device.fingerprint, request, verdict.reason)
+        for plan in plans
+        for request, verdict in plan.lacking
+        if verdict.grade != "assembler-error"
+    ]
     if gaps and not allow_incomplete:
         fingerprint, request, reason = gaps[0]
         more = f", and {len(gaps) - 1} more" if gaps[1:] else ""
@@ -158,9 +172,9 @@ def _plans(
 
 
 def _plan(farm: Farm, writer: Writer, requests: Sequence[Request], device: Device) -> _Plan:
-    index = writer.index(device.fingerprint.id)
+    index = writer.index(index_stem(device.fingerprint))
     published = {entry.program: entry for entry in index.entries} if index else {}
-    plan = _Plan(device.fingerprint, [], [], [])
+    plan = _Plan(device, [], [], [], index.family if index else None)
     for request, build, verdict in judged(farm, requests, device):
         label = label_of(request, build, verdict) if build and verdict.complete else None
         earlier = None if verdict.in_doubt else published.get(request.snapshot.id)
@@ -169,7 +183,7 @@ def _plan(farm: Farm, writer: Writer, requests: Sequence[Request], device: Devic
         elif label and build:
             plan.fresh.append((label, build))
         else:
-            plan.lacking.append((request, verdict.reason))
+            plan.lacking.append((request, verdict))
     return plan
 
 
@@ -198,12 +212,21 @@ def _write(
     for plan in plans:
         entries = [*in_parallel(put, plan.fresh), *plan.kept]
         # The reason's remedy is for the publisher, not for those who install.
-        lacking = {request.snapshot.id: why.partition(";")[0] for request, why in plan.lacking}
-        if entries or not lacking:
-            indexes.append(writer.put_index(plan.fingerprint, entries, lacking))
-    listed = writer.put_listing().fingerprints
-    whole = tuple(plan.fingerprint.id for plan in plans if not plan.lacking)
+        lacking = {r.snapshot.id: why.reason.partition(";")[0] for r, why in plan.lacking}
+        if entries or not lacking or plan.device.fingerprint.is_family:
+            family = (
+                _family(farm, writer, plan) if any(e.macros is not None for e in entries) else None
+            )
+            indexes.append(writer.put_index(plan.device.fingerprint, entries, lacking, family))
+    listed = tuple(writer.put_listing())
+    whole = tuple(plan.device.fingerprint.id for plan in plans if not plan.lacking)
     builds = tuple(sorted({build.id for plan in plans for _, build in plan.fresh}))
     record = replace(record, places=(replace(place, fingerprints=whole),), builds=builds)
     keep(farm, record, extending=extending)
     return Publication(writer.lock, place.to, tuple(indexes), listed)
+
+
+def _family(farm: Farm, writer: Writer, plan: _Plan) -> FamilyEntry | None:
+    if plan.device.family and (code := farm.store.self_test(plan.device)):
+        return writer.put_self_test(plan.device.family, code)
+    return plan.family

@@ -12,10 +12,13 @@ from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.packed import Packed, pack
 from clfarm.binaries.release.release_index import (
+    FamilyEntry,
+    FamilyListing,
     IndexEntry,
     Listing,
     ReleaseIndex,
     SourcesIndex,
+    index_stem,
     read_index,
 )
 from clfarm.binaries.release.signed import Envelope
@@ -35,8 +38,8 @@ class Writer:
 
     def check_owner(self) -> None:
         """Signing a release anew with another key would break every lock that has shipped."""
-        for fingerprint_id in self.fingerprint_ids():
-            data = self.destination.get(self.lock.document(fingerprint_id)) or b""
+        for stem in self.stems():
+            data = self.destination.get(self.lock.document(stem)) or b""
             with contextlib.suppress(DamagedError):
                 if (owner := decode(Envelope, data).public_key) != self.key.public:
                     raise InputError(
@@ -45,46 +48,57 @@ class Writer:
                         "use that key, or publish to another place",
                     )
 
-    def fingerprint_ids(self) -> list[str]:
+    def stems(self) -> list[str]:
+        """Those of the indexes that are there."""
         names = self.destination.names(self.lock.release)
-        return sorted(name[:32] for name in names if re.fullmatch(r"[0-9a-f]{32}\.json", name))
+        return sorted(n[:-5] for n in names if re.fullmatch(r"(family-)?[0-9a-f]{32}\.json", n))
 
-    def index(self, fingerprint_id: str) -> ReleaseIndex | None:
+    def index(self, stem: str) -> ReleaseIndex | None:
         """What is published already. A damaged index counts as none, and so gets replaced."""
-        name = self.lock.document(fingerprint_id)
+        name = self.lock.document(stem)
         with contextlib.suppress(DamagedError):
-            return read_index(self.destination.get(name) or b"", self.lock, fingerprint_id, name)
+            return read_index(self.destination.get(name) or b"", self.lock, stem[-32:], name)
         return None
 
     def put_binary(self, program_id: str, label: Label, binary: Binary) -> IndexEntry:
         file = self._put_packed(binary.code + binary.extras)
         return IndexEntry.of(program_id, label, file, len(binary.extras))
 
+    def put_self_test(self, family: str, code: bytes) -> FamilyEntry:
+        return FamilyEntry(family, self._put_packed(code))
+
     def put_index(
-        self, fingerprint: Fingerprint, entries: Sequence[IndexEntry], lacking: Mapping[str, str]
+        self,
+        fingerprint: Fingerprint,
+        entries: Sequence[IndexEntry],
+        lacking: Mapping[str, str],
+        family: FamilyEntry | None = None,
     ) -> ReleaseIndex:
         ordered = tuple(sorted(entries, key=lambda entry: (entry.name, entry.program)))
-        index = ReleaseIndex(self.lock.release, fingerprint, ordered, dict(lacking))
-        self._put(self.lock.document(fingerprint.id), self.key.sign(index))
+        index = ReleaseIndex(self.lock.release, fingerprint, ordered, dict(lacking), family)
+        self._put(self.lock.document(index_stem(fingerprint)), self.key.sign(index))
         return index
 
     def put_sources(self, sources: Sources) -> None:
         index = SourcesIndex(self.lock.release, self._put_packed(sources.encode()))
         self._put(self.lock.document("sources"), self.key.sign(index))
 
-    def put_listing(self) -> Listing:
-        """List whatever indexes are there, another publisher's too.
+    def put_listing(self) -> list[ReleaseIndex]:
+        """List whatever indexes are there, another publisher's too, and return them.
 
         Whoever writes last looks once more afterwards, so no index stays unlisted.
         """
-        ids = self.fingerprint_ids()
+        stems, release = self.stems(), self.lock.release
         while True:
-            indexes = filter(None, map(self.index, ids))
-            listing = Listing(self.lock.release, tuple(index.fingerprint for index in indexes))
-            self._put(self.lock.document("fingerprints"), self.key.sign(listing))
-            listed, ids = ids, self.fingerprint_ids()
-            if ids == listed:
-                return listing
+            indexes = list(filter(None, map(self.index, stems)))
+            real = tuple(one.fingerprint for one in indexes if not one.fingerprint.is_family)
+            self._put(self.lock.document("fingerprints"), self.key.sign(Listing(release, real)))
+            if claims := tuple((one.family.name, one.fingerprint) for one in indexes if one.family):
+                listing = FamilyListing(release, claims)
+                self._put(self.lock.document("families"), self.key.sign(listing))
+            listed, stems = stems, self.stems()
+            if stems == listed:
+                return indexes
 
     def _put_packed(self, body: bytes) -> Packed:
         file, data = pack(body)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from clfarm.text import count, one_line, printable
+from clfarm_farm.builds.wording import evidence
 from clfarm_farm.reports.report import Report
 
 _MOST_ITEMS = 50
@@ -36,8 +37,10 @@ def render(report: Report) -> str:
 def _devices(report: Report) -> list[str]:
     asked = Counter(row.entry.fingerprint for row in report.rows)
     good = Counter(row.entry.fingerprint for row in report.rows if row.acceptable)
+    marks = {row.entry.fingerprint: evidence(row.device) for row in report.rows}
     lines = [
         f"- {_span(title)}: {good[key]:,} of {count(asked[key], 'build')} good"
+        + (f" ({marks[key]})" if marks.get(key) else "")
         for key, title in report.titles.items()
     ]
     changes = report.comparison.devices if report.comparison else ()

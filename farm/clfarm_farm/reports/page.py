@@ -54,6 +54,7 @@ def render(report: Report) -> str:
     return environment.from_string((_TEMPLATES / "page.html").read_text("utf-8")).render(
         report=report,
         when=datetime.fromtimestamp(report.created, UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        evidence=wording.evidence,
         devices=report.result.submission.devices if report.result else {},
         matrix=sorted(matrix.items(), key=lambda item: (_urgency(item[1]), item[0])),
         failures=list(failures.items()),

@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from clfarm.binaries.family_install import all_fingerprints, install_with_families
 from clfarm.binaries.folder import Folder
-from clfarm.binaries.installation import Installation, check, install_from
+from clfarm.binaries.installation import Installation, check
 from clfarm.binaries.release.reader import Release
 from clfarm.devices.discovery import discover
-from clfarm.devices.fingerprint import Fingerprint
 
 
 def install(
@@ -30,15 +30,19 @@ def install(
     folder = Folder.default() if dest is None else Folder.at(dest)
     release = Release(Path(lock), None if mirror is None else os.fspath(mirror))
     with contextlib.closing(release):
-        fingerprints = release.fingerprints if all_devices else _own_fingerprints()
-        done = [Installation(fingerprint, folder) for fingerprint in fingerprints]
-        install_from(release, done, progress)
+        if all_devices:
+            done = [Installation(one, folder) for one in all_fingerprints(release)]
+        else:
+            done = _own_devices(folder)
+        install_with_families(release, done, os.environ, progress)
     check(done, require=require)
     return done
 
 
-def _own_fingerprints() -> list[Fingerprint]:
+def _own_devices(folder: Folder) -> list[Installation]:
     found = discover(os.environ)
     for problem in found.problems:
         logging.getLogger("clfarm").warning("%s", problem)
-    return found.fingerprints
+    return [
+        Installation(one, folder, family=found.families.get(one.id)) for one in found.fingerprints
+    ]

@@ -1,11 +1,14 @@
 """A binary, what is known of it, and which of two is the better."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from clfarm.binaries.interface import Interface
 from clfarm.programs.summary import Summary
+
+Macros = Mapping[str, Mapping[str, str | None]]
+"""By `-cl-std`, the expansions of predefined macros; None for one that is not defined."""
 
 
 class Binary(NamedTuple):
@@ -67,6 +70,8 @@ class Label(NamedTuple):
     launches: Sequence[str] | None = None
     finishing_refused: bool = False
     interface: Interface = ()
+    macros: Macros | None = None
+    """The builder's values of those that the program can see. Without them it serves no family."""
 
     @property
     def quality(self) -> Quality:

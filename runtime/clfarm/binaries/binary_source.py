@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, Self
 
 from clfarm.binaries.binary import Binary, Label
+from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
 
 
@@ -41,6 +42,14 @@ class Item(NamedTuple):
         return cls(name, program_id, offer)
 
 
+class Claim(NamedTuple):
+    """That a fingerprint's binaries serve a family, with the means to check it."""
+
+    family: Family
+    self_test: Callable[[], bytes]
+    """It may raise `UnavailableError`."""
+
+
 class BinarySource(Protocol):
     @property
     def parallel(self) -> int:
@@ -48,8 +57,25 @@ class BinarySource(Protocol):
 
     def items(self, fingerprint: Fingerprint) -> Sequence[Item]: ...
 
+    def claim(self, fingerprint: Fingerprint) -> Claim | None:
+        """Asked after `items`."""
+
     def close(self) -> None:
         """Also abandons whatever is under way."""
+
+
+class FamilySource(BinarySource, Protocol):
+    """A source that has other devices' binaries too."""
+
+    @property
+    def fingerprints(self) -> Sequence[Fingerprint]:
+        """Those of its real devices."""
+
+    def families(self, asking: Fingerprint | None = None) -> Sequence[Family]:
+        """All of them, or those that may stand in for what the device lacks."""
+
+    def items(self, fingerprint: Fingerprint, asking: Fingerprint | None = None) -> Sequence[Item]:
+        """`asking` is the device that they are for, if that is another."""
 
 
 def no_match(fingerprint: Fingerprint, offered: list[Fingerprint]) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -140,13 +140,18 @@ class Folder(NamedTuple):
         except OSError:
             return
         ids = [line[:64] for line in reversed(lines) if line[65:] == kernel]
-        for program_id in ids[:_MOST_RELATIVES]:
+        for label in self.unchecked_labels(fingerprint_id, ids[:_MOST_RELATIVES]):
+            yield label.summary
+
+    def unchecked_labels(self, fingerprint_id: str, program_ids: Iterable[str]) -> Iterator[Label]:
+        """Without reading the binaries. One that cannot be read is left out."""
+        for program_id in program_ids:
             with (
                 contextlib.suppress(OSError, ValueError, KeyError, TypeError),
                 open(self.path(fingerprint_id, program_id), "rb") as file,
             ):
                 head = [file.readline() for _ in range(3)]
-                yield _label(json.loads(head[2])).summary
+                yield _label(json.loads(head[2]))
 
     def _hints(self, fingerprint_id: str, kernel: str) -> Path:
         return self.root / fingerprint_id / "families" / sha256(kernel.encode())[:2]

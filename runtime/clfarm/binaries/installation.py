@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from clfarm.binaries.binary import Binary, Label
-from clfarm.binaries.binary_source import BinarySource, Item, Offer, UnavailableError
+from clfarm.binaries.binary_source import BinarySource, Claim, Item, Offer, UnavailableError
+from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.parallel_fetch import fetch_all
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import ClfarmError, NotPrebuiltError
+from clfarm.errors import ClfarmError, DamagedError, NotPrebuiltError
 from clfarm.files import folder_lock
 
 Progress = Callable[[int, int], None]
@@ -42,18 +43,30 @@ class Installation:
     faults: list[str] = field(default_factory=list)
     """Why a binary that should be there is not. Unlike the lack of one, this is an error."""
     seconds_saved: float = 0.0
+    family: str | None = None
+    """The device's own, if it is on this machine and has one."""
+    from_family: dict[str, str] = field(default_factory=dict)
+    """Those of `installed` and `present` that were built for a family, each with its name."""
 
     def __post_init__(self) -> None:
         self._counting = threading.RLock()
         self._described = False
         self._counted: set[str] = set()
+        self._of_families: set[str] = set()
 
     def has(self, name: str, program_id: str) -> bool:
         """Whether the folder has the program. An earlier install's counts as present."""
         found = self.folder.label(self.fingerprint.id, program_id)
         if found and name not in self._counted:
             self._count(found._replace(name=name), self.present)
-        return found is not None
+        return found is not None or program_id in self._of_families
+
+    def count_from(self, family: str, program_id: str, label: Label, *, new: bool) -> None:
+        """A family's binary has passed the check, and serves this device."""
+        self._count(label, self.installed if new else self.present)
+        self._of_families.add(program_id)
+        if not label.failed:
+            self.from_family[label.name] = family
 
     def _take(self, item: Item) -> None:
         try:
@@ -82,11 +95,29 @@ class Installation:
             self.built.append(label.name)
         self._count(kept or label, self.present if kept else self.installed)
 
+    def _claim(self, claim: Claim, *, renew: bool) -> None:
+        """Any self-test of this fingerprint's will do, and a new one would cost a new check."""
+        with contextlib.suppress(DamagedError):
+            if not renew and (part := FamilyFolder.read(self.folder, self.fingerprint.id)):
+                part.self_test()
+                return
+        try:
+            self_test = claim.self_test()
+        except UnavailableError as error:
+            if error.fault:
+                self.faults.append(
+                    f"the self-test of {claim.family.name} is not installed: {error}"
+                )
+            return
+        with self._writing(), folder_lock(self.folder.root / self.fingerprint.id):
+            FamilyFolder.write(self.folder, claim.family, self_test)
+
     def _kept(self, program_id: str, offered: Label) -> Label | None:
         """The label of what is installed, if that is the same build or a better one."""
         found = self.folder.label(self.fingerprint.id, program_id)
         if found and found.is_of_same_build(offered):
-            return offered
+            # An earlier clfarm installs a label without its macros.
+            return None if found.macros is None and offered.macros is not None else offered
         # Two applications may know one program by different names.
         better = found and offered.quality.is_worse_than(found.quality)
         return found._replace(name=offered.name) if found and better else None
@@ -124,6 +155,16 @@ def install_from(
 ) -> None:
     """Fill these. A bad file costs only its own program; a bad index, server or disk raises."""
     work = [(done, source.items(done.fingerprint)) for done in installations]
+    install_items(source, work, progress)
+
+
+def install_items(
+    source: BinarySource,
+    work: Sequence[tuple[Installation, Sequence[Item]]],
+    progress: Progress | None,
+    *,
+    renew_self_test: bool = False,
+) -> None:
     total, steps = sum(len(items) for _, items in work), itertools.count(1)
 
     def take(done: Installation, item: Item) -> None:
@@ -133,6 +174,8 @@ def install_from(
 
     for done, items in work:
         fetch_all(partial(take, done), items, source.parallel, source.close)
+        if done._described and (claim := source.claim(done.fingerprint)):
+            done._claim(claim, renew=renew_self_test)
 
 
 def check(done: Sequence[Installation], *, require: bool) -> None:

@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from clfarm.binaries.binary import Label
+from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
+from clfarm.devices.discovery import Discovered
+from clfarm.devices.family import Family, candidates
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
 
@@ -21,6 +24,7 @@ class DeviceFolder(NamedTuple):
     unusable: list[str]
     """Why, for each file that is damaged or of a later format."""
     size: int
+    family: Family | None = None
 
     @classmethod
     def read(cls, folder: Folder, fingerprint: Fingerprint) -> Self:
@@ -33,16 +37,29 @@ class DeviceFolder(NamedTuple):
                     labels[program_id] = found[0]
             except ClfarmError as error:
                 unusable.append(str(error))
-        return cls(folder, fingerprint, labels, unusable, size)
+        part = FamilyFolder.read(folder, fingerprint.id)
+        return cls(folder, fingerprint, labels, unusable, size, part and part.family)
 
-    def gone(self, here: Sequence[Fingerprint]) -> bool:
+    def serves_as_family(self, here: Discovered) -> bool:
+        """Whether it is for the family of another device or driver that this machine has."""
+        own = [self.family] if self.family else []
+        return any(
+            one != self.fingerprint and candidates(own, one, here.families.get(one.id, ""))
+            for one in here.fingerprints
+        )
+
+    def gone(self, here: Discovered) -> bool:
         """Whether no device of this machine can use it, whatever variables are set."""
+        if self.fingerprint.is_family or self.serves_as_family(here):
+            return not self.serves_as_family(here)
         fields = self.fingerprint.fields
         names = list(fields)
         if self.fingerprint.variables:
             # Some variables change the device's name and version too.
             names = ["platform", "driver"]
-        return not any(all(f.fields.get(n) == fields.get(n) for n in names) for f in here)
+        return not any(
+            all(one.fields.get(n) == fields.get(n) for n in names) for one in here.fingerprints
+        )
 
     def remove(self) -> None:
         shutil.rmtree(self.folder.root / self.fingerprint.id)

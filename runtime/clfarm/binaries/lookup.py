@@ -1,6 +1,6 @@
 """The one lookup, which `clfarm.build`, the hook and the layer all make. It loads no driver."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from clfarm import settings
@@ -45,7 +45,7 @@ def look_up(
 ) -> Answer:
     """An installed binary, else one that an earlier miss kept. `environ` is the application's."""
     place = (fingerprint.device, snapshot.id)
-    found = _installed(snapshot, fingerprint)
+    found, family = _installed(snapshot, fingerprint, environ)
     if not isinstance(found, Miss):
         label, binary = found
         lookup = Lookup(name, True, None, *place, label.seconds)
@@ -55,6 +55,7 @@ def look_up(
             unfinished=None if generic else label.unfinished,
             generic=bool(generic),
             launches=label.launches,
+            family=family,
         )
         return Answer(lookup, binary, _log(label, snapshot), label.interface, generic or b"")
     from clfarm.binaries import miss_cache
@@ -79,26 +80,43 @@ def _log(label: Label, snapshot: Snapshot) -> str:
     return for_application(label.log, snapshot)
 
 
-def _installed(snapshot: Snapshot, fingerprint: Fingerprint) -> tuple[Label, Binary] | Miss:
-    """The first whole binary among the folders. An expected failure hides none that is later."""
+def _installed(
+    snapshot: Snapshot, fingerprint: Fingerprint, environ: Mapping[str, str]
+) -> tuple[tuple[Label, Binary] | Miss, str | None]:
+    """The device's own binary, else its family's, with the name of that."""
     try:
         folders = Folder.searched()
     except InputError as error:
-        return Miss("bad-settings", str(error))
+        return Miss("bad-settings", str(error)), None
+    exact = _exact(snapshot.id, fingerprint, folders)
+    if exact and (not isinstance(exact, Miss) or exact.kind == "expected-failure"):
+        return exact, None
+    from clfarm.binaries.family_lookup import look_in_families
+
+    found, family, remark = look_in_families(snapshot.id, fingerprint, folders, environ)
+    if found and not isinstance(found, Miss):
+        return found, family
+    if miss := exact or found:
+        return miss, None
+    from clfarm.binaries.miss_reason import explain
+
+    kind, text = explain(snapshot, fingerprint, folders)
+    return Miss(kind, f"{text}; {remark}" if remark else text), None
+
+
+def _exact(
+    program_id: str, fingerprint: Fingerprint, folders: Sequence[Folder]
+) -> tuple[Label, Binary] | Miss | None:
+    """The first whole binary among the folders. An expected failure hides none that is later."""
     miss = None
     for folder in folders:
         try:
-            found = folder.read(fingerprint.id, snapshot.id)
+            found = folder.read(fingerprint.id, program_id)
         except (DamagedError, NewerFormatError) as error:
-            damaged = isinstance(error, DamagedError)
-            miss = miss or Miss("damaged" if damaged else "newer-format", str(error))
+            miss = miss or Miss.of_file(error)
             continue
         if found and not found[0].failed:
             return found
         if found:
-            miss = Miss("expected-failure", "it does not compile on the farm either")
-    if miss:
-        return miss
-    from clfarm.binaries.miss_reason import explain
-
-    return explain(snapshot, fingerprint, folders)
+            miss = Miss.expected_failure()
+    return miss

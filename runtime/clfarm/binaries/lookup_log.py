@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from clfarm import settings
-from clfarm.errors import NotPrebuiltError
+from clfarm.errors import DamagedError, NewerFormatError, NotPrebuiltError
 from clfarm.text import one_line, some
 
 MissKind = Literal[
@@ -15,6 +15,7 @@ MissKind = Literal[
     "options-changed",
     "driver-changed",
     "other-device",
+    "incompatible",
     "expected-failure",
     "damaged",
     "newer-format",
@@ -30,6 +31,7 @@ _REMEDIES: dict[MissKind | None, str] = {
     "options-changed": "submit and install it with these options",
     "driver-changed": "have it built for this driver, as clfarm install --build-missing does",
     "other-device": "have it built for this device, as clfarm install --build-missing does",
+    "incompatible": "have it built for this device, as clfarm install --build-missing does",
     "rejected": "build it again with clfarm submit --rebuild",
 }
 
@@ -37,6 +39,14 @@ _REMEDIES: dict[MissKind | None, str] = {
 class Miss(NamedTuple):
     kind: MissKind
     text: str
+
+    @classmethod
+    def of_file(cls, error: DamagedError | NewerFormatError) -> Self:
+        return cls("damaged" if isinstance(error, DamagedError) else "newer-format", str(error))
+
+    @classmethod
+    def expected_failure(cls) -> Self:
+        return cls("expected-failure", "it does not compile on the farm either")
 
 
 class _LookupFields(NamedTuple):
@@ -54,7 +64,7 @@ class _LookupFields(NamedTuple):
 class Lookup(_LookupFields):
     """One program looked up for one device."""
 
-    DETAILS = ("kind", "unfinished", "generic", "launches")
+    DETAILS = ("kind", "unfinished", "generic", "launches", "family")
     """These are no fields of the tuple, so that it still unpacks into seven."""
     kind: MissKind | None = None
     """The reason as a type."""
@@ -64,6 +74,8 @@ class Lookup(_LookupFields):
     """Whether a launch that is not among `launches` runs generic code, in place of compiling."""
     launches: Sequence[str] | None = None
     """Where code depends on the launch, those that have code of their own, such as `blur 16x16`."""
+    family: str | None = None
+    """For a hit on a binary that was built for the device's family, its name."""
 
     @property
     def details(self) -> dict[str, Any]:
@@ -119,4 +131,5 @@ def report(made: Sequence[Lookup]) -> None:
 def describe(lookup: Lookup) -> str:
     word = "hit" if lookup.hit else "miss" if lookup.missed else "expected failure"
     outcome, said = f"{word} {lookup.name} on {lookup.device}", lookup.reason or lookup.note
+    outcome += f", from family {lookup.family}" if lookup.family else ""
     return one_line(f"{outcome}: {said}" if said else outcome)

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from clfarm.binaries.check.results import own_family
+from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Miss
+from clfarm.devices.family import candidates as fitting
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs import options
 from clfarm.programs.scan import TEXT_NAME
@@ -19,11 +22,16 @@ def explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Fold
     """Of several differences, the first gives the kind."""
     kernel = first_kernel(snapshot.texts[0])
     installed = [(folder, built) for folder in folders for built in folder.fingerprints()]
+    own = own_family(fingerprint)
+    families = [part.family for part in FamilyFolder.find(folders)]
+    serving = [family.built_for for family in fitting(families, fingerprint, own)] if own else []
     candidates = []
     for folder, built in installed:
-        changed = _device_differences(fingerprint, built)
+        has_it = folder.path(built.id, snapshot.id).exists()
+        # Where its family's binaries would serve, the device is not what has changed.
+        changed = [] if built in serving and not has_it else _device_differences(fingerprint, built)
         other_platform = built.platform != fingerprint.platform
-        if changed and folder.path(built.id, snapshot.id).exists():
+        if changed and has_it:
             candidates.append((other_platform, changed, 0))
             continue
         for summary in folder.relatives(built.id, kernel):
@@ -46,7 +54,7 @@ def explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Fold
 
 
 def _device_differences(fingerprint: Fingerprint, built: Fingerprint) -> list[Miss]:
-    if built.platform != fingerprint.platform:
+    if built.platform != fingerprint.platform or built.is_family:
         return [Miss("other-device", f"it is installed for {built.device}, not for this device")]
     same = fingerprint.same_device_as_named(built.platform, built.device)
     changes = fingerprint.differences(built)

@@ -27,9 +27,10 @@ from clfarm_farm.builds.kernel import Kernel
 from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.trial import Trial, TrialResult
 from clfarm_farm.releases.farm_source import FarmSource
-from clfarm_workers.builder.builder import Product
+from clfarm_workers.builder.child_runner import Product
 from clfarm_workers.builder.local_device import LocalDevice, Setup
 from clfarm_workers.worker.attempt import Attempt
+from clfarm_workers.worker.compilation import SharedWork
 from clfarm_workers.worker.slots import Slot
 from clfarm_workers.worker.worker_config import WorkerConfig
 from tests.support.jobs import CARD, announce
@@ -123,7 +124,7 @@ class History:
         if lease := self.farm.jobs.claim(CARD.queue, "here:1", 60):
             compiler.outcome, stop = step.outcome, threading.Event()
             slot = Slot(self.scratch, 1, stop)
-            Attempt(self.farm, self.config, compiler, lease, slot, stop).run()
+            Attempt(self.farm, self.config, compiler, SharedWork(), lease, slot, stop).run()
         return lease is not None
 
     def indexed(self):

@@ -18,7 +18,7 @@ from clfarm_farm.builds.submission import Entry
 from clfarm_farm.builds.trial import Trial, TrialResult
 from clfarm_workers import drivers
 from clfarm_workers.builder import diagnostics
-from clfarm_workers.drivers.nvidia import cubin_of, most_work_items
+from clfarm_workers.drivers.nvidia import most_work_items, read_entry
 
 LOGS = Path(__file__).with_name("logs")
 TEXTS = [
@@ -101,10 +101,10 @@ def test_only_a_whole_elf_file_made_from_this_ptx_is_taken_for_the_cubin():
     def entry(key, value):
         return struct.pack("<IQQ8x", 1, len(key), len(value)) + key + value
 
-    assert cubin_of(entry(b"flags PTX", b"\x7fELF1"), b"PTX\0") == b"\x7fELF1"
+    assert read_entry(entry(b"sm_90 PTX\n\0 -O1", b"\x7fELF1"), b"PTX\0") == (b"\x7fELF1", b"-O1")
     for other in (entry(b"other", b"\x7fELF1"), entry(b"PTX", b"text"), b"short"):
-        assert cubin_of(other, b"PTX") is None
-    assert cubin_of(entry(b"PTX", b"\x7fELF1")[:-1], b"PTX") is None
+        assert read_entry(other, b"PTX") is None
+    assert read_entry(entry(b"PTX", b"\x7fELF1")[:-1], b"PTX") is None
 
 
 def test_a_mesa_gpus_name_loses_the_linux_version():

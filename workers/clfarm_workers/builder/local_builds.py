@@ -1,5 +1,6 @@
 """`install --build-missing`: this machine's compiler as a `BinarySource`, with no server."""
 
+import contextlib
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from clfarm.binaries.binary_source import Item, Offer, UnavailableError
+from clfarm.binaries.binary_source import Claim, Item, Offer, UnavailableError
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.records import new_id
 from clfarm_farm.backend.jobs import Job
@@ -18,6 +19,7 @@ from clfarm_farm.builds.verdict import Need, judge
 from clfarm_farm.releases.farm_source import label_of
 from clfarm_workers.builder import capacity, probe
 from clfarm_workers.builder.builder import Builder
+from clfarm_workers.builder.self_test_build import self_test_job, self_test_program
 from clfarm_workers.sandbox.forkserver import Forkserver, WorkerFault
 
 
@@ -27,6 +29,7 @@ class LocalBuilds:
     def __init__(self, requests: Sequence[Request], environ: Mapping[str, str]) -> None:
         self.parallel = capacity.default_jobs()
         self._requests, self._environ, self._stop = requests, environ, threading.Event()
+        self._builders: dict[str, Builder] = {}
 
     def __enter__(self) -> Self:
         self._forkserver = Forkserver(self._environ)
@@ -47,11 +50,25 @@ class LocalBuilds:
             return [Item.lacking(r.name, r.snapshot.id, reason, fault=True) for r in self._requests]
         memory = capacity.default_memory_limit()
         builder = Builder(self._forkserver, local, Path(self._scratch.name), memory)
+        self._builders[fingerprint.id] = builder
         requests = sorted(self._requests, key=lambda r: -sum(map(len, r.snapshot.texts)))
         return [Item(r.name, r.snapshot.id, partial(self._build, builder, r)) for r in requests]
 
+    def claim(self, fingerprint: Fingerprint) -> Claim | None:
+        builder = self._builders.get(fingerprint.id)
+        if not builder or not (family := builder.local.device.claim):
+            return None
+        return Claim(family, partial(self._self_test, builder))
+
     def close(self) -> None:
         self._stop.set()
+
+    def _self_test(self, builder: Builder) -> bytes:
+        with contextlib.suppress(WorkerFault):
+            job = self_test_job(builder.local.device)
+            if code := builder.build(job, self_test_program(), self._stop).binary.code:
+                return code
+        raise UnavailableError("it does not build here")
 
     def _build(self, builder: Builder, request: Request) -> Offer:
         snapshot, device = request.snapshot, builder.local.device

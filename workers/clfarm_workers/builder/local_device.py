@@ -9,6 +9,7 @@ import msgspec
 
 from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
+from clfarm_workers.drivers.family_toolchain import Route
 from clfarm_workers.drivers.plain import OfflineCompiler
 from clfarm_workers.sandbox.messages import Compile, Load, Order, Task
 
@@ -69,3 +70,5 @@ class LocalDevice(msgspec.Struct, frozen=True):
     files: tuple[str, ...]
     """The driver's own files, whose change means that the fingerprint may have changed."""
     compiler: OfflineCompiler | None = None
+    routes: dict[str, Route] = msgspec.field(default_factory=dict)
+    """To each of the device's `families`."""

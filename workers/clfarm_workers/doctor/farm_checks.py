@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from clfarm.devices.family import candidates
 from clfarm.errors import ClfarmError
 from clfarm.text import count
 from clfarm_farm.backend.connection import Farm
@@ -73,6 +74,11 @@ def _match(device: Device, members: Sequence[Member]) -> Check:
     if mine in served:
         return Check("match", "ok", f"the farm builds for {_name(device)}")
     finding = f"the farm does not build for {_name(device)}"
+    claims = (m.device.claim for m in members if m.state != "retired")
+    if device.family and candidates(filter(None, claims), mine, device.family):
+        return Check(
+            "match", "ok", f"the farm builds for {device.family}, the family of {_name(device)}"
+        )
     if near := [mine.differences(other) for other in served if other.platform == mine.platform]:
         nearest = min(near, key=len)
         finding += f"; against its nearest: {', '.join(nearest)}"

@@ -5,6 +5,10 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 
+from clfarm import settings
+from clfarm.binaries.check.results import CheckResults
+from clfarm.binaries.family_folder import FamilyFolder
+from clfarm.binaries.folder import Folder
 from clfarm.devices.icd import icd_files
 from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
@@ -34,6 +38,7 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
     checks = [
         _drivers(files),
         *_devices(devices, survey.problems, any_driver=bool(files)),
+        *(check for device in devices for check in _family(device)),
         *(c for one in drivers.ALL if one.needs_linker for c in _linker(one.name, files, devices)),
         _landlock(landlock.version()),
         *[_NO_SECCOMP] * (not seccomp.available()),
@@ -61,6 +66,22 @@ def _devices(devices: list[Device], problems: list[str], *, any_driver: bool) ->
     if any_driver and not devices and not problems:
         remedy = "check the kernel module, and that you may open the device's files in /dev"
         yield Check("devices", "warning", "no driver offers a device", remedy)
+
+
+def _family(device: Device) -> Iterator[Check]:
+    if not (family := device.claim):
+        return
+    if not settings.enabled("families", default=True):
+        finding = f"{device.title} is of family {family.name}, but families are turned off"
+        yield Check("family", "warning", finding, "unset CLFARM_FAMILIES to use their binaries")
+        return
+    yield Check("family", "ok", f"{device.title} is of family {family.name}")
+    results = CheckResults.read(device.fingerprint).by_key
+    for part in FamilyFolder.find(Folder.searched()):
+        if (result := results.get(part.key)) and result.problem:
+            finding = f"family {part.family.name} in {part.folder.root} fails: {result.problem}"
+            remedy = "clfarm install checks again, and with --build-missing compiles here"
+            yield Check("family", "warning", finding, remedy)
 
 
 def _linker(module: str, files: list[str], devices: list[Device]) -> Iterator[Check]:

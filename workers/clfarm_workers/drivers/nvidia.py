@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 import struct
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from clfarm.devices.drivers.nvidia import Nvidia
-from clfarm_farm.builds.device import Limits
+from clfarm_farm.builds.device import Device, Limits
 from clfarm_farm.builds.kernel import Kernel
-from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchain
+from clfarm_workers.drivers import ptxas
+from clfarm_workers.drivers.family_toolchain import AssemblingToolchain, Assembly, Route
+from clfarm_workers.drivers.plain import Compiled, Finished, Resources
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -24,7 +27,7 @@ _REGISTERS_PER_ALLOTMENT = 256
 _WARPS_PER_ALLOTMENT = 4
 
 
-class NvidiaToolchain(Nvidia, Toolchain):
+class NvidiaToolchain(Nvidia, AssemblingToolchain):
     setup_variables = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
     cache_variables = ("CUDA_CACHE_PATH",)
     # The default size would drop a large cubin.
@@ -43,10 +46,41 @@ class NvidiaToolchain(Nvidia, Toolchain):
 
     def finish(self, compiled: Compiled) -> Finished:
         ptx = compiled.binary()
-        for path in (compiled.caches / "CUDA_CACHE_PATH").rglob("*"):
-            if path.is_file() and (cubin := cubin_of(path.read_bytes(), ptx)):
-                return Finished(cubin)
+        if entry := _cached(compiled, ptx):
+            return Finished(entry.cubin)
         return Finished(ptx, unfinished="this driver left no cubin in its cache, so this is PTX")
+
+    def routes(self, device: Device) -> dict[str, Route]:
+        return {
+            f"nvidia:sm_{number}": Route(
+                assembler=f"ptxas {one.version}", executable=one.executable
+            )
+            for number, one in ptxas.oldest_for_each().items()
+        }
+
+    def intermediate(self, compiled: Compiled) -> bytes:
+        """The options that the driver gave its own assembler, then a line feed, then the PTX."""
+        entry = _cached(compiled, ptx := compiled.binary())
+        if not entry or not re.fullmatch(rb"(?:-[\w=.-]+|\d+| )*", entry.options):
+            return b""
+        return entry.options + b"\n" + ptx.rstrip(b"\0")
+
+    def executable(self, route: Route) -> str:
+        return route.executable or ptxas.downloaded(route.assembler.removeprefix("ptxas "))
+
+    def assembly(self, intermediate: bytes, family: str, route: Route) -> Assembly:
+        options, _, ptx = intermediate.partition(b"\n")
+        executable, target = self.executable(route), family.partition(":")[2]
+        # An assembler refuses a later version outright, and then whatever it does not know.
+        version = ptxas.ptx_version(executable).encode()
+        ptx = re.sub(rb"(?m)^\.version \S+", b".version " + version, ptx, count=1)
+        ptx = re.sub(rb"(?m)^\.target sm_\w+", b".target " + target.encode(), ptx, count=1)
+        # 11.8 does not know -pic, which is off by default.
+        given = [
+            word for word in options.decode().split() if word not in ("-pic=false", "--verbose")
+        ]
+        own = ("--verbose", "--gpu-name", target, "program.in", "--output-file", "program.out")
+        return Assembly((executable, *given, *own), ptx)
 
     def log_for_applications(self, log: str, options: bytes) -> str:
         if _VERBOSE in options:
@@ -81,16 +115,33 @@ class NvidiaToolchain(Nvidia, Toolchain):
         return {"max_local_size": min(fitting, limits.max_local_size)}
 
 
-def cubin_of(entry: bytes, ptx: bytes) -> bytes | None:
-    """The value of a cache entry, if it is an ELF file compiled from this PTX."""
+class CacheEntry(NamedTuple):
+    cubin: bytes
+    options: bytes
+    """The assembler's, which follow the PTX in the key."""
+
+
+def read_entry(entry: bytes, ptx: bytes) -> CacheEntry | None:
+    """An entry of the driver's cache, if its value is an ELF file compiled from this PTX."""
     start = struct.calcsize(_ENTRY_HEADER)
     if len(entry) < start:
         return None
     _, key_length, value_length = struct.unpack_from(_ENTRY_HEADER, entry)
     key, value = entry[start : start + key_length], entry[start + key_length :][:value_length]
     text = ptx.rstrip(b"\0\n ")
-    whole = len(value) == value_length and value.startswith(b"\x7fELF")
-    return value if whole and text and text in key else None
+    if (
+        len(value) != value_length
+        or not value.startswith(b"\x7fELF")
+        or not text
+        or text not in key
+    ):
+        return None
+    return CacheEntry(value, key.rpartition(text)[2].strip(b"\0\n "))
+
+
+def _cached(compiled: Compiled, ptx: bytes) -> CacheEntry | None:
+    files = filter(Path.is_file, (compiled.caches / "CUDA_CACHE_PATH").rglob("*"))
+    return next(filter(None, (read_entry(path.read_bytes(), ptx) for path in files)), None)
 
 
 def most_work_items(registers: int, available: int) -> int:

@@ -9,10 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from clfarm.devices.drivers.pocl import Pocl
-from clfarm_farm.builds.device import Limits
+from clfarm.devices.drivers.pocl_families import CHOICE, VARIANTS
+from clfarm_farm.builds.device import Device, Limits
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers.drivers import pocl_slow_kernels
-from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchain
+from clfarm_workers.drivers.family_toolchain import FamilyToolchain, Route
+from clfarm_workers.drivers.plain import Compiled, Finished, Resources
 
 _VERSIONS = "POCL_BINARY_SPECIALIZE_WG"
 _GENERIC = "0-0-0"
@@ -21,7 +23,7 @@ _GRIDS = ("-goffs0", "-goffs0-smallgrid")
 _OFFSET_GRIDS = ("", "-smallgrid")
 
 
-class PoclToolchain(Pocl, Toolchain):
+class PoclToolchain(Pocl, FamilyToolchain):
     setup_variables = ("POCL_DEVICES", "POCL_MAX_WORK_GROUP_SIZE")
     cache_variables = ("POCL_CACHE_DIR",)
     readable = ("/usr/share/pocl", "share/pocl", "/usr/lib/gcc/*/*/*.[ao]", "/usr/lib/gcc/*/*/*.so")
@@ -72,6 +74,14 @@ class PoclToolchain(Pocl, Toolchain):
                 " at its first launch; declare its sizes with --local-size or local_sizes"
             )
         return Finished(code, unfinished=reason, launch_seconds=seconds)
+
+    def routes(self, device: Device) -> dict[str, Route]:
+        flags = set(device.fingerprint.fields.get("instruction_set", "").split())
+        return {
+            f"pocl:{name}": Route({CHOICE: name})
+            for name, variant in VARIANTS.items()
+            if flags.issuperset(variant.flags.split()) and f"pocl:{name}" != device.family
+        }
 
     def log_for_applications(self, log: str, options: bytes) -> str:
         # The headers that a compile is handed go into a temporary folder.

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from clfarm import settings
 from clfarm.errors import FarmError
 from clfarm_farm.backend.address import Address
 
 if TYPE_CHECKING:
     from clfarm_farm.backend.connection import Farm
+    from clfarm_farm.builds.device import Device
     from clfarm_workers.local.state import FarmFolder, Mode, State
 
 _HAS_LOCAL_FARM = sys.platform == "linux"
@@ -26,6 +29,18 @@ def connect() -> Farm:
         if local and local.redis_url == address.redis_url:
             local_folder().use()
     return _farm(address)
+
+
+def fetch_assemblers(devices: Sequence[Device]) -> None:
+    """The local farm's worker would download them out of its user's sight."""
+    needed = {d.fingerprint.fields.get("assembler", ""): d.fingerprint for d in devices}
+    if any(needed) and not settings.value("ptxas") and known_address() == _running_address():
+        from clfarm_workers import drivers
+        from clfarm_workers.drivers.family_toolchain import AssemblingToolchain, Route
+
+        for assembler, fingerprint in needed.items():
+            if assembler and isinstance(driver := drivers.of(fingerprint), AssemblingToolchain):
+                driver.executable(Route(assembler=assembler))
 
 
 def connect_for_worker() -> Farm:

@@ -7,8 +7,9 @@ import msgspec
 from clfarm.binaries.interface import KernelInfo
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Input
+from clfarm.programs.visible_macros import Visible
 from clfarm_farm.builds.build import Timing
-from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.device import Device, Limits
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_farm.builds.trial import Trial, TrialResult
 from clfarm_workers.drivers.plain import OfflineCompiler
@@ -17,8 +18,8 @@ MOST_BINARY_BYTES = 512 * 2**20
 MOST_LOG_BYTES = 4 * 2**20
 
 # Files in a child's own folder.
-REPORT, LOG, CODE, EXTRAS, PRINTED, TRIALS_BEGAN = (
-    *("report.json", "log", "code", "extras", "printed", "trials-began"),
+REPORT, LOG, CODE, EXTRAS, INTERMEDIATE, PRINTED, TRIALS_BEGAN = (
+    *("report.json", "log", "code", "extras", "intermediate", "printed", "trials-began"),
 )
 
 
@@ -48,6 +49,8 @@ class Compile(_Task, frozen=True):
     """An object or a library has no kernels, and nothing to finish."""
     patience: float
     """The most seconds that are worth spending on a kernel which is never launched."""
+    macros: Visible | None = None
+    """Those to ask the driver for, if its binaries serve a family."""
 
 
 class Loadable(msgspec.Struct, frozen=True):
@@ -74,7 +77,16 @@ class CompileOffline(_Task, frozen=True):
     warm_up: bool = True
 
 
-Task = ListDevices | Prove | Compile | Load | CompileOffline
+class Assemble(_Task, frozen=True):
+    module: str
+    command: tuple[str, ...]
+    source: str
+    kernels: tuple[Kernel, ...]
+    """As the front end's device has them."""
+    limits: Limits | None
+
+
+Task = ListDevices | Prove | Compile | Load | CompileOffline | Assemble
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -119,6 +131,7 @@ class ChildReport(msgspec.Struct):
     unfinished: str | None = None
     unlaunched: tuple[str, ...] = ()
     launch_seconds: dict[str, float] = msgspec.field(default_factory=dict)
+    macros: dict[str, dict[str, str | None]] | None = None
     trials: list[TrialResult] = msgspec.field(default_factory=list)
     loads: list[Loaded] = msgspec.field(default_factory=list)
     devices: list[Device] = msgspec.field(default_factory=list)

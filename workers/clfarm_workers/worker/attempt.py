@@ -18,10 +18,13 @@ from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.jobs import Job, Lease
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.verdict import Need, judge, passed_before
 from clfarm_workers import drivers
-from clfarm_workers.builder.builder import Builder, DriverChanged, Product
+from clfarm_workers.builder.builder import Builder
+from clfarm_workers.builder.child_runner import DriverChanged, Product
 from clfarm_workers.sandbox.forkserver import Abandoned, WorkerFault
+from clfarm_workers.worker.compilation import Compilation, SharedWork
 from clfarm_workers.worker.slots import Slot
 from clfarm_workers.worker.worker_config import WorkerConfig, file_states
 
@@ -41,23 +44,28 @@ class Attempt:
         farm: Farm,
         config: WorkerConfig,
         builder: Builder,
+        shared: SharedWork,
         lease: Lease,
         slot: Slot,
         stop: threading.Event,
     ) -> None:
-        self._farm, self._config, self._builder = farm, config, builder
+        self._farm, self._config = farm, config
         self._lease, self._slot, self._stop = lease, slot, stop
         self._start = time.monotonic()
         self._patience = _FETCH_LEASES * config.lease_seconds
-        self._beside = 0
-        self._building = False
+        self._compilation = Compilation(farm, builder, shared, slot, stop, self._persist)
 
     def run(self) -> None:
         """End the job or hand it back. Raises `WorkerFault` if the next would fare no better."""
         ended = threading.Event()
         threading.Thread(target=self._renew, args=(ended,), daemon=True).start()
         try:
-            self._carry_out(self._job())
+            job = self._job()
+            # The jobs that assemble this program for families wait for what its front end makes.
+            is_front_end = not job.family and any(self._config.local.device.families.values())
+            alone = self._compilation.exclusive(job.program_id)
+            with alone if is_front_end else contextlib.nullcontext():
+                self._carry_out(job)
         except Abandoned:
             # A worker that is asked to stop is no fault of the job's; one that is killed may be.
             killed = os.getppid() != self._config.supervisor
@@ -77,14 +85,21 @@ class Attempt:
 
     def _job(self) -> Job:
         job = decode(Job, self._lease.record)
-        device = self._config.local.device
-        if job.target not in (device.targets or [None]):
-            raise DamagedError("the job names a target that this device does not have")
-        if job.target:
-            device = device.aimed_at(job.target)
-        if (job.id, job.fingerprint) != (self._lease.id, device.fingerprint.id):
-            raise DamagedError("the job is not for this device")
+        if (job.id, job.fingerprint) != (self._lease.id, self._device(job).fingerprint.id):
+            other = "; its workers must have the same assemblers" if job.family else ""
+            raise DamagedError(f"the job is not for this device{other}")
         return job
+
+    def _device(self, job: Job) -> Device:
+        device = self._config.local.device
+        if job.target not in (device.targets or [None]) or job.family not in (
+            None,
+            *device.families,
+        ):
+            raise DamagedError("the job names a target that this device does not have")
+        if job.family:
+            return device.for_family(job.family)
+        return device.aimed_at(job.target) if job.target else device
 
     def _carry_out(self, job: Job) -> None:
         """Go round again only if another job of the program, perhaps a wider one, ended first."""
@@ -115,20 +130,12 @@ class Attempt:
         return earlier._replace(build=replace(earlier.build, passed_before=inherited))
 
     def _compile(self, job: Job) -> Product:
-        slot, store, local = self._slot, self._farm.store, self._config.local
-        snapshot = self._persist(lambda: store.snapshot(job.program_id))
-        if job.target:
-            device = local.device.aimed_at(job.target)
-            self._persist(lambda: store.put_device(device))
-        with slot.held(), slot.alone() if job.terms.repeat > 1 else contextlib.nullcontext():
-            self._beside, self._building = slot.others(), True
-            product = self._builder.build(job, snapshot, self._stop, slot.alone)
-            self._beside, self._building = max(self._beside, slot.others()), False
+        product, local = self._compilation.run(job, self._device(job)), self._config.local
         # A child checks a real device's fingerprint itself; an offline compiler tells it nothing.
         if local.compiler and file_states(local.files) != self._config.files:
             raise DriverChanged("the compiler was replaced")
         self._patience = _OUTAGE_SECONDS
-        return product._replace(build=self._stamp(replace(product.build, beside=self._beside)))
+        return product._replace(build=self._stamp(product.build))
 
     def _stamp(self, build: Build) -> Build:
         ended = self._lease.claimed + time.monotonic() - self._start
@@ -172,8 +179,7 @@ class Attempt:
                     self._stop.set()
                     return
             with contextlib.suppress(OSError):
-                if self._building:
-                    self._beside = max(self._beside, self._slot.others())
+                self._compilation.watch_others()
 
     def _release(self, fault: str) -> None:
         # If Redis is away, the lease runs out by itself.

@@ -10,9 +10,11 @@ from clfarm.errors import ClfarmError
 from clfarm_farm.backend import broker, outbox
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.jobs import Lease
-from clfarm_workers.builder.builder import Builder, DriverChanged
+from clfarm_workers.builder.builder import Builder
+from clfarm_workers.builder.child_runner import DriverChanged
 from clfarm_workers.sandbox.forkserver import Abandoned, Forkserver, WorkerFault
 from clfarm_workers.worker.attempt import Attempt
+from clfarm_workers.worker.compilation import SharedWork
 from clfarm_workers.worker.slots import Rank, Slot
 from clfarm_workers.worker.worker_config import WorkerConfig
 
@@ -26,6 +28,7 @@ class Consumer:
         self._farm, self._config = farm, config
         self._queue = config.local.device.queue
         self._builder = Builder(forkserver, config.local, Path(config.folder), config.memory)
+        self._shared = SharedWork()
         self._round_seconds = min(config.lease_seconds / 7.5, 2.0)
         self._claimers: set[threading.Event] = set()
         # One thread of each device waits for a slot, so the devices take turns.
@@ -73,7 +76,7 @@ class Consumer:
         self._claimers.add(stop)
         try:
             if lease := self._claim(slot):
-                Attempt(self._farm, config, self._builder, lease, slot, stop).run()
+                Attempt(self._farm, config, self._builder, self._shared, lease, slot, stop).run()
             return lease is not None
         finally:
             slot.give_back()

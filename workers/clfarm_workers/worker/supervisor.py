@@ -23,6 +23,7 @@ from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import Worker
 from clfarm_farm.backend.jobs import LEASE_SECONDS, Job
 from clfarm_workers.builder import capacity, probe
+from clfarm_workers.builder.family_builds import with_routes
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import confinement
 from clfarm_workers.worker.device_workers import DeviceWorkers
@@ -101,6 +102,7 @@ class _DriverWatch:
             _log.warning("%s", problem)
         # A machine with only offline compilers is a worker if it was started to be one.
         local_devices = survey.local_devices if survey.devices or choices.devices else []
+        local_devices = list(map(with_routes, local_devices))
         self._files |= {path for local in local_devices for path in local.files}
         # A file that changed during the survey then calls for another.
         self._states = file_states(self._watched()) | before

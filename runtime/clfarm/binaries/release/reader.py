@@ -4,18 +4,22 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from clfarm.binaries.binary import Binary
-from clfarm.binaries.binary_source import Item, Offer, UnavailableError, no_match
+from clfarm.binaries.binary_source import Claim, Item, Offer, UnavailableError, no_match
+from clfarm.binaries.family_folder import FORMAT as FAMILY_FORMAT
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.origin import open_origin
 from clfarm.binaries.release.packed import Packed
 from clfarm.binaries.release.release_index import (
+    FamilyListing,
     IndexEntry,
     Listing,
     ReleaseIndex,
     SourcesIndex,
+    index_stem,
     read_index,
 )
 from clfarm.binaries.release.signed import untrusted, verified
+from clfarm.devices.family import Family, rules_of
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import AbsentError, DamagedError, DownloadError
 
@@ -23,11 +27,12 @@ _MOST_DOCUMENT_BYTES = 64 * 2**20
 
 
 class Release:
-    """A `BinarySource`."""
+    """A `FamilySource`."""
 
     def __init__(self, lock_file: Path, mirror: str | None = None) -> None:
         self.lock = LockFile.read(lock_file)
         self._origin = open_origin(mirror or self.lock.url, Path() if mirror else lock_file.parent)
+        self._indexes: dict[str, ReleaseIndex] = {}
 
     def close(self) -> None:
         self._origin.close()
@@ -49,10 +54,29 @@ class Release:
             ) from error
         return list(verified(Listing, data, self.lock, self._origin.where(name)).fingerprints)
 
-    def items(self, fingerprint: Fingerprint) -> list[Item]:
+    def families(self, asking: Fingerprint | None = None) -> list[Family]:
+        """What a device's own index lacks has failed on it, so no family stands in for that."""
+        if asking and asking.id in self._indexes:
+            return []
+        name = self.lock.document("families")
+        try:
+            listing = verified(
+                FamilyListing, self._document(name), self.lock, self._origin.where(name)
+            )
+        except AbsentError:
+            return []
+        return [Family(*pair) for pair in listing.families if rules_of(pair[1])]
+
+    def claim(self, fingerprint: Fingerprint) -> Claim | None:
+        entry = self._indexes[fingerprint.id].family if fingerprint.id in self._indexes else None
+        if not entry or entry.format != FAMILY_FORMAT or not rules_of(fingerprint):
+            return None
+        return Claim(Family(entry.name, fingerprint), partial(self._file, entry.self_test))
+
+    def items(self, fingerprint: Fingerprint, asking: Fingerprint | None = None) -> list[Item]:
         names = self.lock.programs
         try:
-            index: ReleaseIndex | None = self._index(fingerprint.id)
+            index: ReleaseIndex | None = self._index(fingerprint)
         except AbsentError:
             index = self._listed_index(fingerprint)
         if index is None:
@@ -80,26 +104,34 @@ class Release:
         return Item(entry.name, entry.program, offer, entry.file.unpacked_size if entry.file else 0)
 
     def _binary(self, entry: IndexEntry) -> Binary:
+        body = self._file(entry.file) if entry.file else b""
+        if (split := len(body) - entry.extras_size) <= 0:
+            error = untrusted("the index leaves no room for code in its file")
+            raise UnavailableError(str(error), fault=True)
+        return Binary(body[:split], body[split:])
+
+    def _file(self, file: Packed) -> bytes:
         try:
-            body = self._unpacked(entry.file) if entry.file else b""
-            if (split := len(body) - entry.extras_size) <= 0:
-                raise untrusted("the index leaves no room for code in its file")
+            return self._unpacked(file)
         except DamagedError as error:
             raise UnavailableError(str(error), fault=True) from error
-        return Binary(body[:split], body[split:])
 
     def _listed_index(self, fingerprint: Fingerprint) -> ReleaseIndex | None:
         if fingerprint not in self.fingerprints:
             return None
         # It may have been published between our two requests.
         try:
-            return self._index(fingerprint.id)
+            return self._index(fingerprint)
         except AbsentError as error:
             raise untrusted(f"the release lists this device, but {error.cause}") from error
 
-    def _index(self, fingerprint_id: str) -> ReleaseIndex:
-        name = self.lock.document(fingerprint_id)
-        return read_index(self._document(name), self.lock, fingerprint_id, self._origin.where(name))
+    def _index(self, fingerprint: Fingerprint) -> ReleaseIndex:
+        name = self.lock.document(index_stem(fingerprint))
+        index = read_index(
+            self._document(name), self.lock, fingerprint.id, self._origin.where(name)
+        )
+        self._indexes[fingerprint.id] = index
+        return index
 
     def _document(self, name: str) -> bytes:
         return self._origin.get(name, _MOST_DOCUMENT_BYTES)

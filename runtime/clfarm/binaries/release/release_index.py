@@ -5,7 +5,8 @@ from typing import Annotated, Self
 
 import msgspec
 
-from clfarm.binaries.binary import Label, still_unfinished
+from clfarm.binaries.binary import Label, Macros, still_unfinished
+from clfarm.binaries.family_folder import FORMAT as FAMILY_FORMAT
 from clfarm.binaries.interface import Interface
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.packed import Packed
@@ -35,6 +36,7 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     finishing_refused: bool = False
     interface: Interface = ()
     lines: str = ""
+    macros: Macros | None = None
 
     @classmethod
     def of(
@@ -44,7 +46,7 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
             *(program_id, label.name, *label.summary[:3], label.seconds, label.sha256),
             *(label.unfinished, label.log, file, extras_size),
             *(label.finishing, label.launches, label.finishing_refused),
-            *(label.interface, label.summary.lines),
+            *(label.interface, label.summary.lines, label.macros),
         )
 
     @property
@@ -53,8 +55,14 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
         unfinished, failed = still_unfinished(self.unfinished), self.file is None
         return Label(
             *(self.name, summary, self.seconds, self.sha256, unfinished, failed, self.log),
-            *(self.finishing, self.launches, self.finishing_refused, self.interface),
+            *(self.finishing, self.launches, self.finishing_refused, self.interface, self.macros),
         )
+
+
+class FamilyEntry(msgspec.Struct, frozen=True):
+    name: str
+    self_test: Packed
+    format: int = FAMILY_FORMAT
 
 
 class ReleaseIndex(SignedDocument, frozen=True):
@@ -62,14 +70,27 @@ class ReleaseIndex(SignedDocument, frozen=True):
     entries: tuple[IndexEntry, ...]
     lacking: dict[Sha256, str]
     """The programs of an incomplete release that have no entry, each with the reason."""
+    family: FamilyEntry | None = None
+    """Which other devices these binaries may serve."""
 
 
 class Listing(SignedDocument, frozen=True):
     fingerprints: tuple[Fingerprint, ...]
 
 
+class FamilyListing(SignedDocument, frozen=True):
+    """Apart from `Listing`, which the first release would install from and write again."""
+
+    families: tuple[tuple[str, Fingerprint], ...]
+
+
 class SourcesIndex(SignedDocument, frozen=True):
     file: Packed
+
+
+def index_stem(fingerprint: Fingerprint) -> str:
+    """The first release lists any index that has a bare fingerprint as its name."""
+    return f"family-{fingerprint.id}" if fingerprint.is_family else fingerprint.id
 
 
 def read_index(data: bytes, lock: LockFile, fingerprint_id: str, where: str) -> ReleaseIndex:

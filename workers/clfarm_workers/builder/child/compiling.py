@@ -11,7 +11,11 @@ from msgspec.structs import replace
 from clfarm import pyopencl_private as private
 from clfarm.binaries.binary import Binary
 from clfarm.binaries.loading import kernel_names, load, read_interface
+from clfarm.devices.discovery import family_name
+from clfarm.devices.macro_probe import predefined
 from clfarm.programs.sizes import padded
+from clfarm.programs.visible_macros import Visible
+from clfarm_farm.builds.device import Limits
 from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
 from clfarm_workers import drivers
@@ -20,8 +24,9 @@ from clfarm_workers.builder.child.replay import Rejected, Replay
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.builder.child.trial_runner import TrialRunner
 from clfarm_workers.drivers import Toolchain
+from clfarm_workers.drivers.family_toolchain import AssemblingToolchain
 from clfarm_workers.drivers.plain import Compiled, Finished
-from clfarm_workers.sandbox.messages import CODE, EXTRAS, Compile, Load, Loaded
+from clfarm_workers.sandbox.messages import CODE, EXTRAS, INTERMEDIATE, Compile, Load, Loaded
 
 
 def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile) -> None:
@@ -31,6 +36,8 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         driver, context = drivers.of(fingerprint), cl.Context([device])
         # A compiler loads on first use, which is no part of this program's compile time.
         private.build(private.from_source(context, device_query.TEST_KERNEL), b"")
+        if task.macros and (family := family_name(device, fingerprint)):
+            report.macros = _macros(context, family, task.macros)
     replay = Replay(context, device, driver)
     # A link's inputs are programs of their own, so only its second timing is kept.
     with reporter.phase("compile"), contextlib.suppress(Rejected):
@@ -48,13 +55,7 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
     report.interface = read_interface(program) if kernels else ()
     text, limits = log.decode(errors="replace"), device_query.limits(device, fingerprint)
     queried = [_query(name, kernel, device) for name, kernel in kernels.items()]
-
-    def described(code: bytes) -> list[Kernel]:
-        return [
-            replace(k, **driver.corrected(k, limits)) for k in refine(queried, driver, text, code)
-        ]
-
-    report.kernels = described(b"")
+    report.kernels = described(queried, driver, limits, text, b"")
     sizes = {
         k.name: [s for s in task.sizes.of(k.name, k.required_size) if not obstacle(k, s, limits)]
         for k in report.kernels
@@ -82,7 +83,9 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         binary = driver.finish(compiled) if finishes else Finished(compiled.binary())
     (reporter.folder / CODE).write_bytes(binary.code)
     (reporter.folder / EXTRAS).write_bytes(binary.extras)
-    report.kernels = described(binary.code)
+    if finishes and isinstance(driver, AssemblingToolchain):
+        (reporter.folder / INTERMEDIATE).write_bytes(driver.intermediate(compiled))
+    report.kernels = described(queried, driver, limits, text, binary.code)
     report.unfinished, report.unlaunched = binary.unfinished, binary.unlaunched
     report.launch_seconds = {name: round(s, 3) for name, s in binary.launch_seconds.items()}
     runner.run(task.trials, timed=False)
@@ -113,6 +116,29 @@ def refine(kernels: Sequence[Kernel], driver: Toolchain, log: str, code: bytes) 
         replace(kernel, **{k: v for k, v in found.get(kernel.name, {}).items() if v is not None})
         for kernel in kernels
     ]
+
+
+def described(
+    kernels: Sequence[Kernel], driver: Toolchain, limits: Limits, log: str, code: bytes
+) -> list[Kernel]:
+    """Refined, and with the answers corrected that the driver gets wrong."""
+    return [replace(k, **driver.corrected(k, limits)) for k in refine(kernels, driver, log, code)]
+
+
+def _macros(
+    context: cl.Context, family: str, visible: Visible
+) -> dict[str, dict[str, str | None]] | None:
+    """None if the driver does not tell, which costs only the family."""
+    found = {}
+    for standard in visible.standards:
+        try:
+            values = predefined(context, family, standard, visible.tested | visible.used)
+        except ValueError:
+            return None
+        found[standard] = {
+            n: v for n, v in sorted(values.items()) if v is not None or n in visible.tested
+        }
+    return {standard: values for standard, values in found.items() if values}
 
 
 def _kernels(program: cl.Program) -> dict[str, cl.Kernel]:

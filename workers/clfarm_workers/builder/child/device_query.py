@@ -8,7 +8,7 @@ import psutil
 import pyopencl as cl
 
 from clfarm import pyopencl_private as private
-from clfarm.devices.discovery import opencl_devices
+from clfarm.devices.discovery import family_name, opencl_devices
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.sizes import padded
 from clfarm_farm.builds.device import Device, Limits
@@ -35,8 +35,8 @@ def find(fingerprint_id: str) -> tuple[cl.Device, Fingerprint]:
 def survey(reporter: ReportFile) -> None:
     before = _libraries()
     for device, fingerprint in opencl_devices():
-        finishing = drivers.of(fingerprint).finishing
-        found = Device(fingerprint, limits(device, fingerprint), finishing=finishing)
+        finishing, family = drivers.of(fingerprint).finishing, family_name(device, fingerprint)
+        found = Device(fingerprint, limits(device, fingerprint), finishing=finishing, family=family)
         reporter.report.devices.append(found)
     # The C library's folder holds what the driver and its linker load later.
     system = {path for path in before if re.search(r"/(libc|ld-linux.*|ld-musl.*)\.so", path)}

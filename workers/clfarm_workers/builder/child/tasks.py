@@ -3,10 +3,18 @@
 import importlib
 from pathlib import Path
 
-from clfarm_workers.builder.child import compiling, device_query, offline
+from clfarm_workers.builder.child import assembling, compiling, device_query, offline
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.sandbox.confinement import confine
-from clfarm_workers.sandbox.messages import Compile, CompileOffline, ListDevices, Load, Order, Prove
+from clfarm_workers.sandbox.messages import (
+    Assemble,
+    Compile,
+    CompileOffline,
+    ListDevices,
+    Load,
+    Order,
+    Prove,
+)
 
 # A confined child cannot read Python's own files, so what is imported late is imported now.
 for _name in (
@@ -31,6 +39,8 @@ def run(order: Order) -> None:
                 compiling.load_program(task, order.device_lock, reporter)
             case CompileOffline():
                 offline.compile_program(task, reporter)
+            case Assemble():
+                assembling.assemble(task, reporter)
         reporter.report.done = True
     except device_query.DeviceGone:
         reporter.report.driver_changed = True

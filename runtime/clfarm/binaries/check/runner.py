@@ -1,0 +1,87 @@
+"""Starting a check and judging what comes of it. Nothing that the child does can raise here."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from clfarm import settings
+from clfarm.binaries.check.results import CheckResult, CheckResults, path_of
+from clfarm.binaries.family_folder import FamilyFolder
+from clfarm.devices.driver_process import Heard, has_interpreter, run_main
+from clfarm.devices.family import candidates
+from clfarm.devices.fingerprint import Fingerprint
+from clfarm.errors import InputError
+from clfarm.files import folder_lock
+
+# An application under `clfarm run` waits twice this long for its lookup.
+_SECONDS = 15.0
+# A child may hang or die because the machine is busy, or the card's memory is taken.
+_RETRY_SECONDS = 86400.0
+
+
+def check(
+    here: Fingerprint,
+    offered: Sequence[FamilyFolder],
+    environ: Mapping[str, str],
+    is_done: Callable[[CheckResults], bool],
+) -> CheckResults:
+    """Check the best of these, unless `is_done` says that another process has done so meanwhile."""
+    with _alone(here):
+        results = CheckResults.read(here)
+        if is_done(results):
+            return results
+        heard = _run(here, offered, environ)
+        said = {name: value for message in heard.messages for name, value in message.items()}
+        own = said.get("family", results.family)
+        best = candidates((part.family for part in offered), here, own)[:1]
+        concerned = [part for part in offered if own is None or part.family in best]
+        found = {part.key: _judge(part, heard, said) for part in concerned[: 1 if own else None]}
+        results = CheckResults(own, results.by_key | found)
+        results.write(here)
+        return results
+
+
+def _run(here: Fingerprint, offered: Sequence[FamilyFolder], environ: Mapping[str, str]) -> Heard:
+    if not has_interpreter():
+        return Heard([], "", "this application has no Python to run it with; run clfarm install")
+    places = [(str(part.folder.root), part.family.built_for.id) for part in offered]
+    try:
+        seconds = settings.seconds("check_seconds", _SECONDS)
+        with tempfile.TemporaryDirectory(prefix="clfarm-", ignore_cleanup_errors=True) as scratch:
+            caches = dict.fromkeys(offered[0].family.rules.cache_variables, scratch)
+            order = {"fingerprint": here.id, "offered": places}
+            return run_main("clfarm.binaries.check.child", {**environ, **caches}, seconds, order)
+    except (OSError, ValueError, InputError) as error:
+        return Heard([], "", f"it cannot be started: {error}")
+
+
+def _judge(part: FamilyFolder, heard: Heard, said: Mapping[str, Any]) -> CheckResult:
+    later = time.time() + _RETRY_SECONDS
+    if said.get("key") != part.key:
+        return CheckResult(heard.problem or "its files changed during the check", {}, {}, later)
+    if "refused" in said:
+        return CheckResult(f"the driver refuses its self-test: {said['refused']}", {}, {})
+    if said.get("wrong"):
+        return CheckResult(
+            f"its self-test gives wrong answers for {', '.join(said['wrong'])}", {}, {}
+        )
+    if heard.problem:
+        how = "hangs" if heard.timed_out else "crashes"
+        return CheckResult(f"its self-test {how}: {heard.problem}", {}, {}, later)
+    if said["printed"] not in heard.printed.splitlines():
+        return CheckResult("its self-test gives wrong answers for printf", {}, {})
+    macros = {name[7:]: values for name, values in said.items() if name.startswith("macros ")}
+    in_vain = {std: sorted(names) for std, names in part.macro_names().items() if std not in macros}
+    return CheckResult(None, macros, in_vain)
+
+
+@contextlib.contextmanager
+def _alone(here: Fingerprint) -> Iterator[None]:
+    """So that the processes of a machine which start together share one check."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, InputError):
+            (folder := path_of(here).parent).mkdir(parents=True, exist_ok=True)
+            stack.enter_context(folder_lock(folder))
+        yield

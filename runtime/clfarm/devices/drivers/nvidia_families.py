@@ -1,0 +1,91 @@
+"""NVIDIA's families: one for each architecture.
+
+For CUDA, NVIDIA promises that a cubin runs on later drivers, and on a higher minor version of its
+architecture. It promises nothing for OpenCL, so the compatibility check has the last word.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from clfarm.devices.drivers.family_rules import FamilyRules, Fields
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+
+class Architecture(NamedTuple):
+    cards: str
+    first_driver: int
+
+
+# Tegra has no OpenCL, so its architectures are left out.
+ARCHITECTURES = {
+    50: Architecture("GeForce GTX 750, Quadro K620 to K2200, Tesla M10", 0),
+    52: Architecture("GeForce GTX 900, Quadro M, Tesla M40 and M60", 0),
+    60: Architecture("Tesla P100, Quadro GP100", 0),
+    61: Architecture("GeForce GTX 10, Quadro P, Tesla P4 and P40", 0),
+    70: Architecture("Tesla V100, Titan V", 0),
+    75: Architecture("GeForce GTX 16 and RTX 20, Quadro RTX, T4", 0),
+    80: Architecture("A100, A30", 450),
+    86: Architecture("GeForce RTX 30, RTX A2000 to A6000, A10, A40", 455),
+    89: Architecture("GeForce RTX 40, RTX Ada, L4, L40", 520),
+    90: Architecture("H100, H200", 520),
+    100: Architecture("B200, B300", 570),
+    120: Architecture("GeForce RTX 50, RTX PRO Blackwell", 570),
+}
+# By an assembler's major version, the first driver that runs its code.
+_FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
+
+
+class NvidiaFamilies(FamilyRules):
+    def name(self, here: Fields, device: cl.Device | None = None) -> str | None:
+        if device is None:
+            return None
+        return f"nvidia:sm_{device.compute_capability_major_nv}{device.compute_capability_minor_nv}"
+
+    def shared(self, builder: Fields) -> dict[str, str]:
+        kept = ("platform", "vendor", "driver", "system", *_variables(builder))
+        return {name: builder[name] for name in kept}
+
+    def obstacle(self, name: str, built: Fields, here: Fields) -> str | None:
+        if _number(here.get("driver", "")) < (first := _first_driver(name, built)):
+            return f"driver {first} or later, and this is {here.get('driver')}"
+        if built.get("system") != here.get("system"):
+            return f"the system {built.get('system')}"
+        if differing := sorted(_variables(built).items() ^ _variables(here).items()):
+            return f"{differing[0][0][4:]} as it was on the worker"
+        return None
+
+    def rank(self, name: str, built: Fields, own: str) -> tuple[int, ...] | None:
+        """The nearest architecture, then a driver's own code, then the latest tools."""
+        theirs, ours, assembler = _number(name), _number(own), built.get("assembler", "")
+        # A driver's own cubin may use what only its very architecture has, as sm_90a does.
+        if theirs == ours or (assembler and theirs // 10 == ours // 10 and theirs < ours):
+            return ours - theirs, bool(assembler), -_number(built.get("driver", ""))
+        return None
+
+    def reach(self, name: str, built: Fields) -> str:
+        known = ARCHITECTURES.get(_number(name))
+        cards = known.cards if known else f"cards of {name.partition(':')[2]}"
+        return f"{cards}; driver {_first_driver(name, built)} or later"
+
+
+def _first_driver(name: str, built: Fields) -> int:
+    """The drivers of one branch, such as 580, share their compiler's major version."""
+    builders = _number(built.get("driver", ""))
+    if "assembler" not in built:
+        return builders
+    known = ARCHITECTURES.get(_number(name))
+    first = _FIRST_DRIVERS.get(_number(built["assembler"]), builders)
+    return max(first, known.first_driver if known else 0)
+
+
+def _number(text: str) -> int:
+    match = re.search(r"\d{1,9}", text)
+    return int(match[0]) if match else 0
+
+
+def _variables(fields: Fields) -> dict[str, str]:
+    return {name: value for name, value in fields.items() if name.startswith("env:")}

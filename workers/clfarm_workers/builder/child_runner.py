@@ -1,0 +1,116 @@
+"""The children of one build: running each under the job's limits, and keeping what they leave."""
+
+import contextlib
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from clfarm.binaries.binary import Binary
+from clfarm.records import Blob
+from clfarm.units import format_bytes, format_seconds
+from clfarm_farm.backend.jobs import Job
+from clfarm_farm.builds.build import Build
+from clfarm_workers.builder.local_device import LocalDevice
+from clfarm_workers.sandbox import exit_reason, messages
+from clfarm_workers.sandbox.forkserver import Forkserver, Outcome, WorkerFault
+
+# A driver that meets a full disk may say anything, and removes its files before we look.
+_NEARLY_FULL_BYTES, _FULL_IF_SAID_BYTES = 64 * 2**20, 2**30
+Quiet = Callable[[], contextlib.AbstractContextManager[object]]
+
+
+class DriverChanged(WorkerFault):
+    """The device no longer has the fingerprint that the job is for."""
+
+
+class Product(NamedTuple):
+    build: Build
+    blobs: dict[Blob, bytes]
+
+    @property
+    def binary(self) -> Binary:
+        parts = (self.build.binary, self.build.extras)
+        return Binary(*(self.blobs[part] if part else b"" for part in parts))
+
+
+@dataclass
+class ChildRunner:
+    forkserver: Forkserver
+    local: LocalDevice
+    job: Job
+    scratch: Path
+    """A folder of this build's own, beside the device's lock."""
+    most_memory: int
+    stop: threading.Event
+    quiet: Quiet
+    """Entered while a CPU device is timed."""
+    blobs: dict[Blob, bytes] = field(default_factory=dict)
+
+    def run(self, task: messages.Task, timeout: float, inputs: Sequence[Path] = ()) -> Outcome:
+        lock = self.scratch.with_name(f"{self.local.device.queue}.lock")
+        lock.touch()
+        made = self.local.setup.order(
+            task,
+            self.scratch,
+            timeout=timeout,
+            memory=self._memory,
+            inputs=inputs,
+            device_lock=lock,
+        )
+        outcome = self.forkserver.run(made, self.stop)
+        report = outcome.report
+        if report.driver_changed:
+            raise DriverChanged("the driver is not the one that the worker started with")
+        if not report.done or report.rejected or (report.unfinished and not report.unlaunched):
+            self._check_room(outcome)
+        if not report.done and report.phase == "startup" and outcome.ending.cause == "exit":
+            raise WorkerFault(f"the worker cannot build: {exit_reason.explain(outcome)}")
+        return outcome
+
+    def died(self, build: Build, child: Outcome) -> Build:
+        status, phase = exit_reason.status_of(child), child.report.phase
+        message = {
+            "timeout": f"stopped after {format_seconds(self.job.terms.timeout)}; raise --timeout",
+            "out-of-memory": f"stopped at {format_bytes(self._memory)}; raise --memory",
+        }.get(status) or exit_reason.explain(child)
+        # A driver that dies has no build log, but may have printed why.
+        log = build.log or self.keep(child.read(messages.PRINTED, messages.MOST_LOG_BYTES))
+        return replace(build, status=status, phase=phase, message=message, log=log)
+
+    def with_binary(self, build: Build, child: Outcome) -> Build:
+        """The build with the binary that the child left, or else as crashed."""
+        most = messages.MOST_BINARY_BYTES
+        code, extras = (child.read(name, most + 1) for name in (messages.CODE, messages.EXTRAS))
+        if 0 < len(code) + len(extras) <= most:
+            return replace(build, binary=self.keep(code), extras=self.keep(extras))
+        size = f"over the limit of {format_bytes(most)}" if code else "empty"
+        return replace(build, status="crashed", phase="finish", message=f"the binary is {size}")
+
+    def keep(self, data: bytes) -> Blob | None:
+        if not data:
+            return None
+        self.blobs[blob := Blob.of(data)] = data
+        return blob
+
+    def product(self, build: Build) -> Product:
+        return Product(build, {blob: self.blobs[blob] for blob in build.blobs})
+
+    def _check_room(self, child: Outcome) -> None:
+        """What goes wrong on a full disk says nothing of the program."""
+        said = f"{child.report.error} {child.read(messages.LOG, messages.MOST_LOG_BYTES)[-2000:]!r}"
+        free = shutil.disk_usage(self.scratch).free
+        if free < (_FULL_IF_SAID_BYTES if "No space left" in said else _NEARLY_FULL_BYTES):
+            raise WorkerFault(
+                f"the worker cannot build, as {self.scratch.parent.parent} has only"
+                f" {format_bytes(free)} free",
+                "make room there, or name another folder in TMPDIR",
+            )
+
+    @property
+    def _memory(self) -> int:
+        return min(self.job.terms.memory or self.most_memory, self.most_memory)

@@ -1,0 +1,95 @@
+"""The load check: a clean child loads the binary, and its trials must give the source's output."""
+
+import contextlib
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.outputs import disagreement
+from clfarm_farm.builds.trial import Trial, TrialResult
+from clfarm_workers import drivers
+from clfarm_workers.builder.batcher import Batcher
+from clfarm_workers.builder.child_runner import ChildRunner
+from clfarm_workers.sandbox import exit_reason
+from clfarm_workers.sandbox.forkserver import Outcome, WorkerFault
+from clfarm_workers.sandbox.messages import Load, Loadable, Loaded
+
+# Loading takes moments, so it gets this long even from a build that has used up its time.
+_LEAST_SECONDS = 60.0
+Loads = Batcher[Loadable, Loaded]
+
+
+class Doubt(NamedTuple):
+    """Why a binary is not to be trusted."""
+
+    text: str
+    cause: Literal["refused", "interrupted"] = "refused"
+
+
+def check(
+    runner: ChildRunner,
+    loads: Loads,
+    build: Build,
+    loadable: Loadable,
+    reference: Sequence[TrialResult],
+) -> tuple[Build | None, Doubt | None]:
+    """The build with its timed trials, and any doubt. The runner has the reference's outputs."""
+    names = [kernel.name for kernel in build.kernels]
+    fingerprint = runner.local.device.fingerprint
+    driver = drivers.of(fingerprint)
+    if driver.slow_contexts and not build.unfinished and not reference:
+        shared = loads.submit(loadable, partial(_load_together, runner))
+        if shared and shared.kernels == names:
+            return replace(build, timings=build.timings | {"load": shared.timing}), None
+    runnable = tuple(result.trial for result in reference if not result.problem)
+    on_cpu = driver.runs_on_host(fingerprint)
+    with runner.quiet() if runnable and on_cpu else contextlib.nullcontext():
+        loaded = _load(runner, [loadable], runnable)
+    if not loaded.report.loads:
+        why = f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"
+        return None, Doubt(why, "refused" if loaded.report.error else "interrupted")
+    if loaded.report.loads[0].kernels != names:
+        return None, Doubt("the binary has other kernels than the source")
+    timed = {result.trial: result for result in trial_results(runner, loaded, runnable)}
+    results, doubt, read = [], None, runner.blobs.__getitem__
+    for expected in reference:
+        result = timed.get(expected.trial, expected)
+        compared = result.outputs, expected.outputs, result.trial.tolerance
+        if not result.problem and (found := disagreement(*compared, read)):
+            doubt = Doubt(f"the binary's output is not the source build's: {found}")
+            result = replace(result, problem=doubt.text, cause="mismatch")
+        results.append(result)
+    timings = {name: timing for name, timing in build.timings.items() if name != "trial"}
+    timings |= {name: t for name, t in loaded.report.timings.items() if name != "startup"}
+    return replace(build, timings=timings, trials=tuple(results)), doubt
+
+
+def trial_results(
+    runner: ChildRunner, child: Outcome, trials: tuple[Trial, ...]
+) -> list[TrialResult]:
+    """A result for every trial, also for the one that killed the child and those after it."""
+    results = child.report.trials[: len(trials)]
+    for blob in (out.blob for result in results for out in result.outputs if out.stored):
+        if blob not in runner.blobs and runner.keep(child.read(blob.sha256, blob.size)) != blob:
+            raise WorkerFault("a trial's output was not written whole")
+    reasons = [exit_reason.explain(child), *["not run, as an earlier trial died"] * len(trials)]
+    rest = zip(trials[len(results) :], reasons, strict=False)
+    return results + [TrialResult(trial, reason, cause="interrupted") for trial, reason in rest]
+
+
+def _load(
+    runner: ChildRunner, loadables: Sequence[Loadable], trials: tuple[Trial, ...] = ()
+) -> Outcome:
+    task = Load(runner.local.device.fingerprint.id, tuple(loadables), trials)
+    folders = [Path(loadable.folder) for loadable in loadables]
+    return runner.run(task, max(runner.job.terms.timeout, _LEAST_SECONDS), folders)
+
+
+def _load_together(runner: ChildRunner, loadables: Sequence[Loadable]) -> dict[Loadable, Loaded]:
+    """If anything goes wrong, none counts, and each binary is loaded again by itself."""
+    report = _load(runner, loadables).report
+    return dict(zip(loadables, report.loads, strict=True)) if report.done else {}

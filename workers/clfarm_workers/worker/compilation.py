@@ -1,0 +1,156 @@
+"""A job's compile, and what its family needs beside it: a front end's output, and a self-test."""
+
+import contextlib
+import logging
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from clfarm.errors import DamagedError
+from clfarm.programs.snapshot import Snapshot
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.jobs import Job
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.verdict import Need, judge
+from clfarm_workers.builder import family_builds
+from clfarm_workers.builder.builder import Builder
+from clfarm_workers.builder.child_runner import Product, Quiet
+from clfarm_workers.builder.self_test_build import self_test_job, self_test_program
+from clfarm_workers.sandbox.forkserver import Abandoned
+from clfarm_workers.worker.slots import Slot
+
+_log = logging.getLogger("clfarm")
+
+# Long enough for the jobs of a program's other families, which are next in the queue.
+_FRONT_END_SECONDS = 60.0
+_POLL_SECONDS = 0.1
+
+
+class _Lock:
+    """A `threading.Lock` cannot be referred to weakly."""
+
+    def __init__(self) -> None:
+        self.inner = threading.Lock()
+
+
+@dataclass
+class SharedWork:
+    """What the jobs of one process do once for all."""
+
+    described: set[str] = field(default_factory=set)
+    """The fingerprints whose device record is in the bucket."""
+    self_tested: set[str] = field(default_factory=set)
+    front_ends: dict[object, tuple[float, Product]] = field(default_factory=dict)
+    locks: weakref.WeakValueDictionary[str, _Lock] = field(
+        default_factory=weakref.WeakValueDictionary
+    )
+    guard: threading.Lock = field(default_factory=threading.Lock)
+
+
+@dataclass
+class Compilation:
+    farm: Farm
+    builder: Builder
+    shared: SharedWork
+    slot: Slot
+    stop: threading.Event
+    persist: Callable[[Callable[[], Any]], Any]
+    """Makes a request to a server through any outage."""
+    beside: int = 0
+    building: bool = False
+
+    def run(self, job: Job, device: Device) -> Product:
+        fingerprint, store = device.fingerprint, self.farm.store
+        if job.target or (job.family and fingerprint.id not in self.shared.described):
+            self.persist(lambda: store.put_device(device))
+            self.shared.described.add(fingerprint.id)
+        product = self._make(job, lambda: self.persist(lambda: store.snapshot(job.program_id)))
+        product = product._replace(build=replace(product.build, beside=self.beside))
+        if product.build.macros is not None and product.build.conclusive:
+            self._provide_self_test(device, again=job.terms.fresh)
+        return product
+
+    def watch_others(self) -> None:
+        if self.building:
+            self.beside = max(self.beside, self.slot.others())
+
+    @contextlib.contextmanager
+    def exclusive(self, name: str) -> Iterator[None]:
+        """Nobody waits here with a slot in hand, since the one that it waits for may need it."""
+        with self.shared.guard:
+            lock = self.shared.locks.setdefault(name, _Lock())
+        if not lock.inner.acquire(blocking=False):
+            self.slot.give_back()
+            while not lock.inner.acquire(timeout=_POLL_SECONDS):
+                if self.stop.is_set():
+                    raise Abandoned("the build was stopped")
+        try:
+            yield
+        finally:
+            lock.inner.release()
+
+    def _make(self, job: Job, snapshot: Callable[[], Snapshot]) -> Product:
+        builder, slot = self.builder, self.slot
+        build: Callable[[threading.Event, Quiet], Product]
+        if not job.family:
+            build = partial(builder.build, job, snapshot())
+        elif builder.local.routes[job.family].assembler:
+            build = partial(family_builds.assemble, builder, job, self._front_end(job, snapshot))
+        else:
+            build = partial(family_builds.build_variant, builder, job, snapshot())
+        with slot.held(), slot.alone() if job.terms.repeat > 1 else contextlib.nullcontext():
+            self.beside, self.building = slot.others(), True
+            product = build(self.stop, slot.alone)
+            self.watch_others()
+            self.building = False
+        return product
+
+    def _front_end(self, job: Job, snapshot: Callable[[], Snapshot]) -> Product:
+        """The real device's build. A job of that device holds the same lock until it has ended."""
+        terms = replace(job.terms, repeat=1)
+        own = replace(job, fingerprint=job.queue, family=None, terms=terms)
+        key, known = (job.program_id, job.trials, terms), self.shared.front_ends
+        with self.exclusive(job.program_id):
+            with self.shared.guard:
+                for old in [k for k, (until, _) in known.items() if until < time.monotonic()]:
+                    del known[old]
+                if key in known:
+                    return known[key][1]
+            product = self._stored_front_end(own) or self._make(own, snapshot)
+            with self.shared.guard:
+                known[key] = time.monotonic() + _FRONT_END_SECONDS, product
+            return product
+
+    def _stored_front_end(self, own: Job) -> Product | None:
+        farm = self.farm
+        (build,) = self.persist(lambda: farm.index.find(own.fingerprint, [own.program_id]))
+        need = Need(own.sizes, own.trials, self.builder.local.device.finishing)
+        if not judge(build, need).reusable or build.macros is None:
+            return None
+        with contextlib.suppress(DamagedError):
+            unused = {build.binary} if build.intermediate else set()
+            blobs = {b: self.persist(partial(farm.read, build, b)) for b in {*build.blobs} - unused}
+            return Product(build, blobs)
+        return None
+
+    def _provide_self_test(self, device: Device, *, again: bool) -> None:
+        """It is there before the first build that needs it is indexed."""
+        store, fingerprint_id = self.farm.store, device.fingerprint.id
+        if fingerprint_id in self.shared.self_tested and not again:
+            return
+        with self.exclusive(fingerprint_id):
+            if not self.persist(lambda: store.self_test(device)):
+                product = self._make(self_test_job(device), self_test_program)
+                if product.build.status == "ok":
+                    self.persist(lambda: store.put_self_test(device, product.binary.code))
+                else:
+                    build = product.build
+                    why = build.message or next(iter(build.diagnostics), build).message
+                    _log.warning("%s serves no family: its self-test fails: %s", device.title, why)
+            self.shared.self_tested.add(fingerprint_id)
