@@ -42,7 +42,7 @@ def test_the_list_of_commands_cuts_no_summary_short(capsys):
 
 def test_every_setting_driver_variable_and_public_name_is_in_the_manual():
     names = [f"CLFARM_{key.upper()}" for key in settings.KEYS] + clfarm.__all__
-    names += [name for driver in drivers.ALL for name in driver.code_variables]
+    names += [name for one in drivers.ALL for name in one.code_variables + one.gpu_variables]
     assert [name for name in names if f"`{name}" not in MANUAL] == []
 
 

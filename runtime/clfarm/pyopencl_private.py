@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -76,10 +77,14 @@ def adopt(program: Any, other: Any) -> None:
 
 
 @functools.lru_cache(None)
+@_relying()
 def loader() -> Any:
     """The functions of the OpenCL loader that PyOpenCL uses."""
     import ctypes
 
+    if sys.platform == "win32":
+        # Windows does not look for a function among the libraries that a module needs.
+        return ctypes.WinDLL("OpenCL")
     return ctypes.CDLL(cl._cl.__file__)
 
 

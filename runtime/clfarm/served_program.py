@@ -20,6 +20,14 @@ _KERNELS = "_clfarm_kernels"
 # Likewise, the binaries of each program that was loaded as generic code. Only such a program has
 # this option, which tells it from a later one at the same address.
 _BINARIES, _GENERIC = "_clfarm_binaries", "-DCLFARM_GENERIC_CODE"
+_RECOMPILED = "[-Wrecompiled-from-ir]"
+
+
+class RecompiledError(pyopencl.Error):
+    """Intel's driver has compiled a binary's SPIR-V, which was made with another chip's macros."""
+
+    def __str__(self) -> str:
+        return f"it is for another chip {_RECOMPILED}"
 
 
 class SourceBuild(NamedTuple):
@@ -48,6 +56,8 @@ def serve(
         # Some options act only at a launch, such as PoCL's -cl-denorms-are-zero.
         mark = f"{_GENERIC} ".encode() if any(generic_codes) else b""
         private.build(program, mark + built.options, devices)
+        if any(_was_recompiled(served, device) for device in devices):
+            raise RecompiledError
     if any(generic_codes):
         if not hasattr(cl, _BINARIES):
             setattr(cl, _BINARIES, {})
@@ -105,6 +115,14 @@ def unserve(program: pyopencl.Program, devices: Sequence[pyopencl.Device]) -> No
         others = [device for device in served.logs if device not in devices]
         if others and served.built.binary_type == cl.program_binary_type.EXECUTABLE:
             private.build_with_log(program, served.built.options, others)
+
+
+def _was_recompiled(served: Any, device: pyopencl.Device) -> bool:
+    if not (device.type & cl.device_type.GPU and device.platform.name.startswith("Intel")):
+        return False
+    # A served program would answer with the log of its source build.
+    log = private.inner_type().get_build_info(served, device, cl.program_build_info.LOG)
+    return _RECOMPILED in log
 
 
 @functools.lru_cache(None)

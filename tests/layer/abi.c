@@ -1,5 +1,6 @@
 /* Compiles only if the layer's own declarations agree with the OpenCL headers. */
 #define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_ext.h>
 #include <CL/cl_layer.h>
 
 #include "opencl.h"

@@ -12,6 +12,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from clfarm.devices import drivers
+from clfarm.devices.gpu_details import gpu_details
 from clfarm.programs.program import sha256
 
 if TYPE_CHECKING:
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
 ID_RECIPE = "clfarm fingerprint 1"
 _VARIABLE = "env:"
 _CPU, _GPU = 2, 4
+_DETAILS = ("ip_version", "extensions", "compiler")
+_SETS = {
+    "instruction_set": "this CPU's instruction set differs",
+    "extensions": "this device's extensions differ",
+}
 # x86 also lists mitigations and power features, which differ between like machines.
 _X86_INSTRUCTIONS = (
     r"(?:sse|avx|amx|fma|bmi|sha|apx|xop|3dnow)\w*|ssse3|pni|mmx|f16c|aes|vaes|v?pclmulqdq|gfni"
@@ -37,11 +43,16 @@ class Identity(NamedTuple):
     device_version: str
     driver: str
     type: int
+    ip_version: str = ""
+    extensions: str = ""
+    compiler: str = ""
+    """The last three are from `gpu_details`, and empty for most devices."""
 
     @classmethod
     def of(cls, device: cl.Device) -> Identity:
         names = (device.platform.name, device.platform.version, device.vendor, device.name)
-        return cls(*names, device.version, device.driver_version, device.type)
+        usual = (*names, device.version, device.driver_version, device.type)
+        return cls(*usual, *gpu_details(device, names[0]))
 
 
 @dataclass(frozen=True)
@@ -58,7 +69,7 @@ class Fingerprint:
             "platform": identity.platform,
             "platform_version": identity.platform_version,
             "vendor": identity.vendor,
-            "device": driver.device_name(identity.device),
+            "device": driver.device_name(identity.device, identity.driver),
             "device_version": identity.device_version,
             "driver": identity.driver,
             "type": kind,
@@ -66,9 +77,12 @@ class Fingerprint:
         }
         if kind == "cpu":
             fields["instruction_set"] = _instruction_set()
+        if kind == "gpu":
+            details = driver.details(identity.ip_version, identity.extensions, identity.compiler)
+            fields |= {name: value for name, value in details.items() if value}
         fields = {name: " ".join(value.split()) for name, value in fields.items()}
-        variables = {_VARIABLE + name: environ[name] for name in environ if driver.heeds(name)}
-        return cls(fields | variables)
+        heeded = (name for name in environ if driver.heeds(name, gpu=kind == "gpu"))
+        return cls(fields | {_VARIABLE + name: environ[name] for name in heeded})
 
     @cached_property
     def id(self) -> str:
@@ -117,6 +131,10 @@ class Fingerprint:
             model = "" if one_cpu else one.driver.model(one.device)
             return maker, model, one.fields.get("system"), one.variables
 
+        chips = {one.fields.get("ip_version") for one in (self, other)} - {None}
+        # Versions of Intel's driver number the same chip in different ways.
+        if len(chips) > 1 and self.fields.get("driver") == other.fields.get("driver"):
+            return False
         return essence(self) == essence(other)
 
     def same_device_as_named(self, platform: str, device: str) -> bool:
@@ -145,14 +163,16 @@ class Fingerprint:
 
 def _difference(name: str, then: str | None, now: str | None) -> str:
     label = name.removeprefix(_VARIABLE)
+    if name in _DETAILS and (then is None or now is None):
+        return f"{'the earlier' if then is None else 'this'} fingerprint has no {label}"
     if then is None:
         return f"{label}={now}, built without it"
     if now is None:
         return f"built with {label}={then}, which is not set here"
-    if name == "instruction_set":
+    if name in _SETS:
         old, new = set(then.split()), set(now.split())
         changes = [f"-{flag}" for flag in sorted(old - new)] + [f"+{f}" for f in sorted(new - old)]
-        return f"this CPU's instruction set differs by {' '.join(changes)}"
+        return f"{_SETS[name]} by {' '.join(changes)}"
     return f"{label} {then} is now {now}"
 
 

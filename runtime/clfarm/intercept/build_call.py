@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from clfarm.binaries.lookup import Answer, look_up
 from clfarm.binaries.lookup_log import Miss
@@ -14,6 +14,8 @@ from clfarm.programs.scan import TEXT_NAME
 from clfarm.programs.snapshot import Snapshot
 from clfarm.programs.summary import first_kernel
 
+DEVICE_FIELDS = len(Identity._fields)
+
 
 class Devices(NamedTuple):
     """The devices of a build, in the application's own environment."""
@@ -22,14 +24,15 @@ class Devices(NamedTuple):
     fingerprints: list[Fingerprint]
 
     @classmethod
-    def read(cls, environment: bytes, fields: Sequence[bytes]) -> Self:
+    def read(cls, environment: bytes, fields: Sequence[bytes], width: int = DEVICE_FIELDS) -> Self:
+        """`width` is how many fields each device has."""
         variables = (os.fsdecode(line).partition("=") for line in environment.split(b"\0"))
         environ = {name: value for name, _, value in variables}
-        width = len(Identity._fields)
         fingerprints = []
         for start in range(0, len(fields), width):
-            *names, kind = (field.decode(errors="replace") for field in fields[start:][:width])
-            fingerprints.append(Fingerprint.of(Identity._make([*names, int(kind)]), environ))
+            texts: list[Any] = [field.decode(errors="replace") for field in fields[start:][:width]]
+            told = Identity(*texts)
+            fingerprints.append(Fingerprint.of(told._replace(type=int(told.type)), environ))
         return cls(environ, fingerprints)
 
     @property

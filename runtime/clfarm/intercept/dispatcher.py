@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from clfarm.binaries.lookup_log import Lookup, report
 from clfarm.devices import drivers
 from clfarm.errors import NotPrebuiltError
-from clfarm.intercept.build_call import BuildCall, Devices
+from clfarm.intercept.build_call import DEVICE_FIELDS, BuildCall, Devices
 from clfarm.intercept.built_programs import BuiltPrograms
 from clfarm.intercept.hook.kernel_info import pack
+from clfarm.intercept.hook.wire import EARLIER_DEVICE_FIELDS
 from clfarm.intercept.stats import Stats
 from clfarm.programs.program import File, Program
 from clfarm.programs.snapshot import Snapshot
@@ -35,7 +36,8 @@ class Dispatcher:
         self._compiled: dict[bytes, Snapshot] = {}
         """Objects and libraries, by the token that a link will name them with."""
 
-    def converse(self, pid: int, opening: Message) -> Conversation:
+    def converse(self, pid: int, opening: Message, *, earlier: bool = False) -> Conversation:
+        """`earlier` is for an application that ships with an earlier release."""
         kind, *fields = opening
         # A call that Python has asked about reaches the layer too, on the same thread.
         if kind in (b"layer", b"taken", b"copy") and (pid, fields[0]) in self._in_python:
@@ -49,7 +51,8 @@ class Dispatcher:
             return [b"done"]
         if kind == b"library":
             with self._python_builds(pid, fields[0]):
-                self._hear(pid, (yield [b"compile"]))
+                width = EARLIER_DEVICE_FIELDS if earlier else DEVICE_FIELDS
+                self._hear(pid, (yield [b"compile"]), width)
         elif kind == b"launch":
             if not self._built.launched((pid, fields[0]), *(f.decode() for f in fields[1:])):
                 return [b"enough"]
@@ -110,7 +113,7 @@ class Dispatcher:
         self._compiled[snapshot.id.encode()] = snapshot
         return snapshot.id.encode()
 
-    def _hear(self, pid: int, told: Sequence[bytes]) -> None:
+    def _hear(self, pid: int, told: Sequence[bytes], width: int) -> None:
         outcome, handle, environment, listed, described, *identities = told
         # Earlier releases send less than the seven fields, the kind and the other details.
         lookups = [
@@ -120,7 +123,7 @@ class Dispatcher:
         if self._stats and self._built and lookups:
             self._stats.lookups.extend(lookups)
             snapshot = _snapshot(described) if described else None
-            devices = Devices.read(environment, identities)
+            devices = Devices.read(environment, identities, width)
             call = BuildCall(lookups[0].name, devices, snapshot, lookups[0].reason or "")
             self._built.add((pid, handle), call, outcome, lookups)
 

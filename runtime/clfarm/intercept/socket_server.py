@@ -71,10 +71,12 @@ class SocketServer:
     def _attend(self, dispatcher: Dispatcher, connection: socket.socket) -> None:
         try:
             protocol, *opening = wire.receive(connection)
-            if protocol != wire.PROTOCOL and [protocol, opening[0]] not in wire.EARLIER_OPENINGS:
+            earlier = protocol != wire.PROTOCOL
+            if earlier and [protocol, opening[0]] not in wire.EARLIER_OPENINGS:
                 self._stats.warnings.append("a process has another version of clfarm's layer")
                 return
-            with contextlib.closing(dispatcher.converse(wire.peer(connection)[0], opening)) as talk:
+            pid = wire.peer(connection)[0]
+            with contextlib.closing(dispatcher.converse(pid, opening, earlier=earlier)) as talk:
                 try:
                     wire.send(connection, next(talk))
                     while True:

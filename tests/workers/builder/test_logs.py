@@ -107,11 +107,6 @@ def test_only_a_whole_elf_file_made_from_this_ptx_is_taken_for_the_cubin():
     assert cubin_of(entry(b"PTX", b"\x7fELF1")[:-1], b"PTX") is None
 
 
-def test_a_mesa_gpus_name_loses_the_linux_version():
-    name = "AMD Radeon RX 6800 (navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)"
-    assert drivers.named("mesa").device_name(name) == "AMD Radeon RX 6800 (navi21, LLVM 15.0.6)"
-
-
 @pytest.mark.parametrize(("seconds", "warned"), [(1.9, False), (2.1, True)])
 def test_a_trial_past_two_seconds_warns_of_the_display_reset(seconds, warned):
     trial = Trial("k", (1,))

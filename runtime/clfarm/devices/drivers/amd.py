@@ -16,9 +16,15 @@ class Amd(Driver):
         "HSA_OVERRIDE_GFX_VERSION",
         "HSA_XNACK",
         "GPU_ENABLE_WAVE32_MODE",
+        "GPU_ENABLE_WGP_MODE",
     )
     source_names = (r"/tmp/comgr-\w+/input/CompileSource",)
     offline_tool, offline_example = "clang and the ROCm device libraries", "gfx1030"
+
+    def details(self, ip_version: str, extensions: str, compiler: str) -> dict[str, str]:
+        # The driver's version stays the same across compilers. So does the version that comgr
+        # reports, which is that of its interface, and in some packages its file's name.
+        return {"compiler": "; ".join(sorted(set(compiler.splitlines())))}
 
     def model(self, device: str) -> str:
         # Later versions add the features in use: "gfx906:sramecc+:xnack-".

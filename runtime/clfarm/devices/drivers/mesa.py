@@ -11,6 +11,8 @@ from clfarm.devices.drivers.plain import Driver
 
 CACHE = "mesa_shader_cache"
 ENTRY = r"[0-9a-f]{2}/[0-9a-f]{38,62}"
+# As in "AMD Radeon (navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)".
+_LINUX_VERSION = r", DRM [\d.]+(?:, [^)]*)?"
 
 
 class Mesa(Driver):
@@ -28,13 +30,14 @@ class Mesa(Driver):
     )
     keeps_cache = True
 
-    def device_name(self, reported: str) -> str:
-        # "AMD Radeon (navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)" holds the Linux version.
-        return re.sub(r", DRM [\d.]+(?:, [^)]*)?", "", reported)
+    def device_name(self, reported: str, driver_version: str) -> str:
+        # During Mesa 24, Rusticl began to refuse a binary whose header has any other name.
+        early = driver_version.startswith(("22.", "23."))
+        return re.sub(_LINUX_VERSION, "", reported) if early else reported
 
     def model(self, device: str) -> str:
         # "Radeon (navi21, LLVM 15.0.6)" became "Radeon (radeonsi, navi21, ACO)".
-        return re.sub(r"radeonsi, |(?:, )?\b(?:LLVM [\w.]+|ACO\b)", "", device)
+        return re.sub(rf"{_LINUX_VERSION}|radeonsi, |(?:, )?\b(?:LLVM [\w.]+|ACO\b)", "", device)
 
     def prepare(self, extras: bytes, environ: Mapping[str, str]) -> None:
         """Add the entries to the user's cache. Without one, the first launch just compiles."""

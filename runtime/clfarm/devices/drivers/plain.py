@@ -15,6 +15,8 @@ class Driver:
 
     code_variables: tuple[str, ...] = ()
     """Variables that change the generated code; a final `*` stands for any ending."""
+    gpu_variables: tuple[str, ...] = ()
+    """More of those, which only its GPUs read."""
     keeps_cache = False
     """Whether the driver itself saves an application its second compile."""
     specialises = False
@@ -34,15 +36,20 @@ class Driver:
     offline_tool = offline_example = ""
     """What a worker must install in order to build with no card, and one such target."""
 
-    def heeds(self, variable: str) -> bool:
+    def heeds(self, variable: str, *, gpu: bool = True) -> bool:
+        names = self.code_variables + self.gpu_variables if gpu else self.code_variables
         return any(
             variable.startswith(name[:-1]) if name.endswith("*") else variable == name
-            for name in self.code_variables
+            for name in names
         )
 
-    def device_name(self, reported: str) -> str:
+    def device_name(self, reported: str, driver_version: str) -> str:
         """The device's name without whatever differs between like machines."""
         return reported
+
+    def details(self, ip_version: str, extensions: str, compiler: str) -> dict[str, str]:
+        """More fields for a GPU's fingerprint, from what `gpu_details` has found."""
+        return {}
 
     def model(self, device: str) -> str:
         """The part of a device's name that an upgrade of the driver leaves alone."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
+from ...devices.gpu_details import gpu_details
 from ...pyopencl_private import REJECTIONS
 
 _identity = attrgetter(
@@ -36,7 +37,11 @@ def environment() -> bytes:
 
 
 def devices(listed: Sequence[Any]) -> list[bytes]:
-    return [text(value) for device in listed for value in _identity(device)]
+    fields = []
+    for device in listed:
+        usual = _identity(device)
+        fields += [text(value) for value in (*usual, *gpu_details(device, usual[0]))]
+    return fields
 
 
 def failure(error: Any) -> bytes:

@@ -27,7 +27,7 @@ The parts of a `build` are its source; of a `compile`, that and each header's na
 `link`, the token of each input. kernel_info.py describes an interface. Generic code, unless it is
 empty, is loaded in place of its binary; the application still gets the binary when it asks.
 
-A device is the seven fields of `Identity`. An application that gets any other reply, or none,
+A device is the ten fields of `Identity`. An application that gets any other reply, or none,
 builds as if there were no clfarm.
 """
 
@@ -38,13 +38,14 @@ import socket
 import struct
 from collections.abc import Sequence
 
-PROTOCOL = b"clfarm run 3"
+PROTOCOL = b"clfarm run 4"
 EARLIER_OPENINGS = [
     [protocol, kind]
-    for protocol in (b"clfarm run 1", b"clfarm run 2")
+    for protocol in (b"clfarm run 1", b"clfarm run 2", b"clfarm run 3")
     for kind in (b"library", b"launch")
 ]
 """How the `clfarm.build` of an application that ships with an earlier release opens."""
+EARLIER_DEVICE_FIELDS = 7
 SOCKET_VARIABLE = "CLFARM_RUN_SOCKET"
 RECORD_VARIABLE = "CLFARM_RUN_RECORDS"
 """Set while launches are wanted."""

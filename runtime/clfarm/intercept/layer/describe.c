@@ -6,14 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The answer to a query for text, without its terminator. */
-#define ADD_INFO(channel, query, object, name)                                               \
-    do {                                                                                     \
-        size_t size = 0;                                                                     \
-        Field *field = query(object, name, 0, NULL, &size) ? NULL : add_room(channel, size); \
-        if (!field || query(object, name, size, field->data, NULL)) channel_fail(channel);   \
-        else if (size && !field->data[size - 1]) field->size--;                              \
-    } while (0)
+#include "gpu_details.h"
 
 uint64_t choose_devices(Build *build, Program handle, uint32_t count, const Device *devices) {
     Device all[MOST_DEVICES];
@@ -56,6 +49,7 @@ static void add_device(Channel *channel, Device device) {
     ADD_INFO(channel, next.GetDeviceInfo, device, DEVICE_VERSION);
     ADD_INFO(channel, next.GetDeviceInfo, device, DRIVER_VERSION);
     add_number(channel, type);
+    add_gpu_details(channel, device);
 }
 
 void add_environment(Channel *channel) {

@@ -5,10 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gpu_details.h"
+
 /* The places in a reply. */
 enum { TOKEN = 1, INTERFACE = 2, DEVICES = 3, WHY = 1 };
 enum { LOG, BINARY, GENERIC_CODE, PER_DEVICE };
+/* A status of the layer's own, as OpenCL's are never positive. */
+enum { RECOMPILED = 1 };
 
+static const char OTHER_CHIP[] = "it is for another chip " RECOMPILED_WARNING;
 static const Status FAILURES[] = {BUILD_PROGRAM_FAILURE, COMPILE_PROGRAM_FAILURE,
                                   LINK_PROGRAM_FAILURE};
 static const Status BAD_OPTIONS[] = {INVALID_BUILD_OPTIONS, INVALID_COMPILER_OPTIONS,
@@ -63,6 +68,8 @@ static Status load(Build *build, Field *reply) {
     if (status == SUCCESS && served->binary_type == PROGRAM_BINARY_TYPE_EXECUTABLE)
         status = next.BuildProgram(served->stand_in, build->count, build->devices, build->options,
                                    NULL, NULL);
+    for (uint32_t i = 0; i < build->count && status == SUCCESS; i++)
+        if (was_recompiled(served->stand_in, build->devices[i])) status = RECOMPILED;
     if (status == SUCCESS && build->kind == LINK) {
         /* A link has no handle of the application's, so the application gets the stand-in. */
         if ((build->program = track(served->stand_in, false))) next.RetainProgram(served->stand_in);
@@ -91,7 +98,7 @@ bool serve(Channel *channel, Build *build, Status *status) {
         char why[32];
         snprintf(why, sizeof why, "error %d", (int)*status);
         add_text(channel, "rejected");
-        add_text(channel, why);
+        add_text(channel, *status == RECOMPILED ? OTHER_CHIP : why);
         ask(channel);
     }
     if (!replied(channel, "refuse", 1)) return false;

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PROTOCOL "clfarm run 3"
+#define PROTOCOL "clfarm run 4"
 #define SOCKET_VARIABLE "CLFARM_RUN_SOCKET"
 #define RECORD_VARIABLE "CLFARM_RUN_RECORDS"
 
@@ -46,5 +46,14 @@ bool replied(const Channel *channel, const char *word, size_t fields);
 void say_passed(const char *what);
 /* Another: this process has loaded OpenCL. It does not wait, as `clfarm run` may be starting. */
 void say_started(void);
+
+/* The answer to a query for text, without its terminator. */
+#define ADD_INFO(channel, query, object, name)                                               \
+    do {                                                                                     \
+        size_t size = 0;                                                                     \
+        Field *field = query(object, name, 0, NULL, &size) ? NULL : add_room(channel, size); \
+        if (!field || query(object, name, size, field->data, NULL)) channel_fail(channel);   \
+        else if (size && !field->data[size - 1]) field->size--;                              \
+    } while (0)
 
 #endif
