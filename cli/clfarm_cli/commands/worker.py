@@ -1,6 +1,7 @@
 """`clfarm worker`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -40,6 +41,15 @@ def worker(
             help="Build with this code-changing driver variable, as a fingerprint of its own.",
         ),
     ] = None,
+    allow_path: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH",
+            exists=True,
+            envvar="CLFARM_ALLOW_PATH",
+            help="Let confined builds read this file or folder, or use this file under /dev.",
+        ),
+    ] = None,
     no_offline: Annotated[
         bool, typer.Option("--no-offline", help="Do not offer this machine's offline compilers.")
     ] = False,
@@ -49,6 +59,7 @@ def worker(
         raise InputError("workers run only on Linux", "start this one on a Linux machine")
     from clfarm_workers.builder import capacity, probe
     from clfarm_workers.local.connect import connect_for_worker
+    from clfarm_workers.sandbox.allowed_paths import AllowedPaths
     from clfarm_workers.worker.log_format import start_logging
     from clfarm_workers.worker.supervisor import WorkerOptions, supervise
 
@@ -58,6 +69,7 @@ def worker(
         device or (),
         probe.driver_variables(driver_env or ()),
         not no_offline,
+        AllowedPaths.of(allow_path or ()),
     )
     start_logging()
     supervise(connect_for_worker(), choices)

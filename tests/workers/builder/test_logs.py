@@ -49,6 +49,15 @@ def test_lines_that_give_a_file_its_name_are_not_counted(tmp_path, use, line):
     assert with_own_lines(log.format(7), program) == log.format(line)
 
 
+@pytest.mark.parametrize("folder", ["/my tmp/comgr-2f3a79", "/scratch/tmp/comgr-4711-0-2f3a79"])
+def test_amds_name_for_the_source_is_known_in_any_temporary_folder(folder):
+    source = f"{folder}/input/CompileSource"
+    log = f"In file included from {source}:2:\n{source}:3:39: error: e\n"
+    assert [(d.file, d.line, d.message) for d in diagnostics.parse(log, TEXTS)] == [(0, 3, "e")]
+    told = drivers.named("amd").log_for_applications(f"{log}{folder}/include/v.h:1:2: n", b"")
+    assert told == "In file included from <source>:2:\n<source>:3:39: error: e\nv.h:1:2: n"
+
+
 def test_a_flood_of_warnings_does_not_push_out_the_error():
     log = "".join(f"input.cl:{n}:1: warning: w\n" for n in range(500)) + "input.cl:1:1: error: e\n"
     found = diagnostics.parse(log, TEXTS)

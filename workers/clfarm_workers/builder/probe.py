@@ -24,12 +24,15 @@ from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
 from clfarm_workers.builder.local_device import LocalDevice, Setup
 from clfarm_workers.sandbox import messages
+from clfarm_workers.sandbox.allowed_paths import AllowedPaths
 from clfarm_workers.sandbox.exit_reason import explain
 from clfarm_workers.sandbox.forkserver import INHERITED, Forkserver, Outcome
 
 _TIMEOUT = 120.0
 _MEMORY = 8 * 2**30
 _LINKERS = ("ld", "ld.*", "*-ld", "*-ld.*", "llvm-spirv*")
+# Under WSL2, every GPU is reached through the drivers of Windows.
+_WSL = AllowedPaths(("/usr/lib/wsl",), ("/dev/dxg",))
 _OFFLINE_TEST = Input(b"kernel void clfarm_test(global int *o) { o[0] = 1; }\n")
 
 
@@ -67,10 +70,12 @@ def find_devices(
     wanted: Sequence[str] = (),
     offline: bool = False,
     prove: bool = True,
+    allowed: AllowedPaths | None = None,
 ) -> Survey:
     """The distinct devices, each proved with a test kernel under the confinement of a build.
 
-    Of the code-changing variables, only those in `driver_env` reach a driver.
+    Of the code-changing variables, only those in `driver_env` reach a driver. Without
+    `allowed`, the environment names the added paths.
     """
     with (
         contextlib.closing(Forkserver(environ)) as forkserver,
@@ -78,7 +83,8 @@ def find_devices(
         ThreadPoolExecutor(8) as pool,
     ):
         forkserver.start()
-        probe = _Probe(forkserver, Path(scratch), environ, driver_env or {})
+        allowed = allowed or AllowedPaths.named_in(environ)
+        probe = _Probe(forkserver, Path(scratch), environ, driver_env or {}, allowed)
         lists = [pool.submit(probe.list_driver, icd) for icd in icd_files(environ)]
         lists += [pool.submit(probe.list_compiler, driver) for driver in drivers.ALL if offline]
         distinct: dict[str, LocalDevice] = {}
@@ -103,11 +109,13 @@ class _Probe:
         scratch: Path,
         environ: Mapping[str, str],
         driver_env: Mapping[str, str],
+        allowed: AllowedPaths,
     ) -> None:
         self.problems: list[str] = []
+        self._allowed = allowed
         self._forkserver, self._scratch, self._environ = forkserver, scratch, environ
-        allowed = [*INHERITED, *(n for driver in drivers.ALL for n in driver.setup_variables)]
-        self._environment = {name: environ[name] for name in allowed if name in environ}
+        kept = [*INHERITED, *(n for driver in drivers.ALL for n in driver.setup_variables)]
+        self._environment = {name: environ[name] for name in kept if name in environ}
         self._environment |= driver_env
         for driver in drivers.ALL:
             self._environment |= driver.child_variables
@@ -126,12 +134,15 @@ class _Probe:
         local_devices = []
         for device in outcome.report.devices:
             driver = drivers.of(device.fingerprint)
+            on_card = not driver.runs_on_host(device.fingerprint)
+            wsl = _WSL if on_card else AllowedPaths()
+            added = map(glob.escape, (*wsl.device_files, *self._allowed.device_files))
             own = replace(
                 setup,
-                readable=self._readable(libraries, driver.readable),
-                device_files=driver.device_files,
+                readable=self._readable(libraries, (*driver.readable, *wsl.readable)),
+                device_files=(*driver.device_files, *added),
                 imports=driver.imports,
-                sockets=not driver.runs_on_host(device.fingerprint),
+                sockets=on_card,
             )
             local_devices.append(LocalDevice(device, own, (icd, *libraries)))
         return local_devices
@@ -156,15 +167,16 @@ class _Probe:
         return [LocalDevice(device, setup, (compiler.executable,), compiler)]
 
     def works(self, local: LocalDevice) -> bool:
-        fingerprint = local.device.fingerprint
-        task: messages.Task = messages.Prove(fingerprint.id)
-        if compiler := local.compiler:
-            module, target = fingerprint.driver.name, compiler.targets[0]
-            task = messages.CompileOffline(module, compiler, target, _OFFLINE_TEST, warm_up=False)
-        outcome = self._run(local.setup, task)
-        if outcome.report.done and not outcome.report.rejected:
-            return True
-        self.problems.append(f"{local.device.title} fails the test kernel: {explain(outcome)}")
+        reasons = []
+        for task in _tests(local):
+            outcome = self._run(local.setup, task)
+            if outcome.report.done and not outcome.report.rejected:
+                return True
+            reasons.append(explain(outcome))
+        self.problems.append(
+            f"{local.device.title} fails the test kernel: {reasons[0]}"
+            "; if its driver needs more files, name them with clfarm worker --allow-path"
+        )
         return False
 
     def _run(self, setup: Setup, task: messages.Task) -> Outcome:
@@ -172,13 +184,26 @@ class _Probe:
         return self._forkserver.run(made, threading.Event())
 
     def _readable(self, libraries: Sequence[str], patterns: Sequence[str]) -> tuple[str, ...]:
-        """The libraries' folders, what the driver's module names, and the linkers on PATH."""
+        """The libraries' folders, the patterns, the linkers on PATH and the added paths."""
         folders = {os.path.dirname(library) for library in libraries}
         prefixes = {os.path.dirname(folder) for folder in folders}
         programs = [*self._environment.get("PATH", os.defpath).split(os.pathsep)]
         programs += [f"{prefix}/bin" for prefix in prefixes]
         found = [*folders, *_matches(prefixes, patterns), *_matches(programs, _LINKERS)]
-        return tuple(sorted(set(map(os.path.realpath, found))))
+        return tuple(sorted({*map(os.path.realpath, found), *self._allowed.readable}))
+
+
+def _tests(local: LocalDevice) -> list[messages.Task]:
+    """A device must pass one of these. A compiler may list a target that it cannot build for."""
+    fingerprint, compiler = local.device.fingerprint, local.compiler
+    if compiler is None:
+        return [messages.Prove(fingerprint.id)]
+    driver, listed = fingerprint.driver, compiler.targets
+    return [
+        messages.CompileOffline(driver.name, compiler, target, _OFFLINE_TEST, warm_up=False)
+        for target in dict.fromkeys([driver.offline_example, listed[0], listed[-1]])
+        if target in listed
+    ]
 
 
 def _matches(folders: Sequence[str] | set[str], patterns: Sequence[str]) -> Iterator[str]:

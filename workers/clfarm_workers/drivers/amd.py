@@ -4,6 +4,7 @@ import contextlib
 import glob
 import io
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -11,15 +12,16 @@ from typing import Any
 
 import msgspec
 
-from clfarm.devices.drivers.amd import Amd
+from clfarm.devices.drivers.amd import WORK_FOLDER, Amd
 from clfarm.programs.sizes import padded
 from clfarm_farm.builds.kernel import Parameter
-from clfarm_workers.drivers.plain import OfflineCompiler, Resources, Toolchain
+from clfarm_workers.drivers.plain import OUTPUT, OfflineCompiler, Resources, Toolchain
 
 _METADATA_NOTE = 32
 _REGISTER_BYTES = 4
 _DEVICE_LIBRARIES = (
     "/opt/rocm/amdgcn/bitcode",
+    "/opt/rocm-*/amdgcn/bitcode",
     "/usr/lib/*/amdgcn/bitcode",
     "/usr/lib*/amdgcn/bitcode",
     "/usr/lib/llvm-*/lib/clang/*/amdgcn/bitcode",
@@ -32,35 +34,55 @@ class AmdToolchain(Amd, Toolchain):
     readable = ("/opt/rocm*/lib", "/opt/rocm*/amdgcn", "/opt/amdgpu/share", "/usr/share/libdrm")
     imports = ("elftools.elf.elffile",)
     device_files = ("/dev/kfd", "/dev/dri")
+    unnamed_source = "<source>"
+
+    def log_for_applications(self, log: str, options: bytes) -> str:
+        log = re.sub(self.source_names[0], self.unnamed_source, log)
+        return re.sub(f"{WORK_FOLDER}include/", "", log)
 
     def resources(self, log: str, code: bytes) -> dict[str, Resources]:
         return {kernel[".name"]: _resources(kernel) for kernel in _kernels(code)}
 
     def offline_compiler(self, environ: Mapping[str, str]) -> OfflineCompiler | None:
         """Clang with the ROCm device libraries; without them its register counts are wrong."""
-
-        folders = (folder for pattern in _DEVICE_LIBRARIES for folder in glob.glob(pattern))
+        named = (
+            [f"{glob.escape(root)}/amdgcn/bitcode"] if (root := environ.get("ROCM_PATH")) else []
+        )
+        patterns = (*named, *_DEVICE_LIBRARIES)
+        folders = (path for one in patterns for path in sorted(glob.glob(one), reverse=True))
         if not (libraries := next(folders, None)):
             return None
         # The libraries are bitcode, which Clang reads only from its own or an earlier version.
-        names = [f"{libraries}/../../llvm/bin/clang", *(f"clang-{n}" for n in range(30, 14, -1))]
+        # ROCm's `amdgcn` is a link, so the system would take `..` to another folder.
+        own = os.path.abspath(f"{libraries}/../../llvm/bin/clang")
+        names = [own, *(f"clang-{n}" for n in range(30, 14, -1))]
         found = (shutil.which(name, path=environ.get("PATH")) for name in (*names, "clang"))
         if not (clang := next(filter(None, found), None)):
             return None
         said = subprocess.run([clang, "--version"], capture_output=True, text=True, timeout=60)
-        isas = glob.glob(f"{libraries}/oclc_isa_version_*.bc")
-        targets = sorted("gfx" + path.rpartition("_")[2].removesuffix(".bc") for path in isas)
+        executable = os.path.realpath(clang)
+        # Clang fails if it finds a file of default options beside itself and cannot read it.
+        defaults = glob.glob(f"{glob.escape(os.path.dirname(executable))}/*.cfg")
         return OfflineCompiler(
-            os.path.realpath(clang),
+            executable,
             said.stdout.partition("\n")[0],
-            tuple(targets),
+            _targets(clang, libraries),
             (
                 *("-x", "cl", "-target", "amdgcn-amd-amdhsa", "-mcpu={target}", "-O3", "-c"),
                 *(f"--rocm-device-lib-path={libraries}", "-cl-kernel-arg-info", "{arguments}"),
-                *("program.cl", "-o", "program.bin"),
+                *("program.cl", "-o", OUTPUT),
             ),
-            (libraries,),
+            (libraries, *defaults),
         )
+
+
+def _targets(clang: str, libraries: str) -> tuple[str, ...]:
+    """The chips that both know. `gfx10-1-generic` is no chip, and needs a later code object."""
+    asked = [clang, "--target=amdgcn-amd-amdhsa", "-nogpulib", "--print-supported-cpus"]
+    said = subprocess.run(asked, capture_output=True, text=True, timeout=60)
+    chips = re.findall(r"(?m)^\s*gfx(\w+)$", said.stdout + said.stderr)
+    known = (chip for chip in chips if os.path.exists(f"{libraries}/oclc_isa_version_{chip}.bc"))
+    return tuple(sorted(f"gfx{chip}" for chip in known))
 
 
 def _kernels(code: bytes) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from clfarm.devices.drivers.intel import Intel
 from clfarm.programs.sizes import padded
-from clfarm_workers.drivers.plain import OfflineCompiler, Resources, Toolchain
+from clfarm_workers.drivers.plain import OUTPUT, OfflineCompiler, Resources, Toolchain
 
 _REGISTER_BYTES = 32
 
@@ -27,7 +27,7 @@ class IntelToolchain(Intel, Toolchain):
     readable = ("/usr/lib/llvm-*/lib", "/usr/local/lib/*.so*")
 
     def resources(self, log: str, code: bytes) -> dict[str, Resources]:
-        # A spill shows only in the log, counted in registers (ocloc 22.43).
+        # Before `.ze_info` had `spill_size`, only the log told, in registers (ocloc 22.43).
         warnings = re.findall(r"kernel (\w+) +compiled SIMD\d+ .* spilled around (\d+)", log)
         spilled = {name: int(registers) * _REGISTER_BYTES for name, registers in warnings}
         return {
@@ -61,7 +61,7 @@ class IntelToolchain(Intel, Toolchain):
             tuple(name for name in names if re.fullmatch(single, name)),
             (
                 *("compile", "-file", "program.cl", "-device", "{target}", "--format", "zebin"),
-                *("-output", "program.bin", "-output_no_suffix", "-options", "{options}"),
+                *("-output", OUTPUT, "-output_no_suffix", "-options", "{options}"),
             ),
             tuple(path for pattern in self.readable for path in glob.glob(pattern)),
         )
@@ -79,14 +79,14 @@ def _kernels(code: bytes) -> list[dict[str, Any]]:
     return []
 
 
-def _resources(kernel: dict[str, Any], spill_bytes: int) -> Resources:
+def _resources(kernel: dict[str, Any], logged_spill: int) -> Resources:
 
     execution = kernel.get("execution_env", {})
     required = execution.get("required_work_group_size")
     memory = kernel.get("per_thread_memory_buffers", ())
     return Resources(
         registers=int(execution["grf_count"]) if "grf_count" in execution else None,
-        spill_bytes=spill_bytes,
+        spill_bytes=int(execution.get("spill_size", logged_spill)),
         local_bytes=int(execution.get("slm_size", 0)),
         private_bytes=sum(int(buffer.get("size", 0)) for buffer in memory),
         required_size=padded(map(int, required)) if required else None,

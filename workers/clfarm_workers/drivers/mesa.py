@@ -38,7 +38,13 @@ class MesaToolchain(Mesa, Toolchain):
     cache_variables = ("MESA_SHADER_CACHE_DIR",)
     # Mesa 24.2 keeps its cache in one database unless told otherwise.
     child_variables = {"MESA_DISK_CACHE_MULTI_FILE": "1"}  # noqa: RUF012
-    readable = ("/usr/lib/clc", "/usr/lib64/clc", "share/clc", "/usr/share/drirc.d")
+    readable = (
+        *("/usr/lib/clc", "/usr/lib64/clc", "share/clc", "/usr/share/drirc.d"),
+        # Without this table of names, a Radeon has another name and so another fingerprint.
+        *("/usr/share/libdrm", "share/libdrm", "/opt/amdgpu/share/libdrm"),
+        # Clang's own headers, which Fedora keeps apart from its libraries.
+        *("/usr/lib*/clang", "/usr/lib*/llvm*/lib/clang", "lib/clang"),
+    )
     finishes_by_launch = True
     diagnostic_forms = (r"(?P<severity>)(?P<message>Unresolved external reference.*)",)
 

@@ -16,6 +16,9 @@ from clfarm_farm.builds.kernel import Kernel, Parameter
 if TYPE_CHECKING:
     import pyopencl as cl
 
+OUTPUT = "program.out"
+"""What an offline compiler writes. ocloc from 23.17 on adds `.bin` to most other names."""
+
 
 class Finished(NamedTuple):
     code: bytes
@@ -125,7 +128,7 @@ class OfflineCompiler(NamedTuple):
     version: str
     targets: tuple[str, ...]
     command: tuple[str, ...]
-    """Arguments that compile `program.cl` to `program.bin`.
+    """Arguments that compile `program.cl` to `OUTPUT`.
 
     `{target}` is filled in, `{options}` becomes the options as one item, and `{arguments}` as many.
     """

@@ -25,6 +25,7 @@ from clfarm_farm.backend.jobs import LEASE_SECONDS, Job
 from clfarm_workers.builder import capacity, probe
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import confinement
+from clfarm_workers.sandbox.allowed_paths import AllowedPaths
 from clfarm_workers.worker.device_workers import DeviceWorkers
 from clfarm_workers.worker.worker_config import WorkerConfig, file_states
 
@@ -41,6 +42,7 @@ class WorkerOptions:
     devices: Sequence[str] = ()
     driver_env: dict[str, str] = field(default_factory=dict)
     offline: bool = True
+    allowed: AllowedPaths | None = None
 
 
 def supervise(farm: Farm, choices: WorkerOptions) -> None:
@@ -95,7 +97,11 @@ class _DriverWatch:
     def survey(self) -> list[LocalDevice]:
         choices, before = self._choices, file_states(self._watched())
         survey = probe.find_devices(
-            os.environ, choices.driver_env, wanted=choices.devices, offline=choices.offline
+            os.environ,
+            choices.driver_env,
+            wanted=choices.devices,
+            offline=choices.offline,
+            allowed=choices.allowed,
         )
         for problem in survey.problems:
             _log.warning("%s", problem)

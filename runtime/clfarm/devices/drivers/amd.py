@@ -4,6 +4,13 @@ import re
 
 from clfarm.devices.drivers.plain import Driver
 
+# Where a path is known to start, it may have spaces.
+_PATH = (
+    r"""(?m:(?:^|(?<=^In file included from ))(?:/|\w:\\)[^\n:]*|(?<![^\s'"<(:=])[^\s'"<(:=]*)"""
+)
+WORK_FOLDER = rf"{_PATH}comgr-[\w-]+[/\\]"
+"""The compiler's own folder under TMPDIR: `comgr-1a2b3c`, and later `comgr-PID-0-1a2b3c`."""
+
 
 class Amd(Driver):
     name = "amd"
@@ -18,7 +25,7 @@ class Amd(Driver):
         "GPU_ENABLE_WAVE32_MODE",
         "GPU_ENABLE_WGP_MODE",
     )
-    source_names = (r"/tmp/comgr-\w+/input/CompileSource",)
+    source_names = (rf"{WORK_FOLDER}input[/\\]CompileSource",)
     offline_tool, offline_example = "clang and the ROCm device libraries", "gfx1030"
 
     def details(self, ip_version: str, extensions: str, compiler: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ from clfarm_workers import drivers
 from clfarm_workers.builder.child.compiling import refine
 from clfarm_workers.builder.child.device_query import TEST_KERNEL
 from clfarm_workers.builder.child.report_file import ReportFile
+from clfarm_workers.drivers.plain import OUTPUT
 from clfarm_workers.sandbox import process_tree
 from clfarm_workers.sandbox.messages import CODE, CompileOffline
 
@@ -32,7 +33,7 @@ def compile_program(task: CompileOffline, reporter: ReportFile) -> None:
     if ran.returncode:
         reporter.report.rejected = True
         return
-    code = Path("program.bin").read_bytes()
+    code = Path(OUTPUT).read_bytes()
     (reporter.folder / CODE).write_bytes(code)
     driver, log = drivers.named(task.module), ran.stdout.decode(errors="replace")
     kernels = [Kernel(name) for name in sorted(driver.resources(log, code))]
@@ -40,7 +41,7 @@ def compile_program(task: CompileOffline, reporter: ReportFile) -> None:
 
 
 def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[bytes]:
-    Path("program.bin").unlink(missing_ok=True)
+    Path(OUTPUT).unlink(missing_ok=True)
     Path("program.cl").write_bytes(given.source)
     options, own = os.fsdecode(given.options), ""
     if given.folder:
@@ -51,7 +52,7 @@ def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[byte
     except ValueError as error:
         return subprocess.CompletedProcess([], 1, f"error: bad options: {error}\n".encode())
     filled = {"{arguments}": arguments, "{options}": [options or " "]}
-    filled |= {name: [own + name] for name in ("program.cl", "program.bin")}
+    filled |= {name: [own + name] for name in ("program.cl", OUTPUT)}
     command = [task.compiler.executable]
     for word in task.compiler.command:
         command += filled.get(word, [word.replace("{target}", task.target)])
