@@ -14,6 +14,7 @@ import re
 import signal
 import time
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,7 @@ from clfarm_workers.drivers.plain import Compiled, Finished, Resources, Toolchai
 if TYPE_CHECKING:
     import pyopencl as cl
 
+_CACHE_FOLDER = f"MESA_SHADER_CACHE_DIR/{CACHE}"
 _DUMMY_BYTES = 2**20
 _LARGEST_ARGUMENT = 4096
 _STUCK_SECONDS = 30
@@ -55,7 +57,7 @@ class MesaToolchain(Mesa, Toolchain):
     def finish(self, compiled: Compiled) -> Finished:
         # Taken first, as a launch with made-up arguments may write anywhere.
         code = compiled.binary()
-        cache = compiled.caches / "MESA_SHADER_CACHE_DIR" / CACHE
+        cache = compiled.caches / _CACHE_FOLDER
         _refill_by_loading(compiled, code, cache)
         loaded = _entries(cache)
         entries, unlaunched, seconds = loaded, [], {}
@@ -80,6 +82,22 @@ class MesaToolchain(Mesa, Toolchain):
                 " here; if it is in a [[program]] of clfarm.toml, declare a trial for it"
             )
         return Finished(code, _pack(cache, entries), reason, tuple(unlaunched), seconds)
+
+    def collects_afresh(self, fingerprint: Fingerprint) -> bool:
+        # radeonsi makes machine code during a build and keeps it in memory, so a load in the same
+        # process writes no entry for it.
+        return fingerprint.fields["vendor"] == "AMD" and not fingerprint.device.startswith("zink")
+
+    def collect(self, extras: bytes, caches: Path, load: Callable[[], None]) -> bytes:
+        cache = caches / _CACHE_FOLDER
+        _await_rest()
+        before = _entries(cache)
+        load()
+        _await_rest()
+        shipped = set(zipfile.ZipFile(io.BytesIO(extras)).namelist()) if extras else set()
+        # A Rusticl that compiles only at a launch adds nothing here.
+        added = _entries(cache) - before - shipped
+        return _pack(cache, shipped | added) if added else b""
 
     def corrected(self, kernel: Kernel, limits: Limits) -> Resources:
         # Mesa 22.3 answers 32 for every kernel, though launches of the device's limit work.

@@ -106,6 +106,17 @@ class Toolchain(Driver):
     def finish(self, compiled: Compiled) -> Finished:
         return Finished(compiled.binary())
 
+    def collects_afresh(self, fingerprint: Fingerprint) -> bool:
+        """Whether `finish` must be followed by `collect`, in another child."""
+        return False
+
+    def collect(self, extras: bytes, caches: Path, load: Callable[[], None]) -> bytes:
+        """The extras that finish the binary, or nothing if `load` adds none to those of `finish`.
+
+        `load` loads it as an application would, in a child that has built nothing.
+        """
+        return b""
+
     def log_for_applications(self, log: str, options: bytes) -> str:
         """The log, less what `extra_options` and the driver's temporary files have added."""
         return log
