@@ -86,7 +86,8 @@ class MesaToolchain(Mesa, Toolchain):
     def collects_afresh(self, fingerprint: Fingerprint) -> bool:
         # radeonsi makes machine code during a build and keeps it in memory, so a load in the same
         # process writes no entry for it.
-        return fingerprint.fields["vendor"] == "AMD" and not fingerprint.device.startswith("zink")
+        amd = fingerprint.fields.get("vendor") == "AMD"
+        return amd and not fingerprint.device.startswith("zink")
 
     def collect(self, extras: bytes, caches: Path, load: Callable[[], None]) -> bytes:
         cache = caches / _CACHE_FOLDER
