@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 LocalSizes = dict[str, set[tuple[int, int, int]]]
 
@@ -38,10 +39,7 @@ class Driver:
 
     def heeds(self, variable: str, *, gpu: bool = True) -> bool:
         names = self.code_variables + self.gpu_variables if gpu else self.code_variables
-        return any(
-            variable.startswith(name[:-1]) if name.endswith("*") else variable == name
-            for name in names
-        )
+        return variable in names or variable.startswith(_prefixes(names))
 
     def device_name(self, reported: str, driver_version: str) -> str:
         """The device's name without whatever differs between like machines."""
@@ -82,3 +80,8 @@ class Driver:
         It is how a recording learns the sizes that an application left to the driver.
         """
         return {}
+
+
+@cache
+def _prefixes(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name[:-1] for name in names if name.endswith("*"))
