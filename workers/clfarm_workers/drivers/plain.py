@@ -16,6 +16,9 @@ from clfarm_farm.builds.kernel import Kernel, Parameter
 if TYPE_CHECKING:
     import pyopencl as cl
 
+OUTPUT = "program.out"
+"""What an offline compiler writes. ocloc from 23.17 on adds `.bin` to most other names."""
+
 
 class Finished(NamedTuple):
     code: bytes
@@ -103,6 +106,17 @@ class Toolchain(Driver):
     def finish(self, compiled: Compiled) -> Finished:
         return Finished(compiled.binary())
 
+    def collects_afresh(self, fingerprint: Fingerprint) -> bool:
+        """Whether `finish` must be followed by `collect`, in another child."""
+        return False
+
+    def collect(self, extras: bytes, caches: Path, load: Callable[[], None]) -> bytes:
+        """The extras that finish the binary, or nothing if `load` adds none to those of `finish`.
+
+        `load` loads it as an application would, in a child that has built nothing.
+        """
+        return b""
+
     def log_for_applications(self, log: str, options: bytes) -> str:
         """The log, less what `extra_options` and the driver's temporary files have added."""
         return log
@@ -125,7 +139,7 @@ class OfflineCompiler(NamedTuple):
     version: str
     targets: tuple[str, ...]
     command: tuple[str, ...]
-    """Arguments that compile `program.cl` to `program.bin`.
+    """Arguments that compile `program.cl` to `OUTPUT`.
 
     `{target}` is filled in, `{options}` becomes the options as one item, and `{arguments}` as many.
     """

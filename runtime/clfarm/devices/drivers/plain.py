@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 LocalSizes = dict[str, set[tuple[int, int, int]]]
 
@@ -15,6 +16,8 @@ class Driver:
 
     code_variables: tuple[str, ...] = ()
     """Variables that change the generated code; a final `*` stands for any ending."""
+    gpu_variables: tuple[str, ...] = ()
+    """More of those, which only its GPUs read."""
     keeps_cache = False
     """Whether the driver itself saves an application its second compile."""
     specialises = False
@@ -34,15 +37,17 @@ class Driver:
     offline_tool = offline_example = ""
     """What a worker must install in order to build with no card, and one such target."""
 
-    def heeds(self, variable: str) -> bool:
-        return any(
-            variable.startswith(name[:-1]) if name.endswith("*") else variable == name
-            for name in self.code_variables
-        )
+    def heeds(self, variable: str, *, gpu: bool = True) -> bool:
+        names = self.code_variables + self.gpu_variables if gpu else self.code_variables
+        return variable in names or variable.startswith(_prefixes(names))
 
-    def device_name(self, reported: str) -> str:
+    def device_name(self, reported: str, driver_version: str) -> str:
         """The device's name without whatever differs between like machines."""
         return reported
+
+    def details(self, ip_version: str, extensions: str, compiler: str) -> dict[str, str]:
+        """More fields for a GPU's fingerprint, from what `gpu_details` has found."""
+        return {}
 
     def model(self, device: str) -> str:
         """The part of a device's name that an upgrade of the driver leaves alone."""
@@ -75,3 +80,8 @@ class Driver:
         It is how a recording learns the sizes that an application left to the driver.
         """
         return {}
+
+
+@cache
+def _prefixes(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name[:-1] for name in names if name.endswith("*"))
