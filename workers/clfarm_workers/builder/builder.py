@@ -30,7 +30,7 @@ from clfarm_workers.builder.child_runner import ChildRunner, Product, Quiet
 from clfarm_workers.builder.load_check import Doubt
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import exit_reason, messages
-from clfarm_workers.sandbox.forkserver import Forkserver
+from clfarm_workers.sandbox.forkserver import Forkserver, Outcome
 
 _MOST_PATIENCE_SECONDS = 120.0
 # Drivers cannot be given every name, such as one with a space. This one starts at a child's own
@@ -157,6 +157,9 @@ class _Work:
                 died = Doubt(exit_reason.explain(compiled), "interrupted")
                 return self.cold_build(trials=trials, fallback=died)
             return runner.died(build, compiled)
+        afresh = can_fall_back and driver.collects_afresh(local.device.fingerprint)
+        if afresh and report.kernels and (failure := self._collect(compiled)):
+            return self.cold_build(trials=trials, fallback=failure)
         if (whole := runner.with_binary(build, compiled)).binary is None:
             return whole
         code = runner.blobs[whole.binary]
@@ -188,6 +191,19 @@ class _Work:
         if checked is None:
             return replace(build, status="crashed", phase="load", message=doubt and doubt.text)
         return checked
+
+    def _collect(self, compiled: Outcome) -> Doubt | None:
+        """Complete the extras in a fresh child."""
+        runner = self.runner
+        loadable = messages.Loadable(str(compiled.folder), self.input.options, executable=True)
+        task = messages.Collect(runner.local.device.fingerprint.id, loadable)
+        child = runner.run(task, runner.job.terms.timeout, [compiled.folder])
+        if not child.report.done:
+            return Doubt(exit_reason.explain(child), "interrupted")
+        if extras := child.read(messages.EXTRAS, messages.MOST_BINARY_BYTES + 1):
+            (compiled.folder / messages.EXTRAS).write_bytes(extras)
+            compiled.report.unfinished, compiled.report.unlaunched = None, ()
+        return None
 
 
 def _source_of(snapshot: Snapshot, place: int) -> int:

@@ -69,6 +69,13 @@ class Load(_Task, frozen=True):
     trials: tuple[Trial, ...] = ()
 
 
+class Collect(_Task, frozen=True):
+    """Load the binary that another child left, for the extras that this makes."""
+
+    fingerprint: str
+    loadable: Loadable
+
+
 class CompileOffline(_Task, frozen=True):
     module: str
     compiler: OfflineCompiler
@@ -86,7 +93,7 @@ class Assemble(_Task, frozen=True):
     limits: Limits | None
 
 
-Task = ListDevices | Prove | Compile | Load | CompileOffline | Assemble
+Task = ListDevices | Prove | Compile | Load | Collect | CompileOffline | Assemble
 
 
 class Order(msgspec.Struct, frozen=True):

@@ -3,11 +3,12 @@
 import importlib
 from pathlib import Path
 
-from clfarm_workers.builder.child import assembling, compiling, device_query, offline
+from clfarm_workers.builder.child import assembling, collecting, compiling, device_query, offline
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.sandbox.confinement import confine
 from clfarm_workers.sandbox.messages import (
     Assemble,
+    Collect,
     Compile,
     CompileOffline,
     ListDevices,
@@ -37,6 +38,8 @@ def run(order: Order) -> None:
                 compiling.compile_program(task, order.device_lock, reporter)
             case Load():
                 compiling.load_program(task, order.device_lock, reporter)
+            case Collect():
+                collecting.collect_extras(task.fingerprint, task.loadable, reporter)
             case CompileOffline():
                 offline.compile_program(task, reporter)
             case Assemble():
