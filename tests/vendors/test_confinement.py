@@ -10,7 +10,7 @@ from clfarm_workers.local import connect
 from clfarm_workers.sandbox import landlock
 from clfarm_workers.sandbox.allowed_paths import AllowedPaths
 from clfarm_workers.worker import log_format, supervisor
-from tests.vendors.shim import INTEL, RADEON, shim
+from tests.support.shim import INTEL, RADEON, shim
 
 NAMES = "/usr/share/libdrm/amdgpu.ids"
 

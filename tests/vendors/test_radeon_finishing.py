@@ -12,7 +12,7 @@ from clfarm_workers.builder import probe
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.sandbox.forkserver import Forkserver
 from tests.support.kernels import writes
-from tests.vendors.shim import RADEON, shim
+from tests.support.shim import RADEON, shim
 from tests.workers.builder.machine import build
 
 

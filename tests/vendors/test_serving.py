@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from tests.support.kernels import writes
+from tests.support.shim import AMD, INTEL, shim
 from tests.support.user import User
-from tests.vendors.shim import AMD, INTEL, shim
 
 # One process takes every route, as each start costs more than all of its builds.
 APPLICATION = """

@@ -42,7 +42,7 @@ def print_reach(published: Publication) -> None:
     say("\nIt reaches:")
     for one in reach_of(published.listed):
         lacks = f", less {count(one.lacking, 'program')}" if one.lacking else ""
-        say(one_line(f"  {one.family or one.device}: {one.description}{lacks}"))
+        say(one_line(f"  {one.description}{f' ({one.family})' if one.family else ''}{lacks}"))
 
 
 def print_releases(records: Sequence[ReleaseRecord], *, as_json: bool) -> None:

@@ -135,7 +135,7 @@ class Fleet:
         members = [member for member in self.members() if not member.device.fingerprint.offline]
         members = [member for member in members if member.expected] or members
         # The oldest architecture's front end uses nothing that a later one lacks.
-        members.sort(key=lambda m: (not m.workers, len(name := m.device.family or ""), name))
+        members.sort(key=lambda m: (not m.workers, m.device.claim.order if m.device.claim else ()))
         builders = [member.device for member in members]
         found = (one for text in texts for one in family_targets(builders, text))
         return list({one.fingerprint.id: one for one in found}.values())

@@ -24,7 +24,7 @@ def family_targets(devices: Sequence[Device], text: str) -> list[Device]:
     builders = [one for one in devices if one.fingerprint.driver.name == module]
     found: dict[object, Device] = {}
     for device in builders:
-        own = [] if not device.family or device.family in device.families else [device]
+        own = [device] if device.families and device.family not in device.families else []
         for target in (*map(device.for_family, device.families), *own):
             found.setdefault(_identity(target), target)
     if chosen := [one for one in found.values() if not variant or one.family == text]:
@@ -33,8 +33,8 @@ def family_targets(devices: Sequence[Device], text: str) -> list[Device]:
         raise FarmError(f"no worker can build for {text}", f"choose one of {', '.join(known)}")
     if builders:
         raise FarmError(
-            f"the farm's {module} workers build for no family",
-            "upgrade clfarm on one; PoCL must be a distribution's build for x86-64",
+            f"the farm's {module} workers build for no other family",
+            "upgrade clfarm on one, or see its log; PoCL must be a distribution's build for x86-64",
         )
     raise FarmError(
         f"family {text} needs a worker with that driver, and the farm has none",

@@ -48,6 +48,11 @@ class Family(NamedTuple):
         return self.rules.rank(self.name, self.built_for.fields, own)
 
     @property
+    def order(self) -> tuple[str, int]:
+        """By driver, and from the oldest hardware on."""
+        return self.name.partition(":")[0], (*self.rules.names, self.name).index(self.name)
+
+    @property
     def reach(self) -> str:
         return self.rules.reach(self.name, self.built_for.fields)
 

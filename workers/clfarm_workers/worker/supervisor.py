@@ -17,7 +17,7 @@ from pathlib import Path
 
 from clfarm import settings
 from clfarm.devices.icd import icd_files
-from clfarm.errors import FarmError
+from clfarm.errors import FarmError, InputError
 from clfarm.files import FileLock
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import Worker
@@ -108,7 +108,7 @@ class _DriverWatch:
             _log.warning("%s", problem)
         # A machine with only offline compilers is a worker if it was started to be one.
         local_devices = survey.local_devices if survey.devices or choices.devices else []
-        local_devices = list(map(with_routes, local_devices))
+        local_devices = list(map(_with_families, local_devices))
         self._files |= {path for local in local_devices for path in local.files}
         # A file that changed during the survey then calls for another.
         self._states = file_states(self._watched()) | before
@@ -123,6 +123,14 @@ class _DriverWatch:
 
     def _watched(self) -> set[str]:
         return {*icd_files(os.environ), *self._files}
+
+
+def _with_families(local: LocalDevice) -> LocalDevice:
+    try:
+        return with_routes(local)
+    except InputError as error:
+        _log.warning("%s builds for no other family: %s", local.device.title, error)
+        return local
 
 
 def _config(

@@ -14,6 +14,8 @@ Fields = Mapping[str, str]
 
 
 class FamilyRules(ABC):
+    names: tuple[str, ...]
+    """Those that a farm can build for, from the oldest hardware on."""
     cache_variables: tuple[str, ...] = ()
     """A check gets an empty folder for each, where the driver's cache could hide a bad binary."""
 

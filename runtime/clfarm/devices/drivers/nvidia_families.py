@@ -40,6 +40,8 @@ _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
 
 
 class NvidiaFamilies(FamilyRules):
+    names = tuple(f"nvidia:sm_{number}" for number in ARCHITECTURES)
+
     def name(self, here: Fields, device: cl.Device | None = None) -> str | None:
         if device is None:
             return None

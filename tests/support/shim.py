@@ -1,4 +1,4 @@
-"""Compiling shim_driver.c, which makes one of this machine's drivers look like a vendor's GPU."""
+"""Compiling shim_driver.c, which makes one of this machine's drivers look like another."""
 
 import json
 import shutil

@@ -1,5 +1,5 @@
-/* What no driver here is: one for an Intel or AMD GPU. It passes every call to the driver REAL, and
- * changes the answers that its other macros name. */
+/* What no driver here is: one for another vendor's GPU, another CPU or another version. It passes
+ * every call to the driver REAL, and changes what its other macros and SHIM_ variables name. */
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
@@ -30,15 +30,22 @@ static cl_int answer(const void *value, size_t size, size_t room, void *out, siz
 #define ANSWER_TEXT(text) answer(text, strlen(text) + 1, room, out, size)
 
 static cl_int platform_info(cl_platform_id of, cl_uint name, size_t room, void *out, size_t *size) {
+#ifdef PLATFORM
     if (name == CL_PLATFORM_NAME) return ANSWER_TEXT(PLATFORM);
+#endif
     return real.clGetPlatformInfo(of, name, room, out, size);
 }
 
 static cl_int device_info(cl_device_id of, cl_uint name, size_t room, void *out, size_t *size) {
+    const char *device = getenv("SHIM_DEVICE"), *driver = getenv("SHIM_DRIVER");
+    if (name == CL_DEVICE_NAME && device) return ANSWER_TEXT(device);
+    if (name == CL_DRIVER_VERSION && driver) return ANSWER_TEXT(driver);
+#ifdef DEVICE
     const cl_device_type type = CL_DEVICE_TYPE_GPU;
     if (name == CL_DEVICE_TYPE) return answer(&type, sizeof type, room, out, size);
     if (name == CL_DEVICE_NAME) return ANSWER_TEXT(DEVICE);
     if (name == CL_DEVICE_VENDOR) return ANSWER_TEXT(VENDOR);
+#endif
 #ifdef CHIP
     const cl_uint chip = CHIP + !!getenv("SHIM_OTHER_CHIP");
     if (name == CL_DEVICE_IP_VERSION_INTEL) return answer(&chip, sizeof chip, room, out, size);
@@ -64,6 +71,11 @@ static cl_int build_info(cl_program of, cl_device_id device, cl_uint name, size_
 /* Only a process's first build of the kernel ENTRY_FOR writes its cache entry. */
 static cl_int build(cl_program program, cl_uint count, const cl_device_id *devices,
                     const char *options, void (*notify)(cl_program, void *), void *data) {
+    char longer[4096];
+    if (getenv("SHIM_DEFINES")) {
+        snprintf(longer, sizeof longer, "%s %s", getenv("SHIM_DEFINES"), options ? options : "");
+        options = longer;
+    }
     cl_int status = real.clBuildProgram(program, count, devices, options, notify, data);
 #ifdef ENTRY_FOR
     static int in_memory;
