@@ -1,7 +1,6 @@
 """From `clfarm publish` on a real farm to an application that compiles nothing."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from clfarm_farm.releases.signing_key import SigningKey
 from clfarm_workers.local.state import FarmFolder
 from tests.support import drivers
 from tests.support.farm import Cluster
-from tests.support.release import serve
+from tests.support.release import customer, publish, serve
 from tests.support.user import User
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -28,20 +27,6 @@ INSTALL = ("install", "--lock", "clfarm.lock")
 
 def kernel(value):
     return f"kernel void k(global int *o) {{ o[0] = {value}; }}\n"
-
-
-def publish(user, *arguments, to="../site", **options):
-    url = ("--url", user.root / "site", "--device", user.driver)
-    if options.get("status"):
-        return user.clfarm("publish", "--to", to, *url, *arguments, **options).stderr
-    return user.json("publish", "--to", to, *url, *arguments, **options)
-
-
-def customer(user, *shipped):
-    """Someone with no farm and an empty home, who has the lock and these files."""
-    other = User(user.root / f"customer-{os.urandom(4).hex()}", {"no_proxy": "127.0.0.1"})
-    other.write({name: (user.folder / name).read_bytes() for name in ("clfarm.lock", *shipped)})
-    return other.use(user.driver)
 
 
 def files(folder):

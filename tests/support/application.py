@@ -37,7 +37,7 @@ for device in context.devices:
     cl.enqueue_copy(queue, out, buffer)
     values.append(int(out[0]))
     compiled += len(machine_code() - before)
-lookups = [lookup._asdict() for lookup in clfarm.lookups()]
+lookups = [lookup._asdict() | lookup.details for lookup in clfarm.lookups()]
 last = lookups[-1]
 print(
     json.dumps(

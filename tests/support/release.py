@@ -14,6 +14,7 @@ from clfarm.programs.summary import Summary
 from clfarm_farm.releases.destination import open_destination
 from clfarm_farm.releases.signing_key import SigningKey
 from clfarm_farm.releases.writer import Writer
+from tests.support.user import User
 
 CARD = Fingerprint({"platform": "Vendor", "device": "Card", "driver": "1.0"})
 
@@ -92,3 +93,17 @@ def serve(folder, tls=None):
         finally:
             server.stopping.set()
             server.shutdown()
+
+
+def publish(user, *arguments, to="../site", device=None, **options):
+    url = ("--url", user.root / "site", "--device", device or user.driver)
+    if options.get("status"):
+        return user.clfarm("publish", "--to", to, *url, *arguments, **options).stderr
+    return user.json("publish", "--to", to, *url, *arguments, **options)
+
+
+def customer(user, *shipped):
+    """Someone with no farm and an empty home, who has the lock and these files."""
+    other = User(user.root / f"customer-{os.urandom(4).hex()}", {"no_proxy": "127.0.0.1"})
+    other.write({name: (user.folder / name).read_bytes() for name in ("clfarm.lock", *shipped)})
+    return other.use(user.driver)
