@@ -56,9 +56,7 @@ def measure_builds(cluster: Cluster, user: User, runs: int) -> None:
     for _ in range(runs):
         own, bare = bench.timed(user, *submit), bench.timed(user, *xargs)
         turns.append((bench.timed(user, *submit, "--family", "nvidia"), own + bare))
-        print(
-            f"own card {own:.1f} s, ptxas {bare:.1f} s, all {turns[-1][0]:.1f} s", file=sys.stderr
-        )
+        print(f"own {own:.1f} s, ptxas {bare:.1f} s, all {turns[-1][0]:.1f} s", file=sys.stderr)
     what = f"every family / (own card + ptxas), {default_jobs()} at once"
     bench.print_ratio(what, *zip(*turns, strict=True), "at most 1.3")
 
@@ -74,9 +72,8 @@ def _assembler_commands(cluster: Cluster, user: User) -> Path:
         intermediate = farm.read(build, build.intermediate)
         for family, route in routes.items():
             command, text = driver.assembly(intermediate, family, route)
-            (folder := Path(tempfile.mkdtemp(dir=user.root))).joinpath("program.in").write_bytes(
-                text
-            )
+            folder = Path(tempfile.mkdtemp(dir=user.root))
+            (folder / "program.in").write_bytes(text)
             commands.append((len(text), shlex.join(["-C", str(folder), *command])))
     user.write({"commands": "".join(f"{line}\n" for _, line in sorted(commands, reverse=True))})
     return user.folder / "commands"
@@ -102,9 +99,8 @@ arguments = [{_IMAGES}, {values}]
         result = user.json("submit", "--rebuild", "--family", device.family, status=None)
         for build in result["builds"]:
             for trial in build["trials"]:
-                trials.setdefault(trial["kernel"], {}).setdefault(build["for_family"], []).append(
-                    trial
-                )
+                both = trials.setdefault(trial["kernel"], {True: [], False: []})
+                both[build["for_family"]].append(trial)
     print(f"Kernel time, {device.families[device.family]} / the driver's own assembler")
     for kernel, both in trials.items():
         outputs = {str(trial["outputs"]) for found in both.values() for trial in found}

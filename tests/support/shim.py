@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import drivers
 
+_SOURCE = Path(__file__).with_name("shim_driver.c")
 INTEL = {"PLATFORM": "Intel(R) OpenCL Graphics", "VENDOR": "Intel", "DEVICE": "Intel(R) Graphics"}
 AMD = {"PLATFORM": "AMD Accelerated Parallel Processing", "VENDOR": "AMD", "DEVICE": "gfx1030"}
 RADEON = {
@@ -18,7 +19,7 @@ RADEON = {
 }
 
 
-def shim(folder, real, **macros):
+def shim(folder, real, source=_SOURCE, **macros):
     """The variables that make a process see this driver alone."""
     drivers.need(real)
     if not (shutil.which("cc") and Path("/usr/include/CL/cl_icd.h").exists()):
@@ -27,7 +28,7 @@ def shim(folder, real, **macros):
     (own := folder / "shim").mkdir()
     macros["REAL"] = drivers.library(real)
     defines = [f"-D{name}={json.dumps(value, default=str)}" for name, value in macros.items()]
-    source, library = Path(__file__).with_name("shim_driver.c"), own / "libshim.so"
+    library = own / "libshim.so"
     subprocess.run(["cc", "-shared", "-fPIC", *defines, source, "-ldl", "-o", library], check=True)
     (own / "shim.icd").write_text(f"{library}\n")
     return {"OCL_ICD_VENDORS": str(own), "RUSTICL_ENABLE": "llvmpipe"}

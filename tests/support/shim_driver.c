@@ -91,6 +91,10 @@ static cl_int build(cl_program program, cl_uint count, const cl_device_id *devic
     return status;
 }
 
+#ifdef STAND_IN
+static void stand_in(cl_icd_dispatch *table);
+#endif
+
 static cl_int platforms(cl_uint room, cl_platform_id *out, cl_uint *count) {
     clIcdGetPlatformIDsKHR_fn list = real_function("clIcdGetPlatformIDsKHR");
     cl_platform_id platform;
@@ -104,6 +108,9 @@ static cl_int platforms(cl_uint room, cl_platform_id *out, cl_uint *count) {
         table->clCreateProgramWithBinary = create;
         table->clGetProgramBuildInfo = build_info;
         table->clBuildProgram = build;
+#ifdef STAND_IN
+        stand_in(table);
+#endif
 #ifdef LOADS
         dlopen(LOADS, RTLD_NOW);
 #endif

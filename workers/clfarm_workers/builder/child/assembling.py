@@ -12,7 +12,7 @@ from clfarm_workers import drivers
 from clfarm_workers.builder.child.compiling import described
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.sandbox import process_tree
-from clfarm_workers.sandbox.messages import CODE, Assemble
+from clfarm_workers.sandbox.messages import CODE, EXTRAS, Assemble
 
 
 def assemble(task: Assemble, reporter: ReportFile) -> None:
@@ -32,6 +32,7 @@ def assemble(task: Assemble, reporter: ReportFile) -> None:
         reporter.report.rejected = True
         return
     code = Path("program.out").rename(reporter.folder / CODE).read_bytes()
+    (reporter.folder / EXTRAS).touch()
     kernels = [
         Kernel(kernel.name, required_size=kernel.required_size, arguments=kernel.arguments)
         for kernel in task.kernels
