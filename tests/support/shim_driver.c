@@ -40,6 +40,9 @@ static cl_int device_info(cl_device_id of, cl_uint name, size_t room, void *out,
     const char *device = getenv("SHIM_DEVICE"), *driver = getenv("SHIM_DRIVER");
     if (name == CL_DEVICE_NAME && device) return ANSWER_TEXT(device);
     if (name == CL_DRIVER_VERSION && driver) return ANSWER_TEXT(driver);
+#ifdef CPU
+    if (name == CL_DEVICE_NAME) return ANSWER_TEXT(CPU);
+#endif
 #ifdef DEVICE
     const cl_device_type type = CL_DEVICE_TYPE_GPU;
     if (name == CL_DEVICE_TYPE) return answer(&type, sizeof type, room, out, size);
@@ -122,5 +125,7 @@ static cl_int platforms(cl_uint room, cl_platform_id *out, cl_uint *count) {
 }
 
 void *clGetExtensionFunctionAddress(const char *name) {
+    /* ocl-icd wants this from a driver, and NVIDIA's only exports it. */
+    if (!strcmp(name, "clGetPlatformInfo")) return (void *)platform_info;
     return strcmp(name, "clIcdGetPlatformIDsKHR") ? real_function(name) : (void *)platforms;
 }

@@ -64,6 +64,11 @@ class Device(Record, frozen=True):
         return Family(self.family, self.fingerprint) if self.family else None
 
     @property
+    def assembles(self) -> bool:
+        """Whether its families are assembled from its own builds."""
+        return any(self.families.values())
+
+    @property
     def with_families(self) -> list[Device]:
         return [self, *map(self.for_family, self.families)]
 

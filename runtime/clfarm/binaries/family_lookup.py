@@ -51,7 +51,9 @@ def look_in_families(
             if found and not isinstance(found, Miss):
                 return FamilyAnswer(found, family.name)
             first = first or (found and FamilyAnswer(found, family.name))
-    return first or FamilyAnswer(remark=why_none(families, here, own))
+    # The miss's own reason names a variable that a real device's binaries were built without.
+    told = all(one.differing_variable(here) and not one.built_for.is_family for one in families)
+    return first or FamilyAnswer(remark="" if told else why_none(families, here, own))
 
 
 def _identify(

@@ -42,7 +42,16 @@ class Family(NamedTuple):
     def obstacle(self, here: Fingerprint) -> str | None:
         """Why it cannot serve a device of the same driver module, whatever that one's family."""
         need = self.rules.obstacle(self.name, self.built_for.fields, here.fields)
+        if not need and (variable := self.differing_variable(here)):
+            need = f"{variable} as it was on the worker"
         return need and f"family {self.name} needs {need}"
+
+    def differing_variable(self, here: Fingerprint) -> str | None:
+        """One that changes the code, and does more than choose the family."""
+        then, now = (Fingerprint(self.rules.shared(one.fields)) for one in (self.built_for, here))
+        return min(
+            (name for name, _ in then.variables.items() ^ now.variables.items()), default=None
+        )
 
     def rank(self, own: str) -> tuple[int, ...] | None:
         return self.rules.rank(self.name, self.built_for.fields, own)

@@ -150,6 +150,9 @@ class Offered(NamedTuple):
     def items(self, fingerprint):
         return [Item("k", self.program_id, lambda: self.offer)]
 
+    def claim(self, fingerprint):
+        return None
+
     def close(self):
         pass
 

@@ -108,7 +108,7 @@ def test_the_proxy_variables_are_heeded(release, server, monkeypatch, tmp_path):
         assert not server.requests
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         assert installed(release, dest=tmp_path / "b") == 3
-        assert len(server.requests) == len(proxy.requests) == 5
+        assert len(server.requests) == len(proxy.requests) == 6
 
 
 def test_https_needs_a_certificate_that_the_settings_trust(release, monkeypatch, tmp_path):

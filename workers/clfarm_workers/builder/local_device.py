@@ -11,7 +11,7 @@ from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
 from clfarm_workers.drivers.family_toolchain import Route
 from clfarm_workers.drivers.plain import OfflineCompiler
-from clfarm_workers.sandbox.messages import Compile, Load, Order, Task
+from clfarm_workers.sandbox.messages import Assemble, Compile, Load, Order, Task
 
 
 class Setup(msgspec.Struct, frozen=True):
@@ -36,6 +36,8 @@ class Setup(msgspec.Struct, frozen=True):
     ) -> Order:
         """An order with a new folder under `scratch`, where every cache is empty."""
         folder = Path(tempfile.mkdtemp(prefix="child-", dir=scratch))
+        if isinstance(task, Assemble):
+            return self._without_driver(task, folder, timeout, memory, inputs)
         caches = [name for driver in drivers.ALL for name in driver.cache_variables]
         places = {name: folder / "caches" / name for name in (*caches, "XDG_CACHE_HOME", "HOME")}
         places |= {
@@ -61,6 +63,23 @@ class Setup(msgspec.Struct, frozen=True):
             # Each launch has a limit of its own; this one is for a child that escapes it.
             sum(3 * trial.timeout + 60 for trial in trials),
             memory,
+        )
+
+    def _without_driver(
+        self, task: Task, folder: Path, timeout: float, memory: int, inputs: Sequence[Path]
+    ) -> Order:
+        return Order(
+            task,
+            str(folder),
+            environment={"PWD": str(folder), "TMPDIR": str(folder)},
+            readable=(*(self.readable or ()), *map(str, inputs)),
+            device_files=(),
+            sockets=False,
+            imports=(),
+            device_lock=None,
+            timeout=timeout,
+            trial_timeout=0,
+            memory=memory,
         )
 
 

@@ -62,7 +62,7 @@ class Attempt:
         try:
             job = self._job()
             # The jobs that assemble this program for families wait for what its front end makes.
-            is_front_end = not job.family and any(self._config.local.device.families.values())
+            is_front_end = not job.family and self._config.local.device.assembles
             alone = self._compilation.exclusive(job.program_id)
             with alone if is_front_end else contextlib.nullcontext():
                 self._carry_out(job)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import threading
 import time
 import weakref
@@ -29,6 +30,8 @@ _log = logging.getLogger("clfarm")
 
 # Long enough for the jobs of a program's other families, which are next in the queue.
 _FRONT_END_SECONDS = 60.0
+# How soon a build notices that the bucket has lost its self-test.
+_SELF_TEST_SECONDS = 60.0
 _POLL_SECONDS = 0.1
 
 
@@ -45,7 +48,8 @@ class SharedWork:
 
     described: set[str] = field(default_factory=set)
     """The fingerprints whose device record is in the bucket."""
-    self_tested: set[str] = field(default_factory=set)
+    self_tested: dict[str, float] = field(default_factory=dict)
+    """When each fingerprint's self-test was last found in the bucket, or tried."""
     front_ends: dict[object, tuple[float, Product]] = field(default_factory=dict)
     locks: weakref.WeakValueDictionary[str, _Lock] = field(
         default_factory=weakref.WeakValueDictionary
@@ -73,7 +77,7 @@ class Compilation:
         product = self._make(job, lambda: self.persist(lambda: store.snapshot(job.program_id)))
         product = product._replace(build=replace(product.build, beside=self.beside))
         if product.build.macros is not None and product.build.conclusive:
-            self._provide_self_test(device, again=job.terms.fresh)
+            self._provide_self_test(device)
         return product
 
     def watch_others(self) -> None:
@@ -139,12 +143,13 @@ class Compilation:
             return Product(build, blobs)
         return None
 
-    def _provide_self_test(self, device: Device, *, again: bool) -> None:
+    def _provide_self_test(self, device: Device) -> None:
         """It is there before the first build that needs it is indexed."""
         store, fingerprint_id = self.farm.store, device.fingerprint.id
-        if fingerprint_id in self.shared.self_tested and not again:
-            return
+        tested = self.shared.self_tested
         with self.exclusive(fingerprint_id):
+            if time.monotonic() < tested.get(fingerprint_id, -math.inf) + _SELF_TEST_SECONDS:
+                return
             if not self.persist(lambda: store.self_test(device)):
                 product = self._make(self_test_job(device), self_test_program)
                 if product.build.status == "ok":
@@ -153,4 +158,4 @@ class Compilation:
                     build = product.build
                     why = build.message or next(iter(build.diagnostics), build).message
                     _log.warning("%s serves no family: its self-test fails: %s", device.title, why)
-            self.shared.self_tested.add(fingerprint_id)
+            tested[fingerprint_id] = time.monotonic()

@@ -50,5 +50,10 @@ class WorkerConfig(msgspec.Struct, frozen=True):
 
     @property
     def threads(self) -> int:
-        """More than the slots, so that one build compiles while another uploads."""
+        """More than the slots, so that one build compiles while another uploads.
+
+        An assembler's job is mostly spent without a slot, waiting for its front end or uploading.
+        """
+        if self.local.device.assembles:
+            return 3 * self.slots
         return self.slots + 1 + self.slots // 4

@@ -29,7 +29,7 @@ class FamilyRules(ABC):
 
     @abstractmethod
     def obstacle(self, name: str, built: Fields, here: Fields) -> str | None:
-        """What the family needs, if the two fingerprints show that this device lacks it."""
+        """What the family needs, apart from variables, that this device's fingerprint lacks."""
 
     def rank(self, name: str, built: Fields, own: str) -> tuple[int, ...] | None:
         """The lowest is best. None if its binaries do not run on a device of the family `own`."""

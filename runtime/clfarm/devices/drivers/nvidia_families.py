@@ -48,16 +48,14 @@ class NvidiaFamilies(FamilyRules):
         return f"nvidia:sm_{device.compute_capability_major_nv}{device.compute_capability_minor_nv}"
 
     def shared(self, builder: Fields) -> dict[str, str]:
-        kept = ("platform", "vendor", "driver", "system", *_variables(builder))
-        return {name: builder[name] for name in kept}
+        kept = ("platform", "vendor", "driver", "system")
+        return {name: builder[name] for name in builder if name in kept or name.startswith("env:")}
 
     def obstacle(self, name: str, built: Fields, here: Fields) -> str | None:
         if _number(here.get("driver", "")) < (first := _first_driver(name, built)):
             return f"driver {first} or later, and this is {here.get('driver')}"
         if built.get("system") != here.get("system"):
             return f"the system {built.get('system')}"
-        if differing := sorted(_variables(built).items() ^ _variables(here).items()):
-            return f"{differing[0][0][4:]} as it was on the worker"
         return None
 
     def rank(self, name: str, built: Fields, own: str) -> tuple[int, ...] | None:
@@ -87,7 +85,3 @@ def _first_driver(name: str, built: Fields) -> int:
 def _number(text: str) -> int:
     match = re.search(r"\d{1,9}", text)
     return int(match[0]) if match else 0
-
-
-def _variables(fields: Fields) -> dict[str, str]:
-    return {name: value for name, value in fields.items() if name.startswith("env:")}

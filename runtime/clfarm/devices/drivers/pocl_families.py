@@ -63,9 +63,6 @@ class PoclFamilies(FamilyRules):
             return f"the same package of {_package(built)}, and this is {_package(here)}"
         if then["target"] != now["target"]:
             return f"a device of the kind {then['target']}"
-        if then != now:
-            differing = sorted(field[4:] for field, _ in then.items() ^ now.items())
-            return f"{differing[0]} as it was on the worker"
         return None
 
     def reach(self, name: str, built: Fields) -> str:
