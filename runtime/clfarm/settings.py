@@ -95,7 +95,7 @@ def home() -> Path:
 
 
 def tools() -> Path:
-    """The folder of the downloaded servers and driver."""
+    """The folder of the downloaded servers, driver and assemblers."""
     if named := value("tools"):
         return _absolute(named)
     return _user_folder("cache", "CLFARM_TOOLS") / "tools"

@@ -9,6 +9,7 @@ import pytest
 from tests.compatibility.versions import TODAY, application, launch, serve
 from tests.compatibility.workspace import ANSWER, DRIVERS, RECORDED_VALUE, SOURCES
 from tests.support import drivers
+from tests.support.release import publish
 
 
 @pytest.fixture(params=["released-to-today", "today-to-released"])
@@ -108,3 +109,21 @@ def test_a_released_build_under_todays_run_is_counted_and_recorded(released, old
     program_id = old.printed["submit"]["builds"][0]["program_id"]
     assert [lookup["program_id"] for lookup in counts["lookups"]] == [program_id]
     assert json.loads(recorded.read_text())["id"] == program_id
+
+
+def test_the_released_version_ignores_families_in_a_release_and_a_folder(released, user, tmp_path):
+    user.write(SOURCES)
+    published = publish(user, "k.cl", "-I", "inc", "-D", "FACTOR=6", "--family", "pocl:sse2")
+    own, lower = (device["fingerprint"] for device in published["devices"])
+    reader, lock = released.user(tmp_path / "reader"), user.folder / "clfarm.lock"
+    reader.write(SOURCES)
+    everything = reader.json("install", "--lock", lock, "--all-devices")["devices"]
+    assert [device["fingerprint"] for device in everything] == [own]
+    # Today's install completes what that one wrote, which can serve no family.
+    done = user.json("install", "--lock", lock, "--all-devices", "--dest", reader.home / "binaries")
+    assert {one["fingerprint"]: one["installed"] for one in done["devices"]} == {
+        own: ["k"],
+        lower: ["k"],
+    }
+    assert launch(reader)["hits"] == [True]
+    assert {one["fingerprint"] for one in reader.json("installed")["devices"]} == {own, lower}

@@ -32,9 +32,9 @@ def print_publication(published: Publication, lock: Path, *, as_json: bool) -> N
         say(one_line(f"{one['device']}: {programs}, {format_bytes(one['size'])}"))
         print_reasons("lacking", one["lacking"])
         print_reasons("unfinished", one["unfinished"])
-    covered = count(len(published.fingerprints), "fingerprint")
-    if families := sum(index.fingerprint.is_family for index in published.listed):
-        covered += f" and {count(families, 'more family', 'more families')}"
+    real = len(published.fingerprints)
+    kinds = ((real, "fingerprint", ""), (len(published.listed) - real, "family", "families"))
+    covered = " and ".join(count(*kind) for kind in kinds if kind[0]) or "no device"
     say(one_line(f"Release {published.lock.release} is in {to}, for {covered}."))
 
 
