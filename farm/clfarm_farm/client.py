@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import DamagedError, FarmError, InputError
-from clfarm.text import one_line, some, without_secrets
+from clfarm.text import one_line, without_secrets
 from clfarm_farm.backend import outbox, results, submitting, waiting
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import Member
@@ -145,7 +145,7 @@ class Client:
         """Write a release and its lock; also whether the lock changed. With `wait`, build first."""
         from clfarm.binaries.release.lock_file import LockFile
         from clfarm_farm.releases import destination, publishing
-        from clfarm_farm.releases.reach import without_family
+        from clfarm_farm.releases.reach import family_shortfall
         from clfarm_farm.releases.signing_key import SigningKey
 
         families = [*map(check_family, families), *_narrowed(project.families, wanted)]
@@ -180,12 +180,8 @@ class Client:
             )
         claiming = {device.fingerprint.id for device in devices if device.family}
         for index in published.indexes:
-            if index.fingerprint.id in claiming and (names := without_family(index)):
-                warning = (
-                    f"warning: on {index.fingerprint.device}, {some(names)} will serve no other"
-                    " device or driver; run clfarm submit --rebuild, and publish again"
-                )
-                self._note(one_line(warning))
+            if index.fingerprint.id in claiming and (shortfall := family_shortfall(index)):
+                self._note(one_line(f"warning: {shortfall}"))
         if published.lock != earlier:
             published.lock.write(lock_file)
         return published, published.lock != earlier

@@ -2,11 +2,13 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from clfarm import settings
 from clfarm.errors import FarmError, InputError
+from clfarm_farm.nightly.releasing import signed_devices
 from clfarm_workers.drivers import ptxas
 from tests.support.farm import Cluster
 from tests.support.git import GitRepository
@@ -111,6 +113,27 @@ def test_what_one_family_cannot_assemble_is_published_for_the_others(author, car
         ("nvidia:sm_75", "GeForce GTX 16 and RTX 20, Quadro RTX, T4; driver 450 or later"),
         ("nvidia:sm_120", "GeForce RTX 50, RTX PRO Blackwell; driver 580 or later"),
     ]
+
+
+def test_a_rebuild_is_assembled_from_the_new_front_end(author, card):
+    again = ("k.cl", "--family", "nvidia:sm_70", "--rebuild")
+    author.submit(*again)
+    card.output.write_text(ptx("tanh.approx.f32"))
+    assert [build["status"] for build in author.submit(*again, status=1)] == ["ok", "failed"]
+
+
+def test_a_family_whose_self_test_fails_on_the_worker_is_not_promised(author):
+    """The stand-in loads every assembled binary as `k`, which the self-test is not."""
+    place = ("--to", "site", "--url", "site", "--device", "sm_120")
+    ran = author.clfarm("publish", "k.cl", *place, "--family", "nvidia:sm_120")
+    assert "nvidia:sm_120 has no self-test, so it serves no family" in ran.stderr
+    assert ran.stdout.endswith("It reaches:\n  nobody\n")
+
+
+def test_signing_for_a_card_signs_for_the_families_that_it_builds(card):
+    devices = card.client.fleet.select(families=["nvidia:sm_70"])
+    for kind, signed in (("5090", devices), ("pocl", [])):
+        assert signed_devices(SimpleNamespace(kinds=[kind]), devices) == signed
 
 
 def test_a_night_builds_the_projects_families_and_reports_one_that_breaks(author, card, tmp_path):

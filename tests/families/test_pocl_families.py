@@ -117,6 +117,7 @@ def test_a_lower_variant_gets_its_own_code_and_an_exact_build_wins(author):
     assert [one["family"] for one in author.published["reach"]] == ["pocl:sse2", author.own]
     user, lower = customer(author, "k.cl"), {"POCL_KERNELLIB_NAME": "sse2"}
     user.clfarm(*INSTALL, "--all-devices")
+    user.clfarm("installed", "--prune")
     seen = user.application(env=lower | PREBUILT)
     assert (seen["family"], seen["value"], seen["compiled"]) == ("pocl:sse2", 2, 0)
     seen = user.application(env=PREBUILT)
@@ -178,6 +179,43 @@ def test_only_a_program_that_sees_a_differing_macro_is_refused(author, other):
     seen = other.application("tested.cl")
     assert (seen["kind"], seen["reason"], seen["value"]) == ("incompatible", reason, 2)
     assert reason in other.application("tested.cl", env=PREBUILT, status=1).stderr
+
+
+def test_two_folders_from_one_builder_are_each_checked_once(author, other, farm):
+    for name in ("k", "tested"):
+        other.clfarm("install", f"{name}.cl", "--dest", name, env=farm.variables)
+    checked = checks(other)
+    for name in ("k", "tested"):
+        seen = other.application(f"{name}.cl", env={"CLFARM_PATH": "k:tested"} | PREBUILT)
+        assert (seen["family"], checks(other)) == (author.own, checked)
+
+
+def test_one_processs_own_trouble_harms_neither_it_nor_another(author, other):
+    other.clfarm(*INSTALL, env=drivers.variables(other.root, "pocl"))
+    code = """
+import os, pathlib, sys, clfarm, pyopencl as cl
+from clfarm.files import FileLock
+context = cl.Context(cl.get_platforms()[0].get_devices())
+def build():
+    clfarm.build(context, pathlib.Path("k.cl"))
+    print(clfarm.lookups()[-1].reason)
+sys.frozen = True
+build()
+del sys.frozen
+os.environ["CLFARM_CHECK_SECONDS"] = "soon"
+build()
+os.environ["CLFARM_CHECK_SECONDS"] = "6"
+sys.path.append(None)
+from clfarm.devices.discovery import opencl_devices
+from clfarm.binaries.check.results import path_of
+(folder := path_of(next(opencl_devices())[1]).parent).mkdir(parents=True)
+with FileLock(folder, create=False):
+    build()
+"""
+    frozen, wrong, beside_a_stuck_one = other.python(code).stdout.splitlines()
+    assert "this application has no Python" in frozen
+    assert "'soon' is not a time" in wrong
+    assert beside_a_stuck_one == "None"
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 from clfarm.devices.family import Family, candidates, why_none
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.scan import scan
-from clfarm.programs.visible_macros import EXTENSIONS, visible_macros
+from clfarm.programs.visible_macros import COMPILER, EXTENSIONS, visible_macros
 
 
 @pytest.mark.parametrize(
@@ -16,13 +16,7 @@ from clfarm.programs.visible_macros import EXTENSIONS, visible_macros
         ("#if A\\\nB\n#endif\n// #if C", [], {"AB"}, set()),
         ("#define a b\n#define b c\n#define d e\n#if a\n#endif", [], {"a", "b", "c"}, set()),
         ("#if a\n#endif", ["-Da=cl_khr_fp16", "-Db=M_PI"], {"a", "cl_khr_fp16"}, {"M_PI"}),
-        (
-            "int x = FLT_MAX + __OPENCL_VERSION__ + __LINE__;",
-            [],
-            set(),
-            {"FLT_MAX", "__OPENCL_VERSION__"},
-        ),
-        ("#define H(x) cl_##x\n#if H(y)\n#endif", [], {"H", "x", "y", "cl_", EXTENSIONS}, set()),
+        ("int x = FLT_MAX + S(cl_khr_a) + __LINE__;", [], {"cl_khr_a"}, {"FLT_MAX"}),
         ("#if __has_builtin(b)\n#endif", [], {"b", "__VERSION__"}, set()),
         ("int x;", ["-cl-std=CL3.0"], {"__OPENCL_C_VERSION__"}, set()),
     ],
@@ -31,6 +25,15 @@ def test_the_names_that_a_predefined_macro_could_reach(text, options, tested, us
     visible = visible_macros(scan(text, options))
     assert (visible.tested, visible.used) == (tested, used)
     assert visible.standards == (("CL3.0",) if "-cl-std=CL3.0" in options else ("",))
+
+
+def test_a_name_that_a_condition_pastes_is_asked_for_or_else_the_driver_must_be_the_same():
+    once = "#define HAS(x) __opencl_c_##x\n#define __opencl_c_own other\n"
+    tested = visible_macros(scan(once + "#if HAS(fp64) || HAS(own)\n#endif")).tested
+    assert {"__opencl_c_fp64", "other"} <= tested
+    assert not {COMPILER, EXTENSIONS} & tested
+    twice = "#define AT(a, b) CL_VERSION_##a##_##b\n#if AT(2, 0)\n#endif"
+    assert {COMPILER, EXTENSIONS} <= visible_macros(scan(twice)).tested
 
 
 def card(driver, **more):

@@ -32,15 +32,17 @@ def print_publication(published: Publication, lock: Path, *, as_json: bool) -> N
         say(one_line(f"{one['device']}: {programs}, {format_bytes(one['size'])}"))
         print_reasons("lacking", one["lacking"])
         print_reasons("unfinished", one["unfinished"])
-    real = len(published.fingerprints)
-    kinds = ((real, "fingerprint", ""), (len(published.listed) - real, "family", "families"))
+    families = sum(one.fingerprint.is_family for one in published.listed if one.family)
+    kinds = ((len(published.fingerprints), "fingerprint", ""), (families, "family", "families"))
     covered = " and ".join(count(*kind) for kind in kinds if kind[0]) or "no device"
     say(one_line(f"Release {published.lock.release} is in {to}, for {covered}."))
 
 
 def print_reach(published: Publication) -> None:
     say("\nIt reaches:")
-    for one in reach_of(published.listed):
+    if not (reached := reach_of(published.listed)):
+        say("  nobody")
+    for one in reached:
         lacks = f", less {count(one.lacking, 'program')}" if one.lacking else ""
         say(one_line(f"  {one.description}{f' ({one.family})' if one.family else ''}{lacks}"))
 

@@ -119,6 +119,8 @@ class Fleet:
         for record in self._database.call("HVALS", key("devices")):
             with contextlib.suppress(DamagedError):
                 devices.append(decode(Device, record))
+        # The first release's `reindex` takes a family's record for a real device's.
+        devices = [device for device in devices if not device.fingerprint.is_family]
         devices.sort(
             key=lambda d: (d.fingerprint.offline, d.fingerprint.driver.name, d.title, d.queue)
         )

@@ -34,7 +34,9 @@ def family_targets(devices: Sequence[Device], text: str) -> list[Device]:
     if builders:
         raise FarmError(
             f"the farm's {module} workers build for no other family",
-            "upgrade clfarm on one, or see its log; PoCL must be a distribution's build for x86-64",
+            "see a worker's log, check its CLFARM_PTXAS, or upgrade it"
+            if module == "nvidia"
+            else "upgrade clfarm on one, and give it a distribution's PoCL for x86-64",
         )
     raise FarmError(
         f"family {text} needs a worker with that driver, and the farm has none",

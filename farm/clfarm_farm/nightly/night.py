@@ -90,7 +90,9 @@ class Night:
         devices = {m.device.fingerprint.id: m.device for m in members if m.expected}
         for text in (*offline, *families):
             try:
-                found = fleet.families([text]) if text in families else fleet.select(offline=[text])
+                found = (
+                    fleet.families([text]) if text in families else fleet.select((), [text])[-1:]
+                )
                 devices |= {one.fingerprint.id: one for one in found}
             except (FarmError, InputError) as error:
                 self._obstruct(str(error))

@@ -30,12 +30,14 @@ class Event(NamedTuple):
 
 
 def signed_devices(publishing: Publishing, devices: Iterable[Device]) -> list[Device]:
-    return [
-        device
+    """Those of the named kinds, and the families that those build for."""
+    devices = [device for device in devices if not device.fingerprint.offline]
+    signed = {
+        device.fingerprint.id
         for device in devices
-        if not device.fingerprint.offline
         if any(is_of_kind(device.fingerprint, kind) for kind in publishing.kinds)
-    ]
+    }
+    return [device for device in devices if signed & {device.fingerprint.id, device.builder}]
 
 
 def publish_latest(farm: Farm, schedule: Schedule, publishing: Publishing) -> Iterator[Event]:

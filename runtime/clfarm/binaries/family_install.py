@@ -8,7 +8,7 @@ from clfarm.binaries.binary_source import FamilySource, Item, Offer, Unavailable
 from clfarm.binaries.check.results import CheckResults
 from clfarm.binaries.check.runner import check
 from clfarm.binaries.family_folder import FamilyFolder
-from clfarm.binaries.family_lookup import UNCHECKABLE
+from clfarm.binaries.family_lookup import TURNED_OFF, UNCHECKABLE
 from clfarm.binaries.installation import Installation, Progress, install_from, install_items
 from clfarm.devices.family import Family, candidates, why_none
 from clfarm.devices.fingerprint import Fingerprint
@@ -22,9 +22,10 @@ def install_with_families(
 ) -> None:
     """`environ` is that in which the devices were found. Those with a `family` are checked."""
     install_from(source, installations, progress)
-    if not settings.enabled("families", default=True):
-        return
     for done in (one for one in installations if one.family and one.missing):
+        if not settings.enabled("families", default=True):
+            done.missing = {name: f"{why}; {TURNED_OFF}" for name, why in done.missing.items()}
+            continue
         here, offered = done.fingerprint, source.families(done.fingerprint)
         fitting = candidates(offered, here, done.family)
         for family in fitting:
@@ -32,7 +33,7 @@ def install_with_families(
                 _fill(done, family, source, environ, progress)
         if not fitting and any(one.shares_driver(here) for one in offered):
             why = why_none(offered, here, done.family)
-            done.missing = {name: f"{reason}; {why}" for name, reason in done.missing.items()}
+            done.missing = {name: f"{why}; {reason}" for name, reason in done.missing.items()}
 
 
 def all_fingerprints(source: FamilySource) -> list[Fingerprint]:

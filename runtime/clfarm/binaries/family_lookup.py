@@ -13,6 +13,7 @@ from clfarm.devices.family import candidates, rules_of, why_none
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError, NewerFormatError
 
+TURNED_OFF = "families are turned off"
 UNCHECKABLE = "an earlier clfarm built it, for one device and driver only"
 
 
@@ -37,7 +38,7 @@ def look_in_families(
     if not parts:
         return FamilyAnswer()
     if not settings.enabled("families", default=True):
-        return FamilyAnswer(remark="families are turned off")
+        return FamilyAnswer(remark=TURNED_OFF)
     families, results = [part.family for part in parts], CheckResults.read(here)
     own = rules.name(here.fields) or results.family
     if own is None and (admitted := candidates(families, here, None)):

@@ -9,7 +9,7 @@ from clfarm.binaries.binary import Label
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.devices.discovery import Discovered
-from clfarm.devices.family import Family, candidates
+from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
 
@@ -40,18 +40,14 @@ class DeviceFolder(NamedTuple):
         part = FamilyFolder.read(folder, fingerprint.id)
         return cls(folder, fingerprint, labels, unusable, size, part and part.family)
 
-    def serves_as_family(self, here: Discovered) -> bool:
-        """Whether it is for the family of another device or driver that this machine has."""
-        own = [self.family] if self.family else []
-        return any(
-            one != self.fingerprint and candidates(own, one, here.families.get(one.id, ""))
-            for one in here.fingerprints
-        )
-
     def gone(self, here: Discovered) -> bool:
         """Whether no device of this machine can use it, whatever variables are set."""
-        if self.fingerprint.is_family or self.serves_as_family(here):
-            return not self.serves_as_family(here)
+        if self.family and any(
+            self.family.could_serve(one, here.families.get(one.id)) for one in here.fingerprints
+        ):
+            return False
+        if self.fingerprint.is_family:
+            return True
         fields = self.fingerprint.fields
         names = list(fields)
         if self.fingerprint.variables:

@@ -46,7 +46,7 @@ def run_main(
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
             status = subprocess.run(
-                [*command, *map(os.path.abspath, sys.path)],
+                [*command, *(os.path.abspath(path) for path in sys.path if isinstance(path, str))],
                 env=kept | ours | {"OPENBLAS_NUM_THREADS": "1", "PYOPENCL_NO_CACHE": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,

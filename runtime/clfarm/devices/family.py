@@ -46,6 +46,14 @@ class Family(NamedTuple):
             need = f"{variable} as it was on the worker"
         return need and f"family {self.name} needs {need}"
 
+    def could_serve(self, here: Fingerprint, own: str | None) -> bool:
+        """With whatever variables are set."""
+        rules = self.rules
+        if not own or not self.shares_driver(here):
+            return False
+        fits = rules.chosen_by_variable or self.rank(own) is not None
+        return fits and not rules.obstacle(self.name, self.built_for.fields, here.fields)
+
     def differing_variable(self, here: Fingerprint) -> str | None:
         """One that changes the code, and does more than choose the family."""
         then, now = (Fingerprint(self.rules.shared(one.fields)) for one in (self.built_for, here))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from clfarm.programs import directives
@@ -10,9 +10,9 @@ from clfarm.programs.reading import scannable
 from clfarm.programs.snapshot import Snapshot
 
 EXTENSIONS = "(extensions)"
-"""Stands for every extension's macro, where `##` may put the name of one together."""
+"""Stands for the device's extensions, where `##` may make more names than can be asked for."""
 COMPILER = "(compiler)"
-"""Stands for the driver's version and the family, which must be the same to link an object."""
+"""Likewise, the driver's version and the family. They must also be the same to link an object."""
 
 _NAME = r"(?a)\b[A-Za-z_]\w*"
 # Outside a condition, only a name that is spelled as drivers spell their macros is counted.
@@ -23,13 +23,16 @@ _BUILT_IN = (
     r"defined|_Pragma|__(?:has|is|building)_\w+|__VA_\w+"
     r"|__(?:LINE|FILE|FILE_NAME|BASE_FILE|COUNTER|INCLUDE_LEVEL|DATE|TIME|TIMESTAMP|MODULE)__"
 )
+# Any two words that a condition reaches may be pasted into one name.
+_MOST_PARTS = 24
+_Bodies = Mapping[str, list[str]]
 
 
 class Visible(NamedTuple):
     standards: tuple[str, ...]
     """The values of `-cl-std` that it is compiled with; an empty one is the driver's default."""
     tested: frozenset[str]
-    """Conditions depend on these, so it also matters if a driver does not define one."""
+    """Of these, it also matters if a driver does not define one."""
     used: frozenset[str]
 
 
@@ -45,7 +48,7 @@ def visible_macros(snapshot: Snapshot) -> Visible:
         for name, body in re.findall(r"(?s)-D\s*[\"']?(\w+)(.*?)(?=\s[\"']?-D|\Z)", options):
             bodies[name].append(body)
     conditions = re.findall(rf"{_HASH}(?:el)?if(?:n?def)?\b(.*)", code)
-    tested = _reached(conditions, bodies)
+    tested = _tested(set(conditions), bodies)
     if any(name.startswith(("__has_", "__is_")) and "include" not in name for name in tested):
         tested.add("__VERSION__")
     if call and not call.executable:
@@ -54,23 +57,39 @@ def visible_macros(snapshot: Snapshot) -> Visible:
     if any(standards):
         tested.add("__OPENCL_C_VERSION__")
     used = set(re.findall(_MACRO_NAME, " ".join([code, *(b for v in bodies.values() for b in v)])))
+    # Code can also tell that one of a driver's own names is undefined, by quoting or pasting it.
+    tested |= {name for name in used if name.startswith(("__", "cl_", "CL_"))}
     return Visible(
         tuple(sorted(standards)), frozenset(_askable(tested)), frozenset(_askable(used - tested))
     )
 
 
-def _reached(conditions: list[str], bodies: dict[str, list[str]]) -> set[str]:
-    """The names in the conditions, and in every definition that one of them could expand to."""
-    names: set[str] = set()
+def _reached(conditions: Iterable[str], bodies: _Bodies) -> set[str]:
+    """The conditions, and every definition that one of them could expand to."""
+    texts: set[str] = set()
     waiting = list(conditions)
     while waiting:
-        text = waiting.pop()
-        if "##" in text or "%:%:" in text:
-            names.add(EXTENSIONS)
-        for name in set(re.findall(_NAME, text)) - names:
-            names.add(name)
-            waiting += bodies.get(name, ())
-    return names
+        if (text := waiting.pop()) not in texts:
+            texts.add(text)
+            waiting += (body for name in re.findall(_NAME, text) for body in bodies.get(name, ()))
+    return texts
+
+
+def _tested(conditions: set[str], bodies: _Bodies) -> set[str]:
+    texts, stand_ins = _reached(conditions, bodies), set()
+    for condition in conditions if _pastes(texts) else ():
+        own = _reached([condition], bodies)
+        if pastes := _pastes(own):
+            parts = set(re.findall(r"(?a)\w+", " ".join(own)))
+            if pastes > 1 or len(parts) > _MOST_PARTS:
+                stand_ins |= {COMPILER, EXTENSIONS}
+            if len(parts) <= _MOST_PARTS:
+                texts |= _reached((first + second for first in parts for second in parts), bodies)
+    return {*re.findall(_NAME, " ".join(texts)), *stand_ins}
+
+
+def _pastes(texts: Iterable[str]) -> int:
+    return sum(text.count("##") + text.count("%:%:") for text in texts)
 
 
 def _askable(names: Iterable[str]) -> Iterator[str]:

@@ -61,10 +61,9 @@ class Attempt:
         threading.Thread(target=self._renew, args=(ended,), daemon=True).start()
         try:
             job = self._job()
-            # The jobs that assemble this program for families wait for what its front end makes.
-            is_front_end = not job.family and self._config.local.device.assembles
-            alone = self._compilation.exclusive(job.program_id)
-            with alone if is_front_end else contextlib.nullcontext():
+            is_front_end = self._config.local.device.assembles and not job.family
+            front_end = self._compilation.as_front_end(job.program_id)
+            with front_end if is_front_end else contextlib.nullcontext():
                 self._carry_out(job)
         except Abandoned:
             # A worker that is asked to stop is no fault of the job's; one that is killed may be.
@@ -135,6 +134,8 @@ class Attempt:
         if local.compiler and file_states(local.files) != self._config.files:
             raise DriverChanged("the compiler was replaced")
         self._patience = _OUTAGE_SECONDS
+        if product.build.conclusive and product.build.macros is not None:
+            self._compilation.provide_self_test(self._device(job))
         return product._replace(build=self._stamp(product.build))
 
     def _stamp(self, build: Build) -> Build:

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ from clfarm_workers.builder import family_builds
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.builder.child_runner import Product, Quiet
 from clfarm_workers.builder.self_test_build import self_test_job, self_test_program
-from clfarm_workers.sandbox.forkserver import Abandoned
+from clfarm_workers.sandbox.forkserver import Abandoned, WorkerFault
 from clfarm_workers.worker.slots import Slot
 
 _log = logging.getLogger("clfarm")
@@ -42,6 +42,12 @@ class _Lock:
         self.inner = threading.Lock()
 
 
+class _Kept(NamedTuple):
+    product: Product
+    asked: object
+    until: float
+
+
 @dataclass
 class SharedWork:
     """What the jobs of one process do once for all."""
@@ -50,7 +56,7 @@ class SharedWork:
     """The fingerprints whose device record is in the bucket."""
     self_tested: dict[str, float] = field(default_factory=dict)
     """When each fingerprint's self-test was last found in the bucket, or tried."""
-    front_ends: dict[object, tuple[float, Product]] = field(default_factory=dict)
+    front_ends: dict[str, _Kept] = field(default_factory=dict)
     locks: weakref.WeakValueDictionary[str, _Lock] = field(
         default_factory=weakref.WeakValueDictionary
     )
@@ -75,17 +81,34 @@ class Compilation:
             self.persist(lambda: store.put_device(device))
             self.shared.described.add(fingerprint.id)
         product = self._make(job, lambda: self.persist(lambda: store.snapshot(job.program_id)))
-        product = product._replace(build=replace(product.build, beside=self.beside))
-        if product.build.macros is not None and product.build.conclusive:
-            self._provide_self_test(device)
-        return product
+        return product._replace(build=replace(product.build, beside=self.beside))
+
+    @contextlib.contextmanager
+    def as_front_end(self, program_id: str) -> Iterator[None]:
+        """The jobs that assemble this program wait for the real device's, and then use that."""
+        with self._exclusive(program_id):
+            with self.shared.guard:
+                self.shared.front_ends.pop(program_id, None)
+            yield
+
+    def provide_self_test(self, device: Device) -> None:
+        """It must be in the bucket before a build that needs it is indexed."""
+        store, tested, name = self.farm.store, self.shared.self_tested, device.fingerprint.id
+        with self._exclusive(name):
+            if time.monotonic() < tested.get(name, -math.inf) + _SELF_TEST_SECONDS:
+                return
+            if not self.persist(lambda: store.self_test(device)) and (
+                why := self._self_test(device)
+            ):
+                _log.warning("%s serves no family, as its self-test fails: %s", device.title, why)
+            tested[name] = time.monotonic()
 
     def watch_others(self) -> None:
         if self.building:
             self.beside = max(self.beside, self.slot.others())
 
     @contextlib.contextmanager
-    def exclusive(self, name: str) -> Iterator[None]:
+    def _exclusive(self, name: str) -> Iterator[None]:
         """Nobody waits here with a slot in hand, since the one that it waits for may need it."""
         with self.shared.guard:
             lock = self.shared.locks.setdefault(name, _Lock())
@@ -119,16 +142,16 @@ class Compilation:
         """The real device's build. A job of that device holds the same lock until it has ended."""
         terms = replace(job.terms, repeat=1)
         own = replace(job, fingerprint=job.queue, family=None, terms=terms)
-        key, known = (job.program_id, job.trials, terms), self.shared.front_ends
-        with self.exclusive(job.program_id):
+        asked, known = (job.trials, terms), self.shared.front_ends
+        with self._exclusive(job.program_id):
             with self.shared.guard:
-                for old in [k for k, (until, _) in known.items() if until < time.monotonic()]:
+                for old in [name for name in known if known[name].until < time.monotonic()]:
                     del known[old]
-                if key in known:
-                    return known[key][1]
+                if (kept := known.get(job.program_id)) and kept.asked == asked:
+                    return kept.product
             product = self._stored_front_end(own) or self._make(own, snapshot)
             with self.shared.guard:
-                known[key] = time.monotonic() + _FRONT_END_SECONDS, product
+                known[job.program_id] = _Kept(product, asked, time.monotonic() + _FRONT_END_SECONDS)
             return product
 
     def _stored_front_end(self, own: Job) -> Product | None:
@@ -143,19 +166,13 @@ class Compilation:
             return Product(build, blobs)
         return None
 
-    def _provide_self_test(self, device: Device) -> None:
-        """It is there before the first build that needs it is indexed."""
-        store, fingerprint_id = self.farm.store, device.fingerprint.id
-        tested = self.shared.self_tested
-        with self.exclusive(fingerprint_id):
-            if time.monotonic() < tested.get(fingerprint_id, -math.inf) + _SELF_TEST_SECONDS:
-                return
-            if not self.persist(lambda: store.self_test(device)):
-                product = self._make(self_test_job(device), self_test_program)
-                if product.build.status == "ok":
-                    self.persist(lambda: store.put_self_test(device, product.binary.code))
-                else:
-                    build = product.build
-                    why = build.message or next(iter(build.diagnostics), build).message
-                    _log.warning("%s serves no family: its self-test fails: %s", device.title, why)
-            tested[fingerprint_id] = time.monotonic()
+    def _self_test(self, device: Device) -> str | None:
+        """Build and store it, or say why not. A fault here must not cost the job its compile."""
+        try:
+            build, _ = product = self._make(self_test_job(device), self_test_program)
+        except (WorkerFault, OSError) as error:
+            return str(error)
+        if build.status != "ok":
+            return next(iter(build.diagnostics), build).message or build.status
+        self.persist(lambda: self.farm.store.put_self_test(device, product.binary.code))
+        return None

@@ -14,6 +14,7 @@ from clfarm.devices.discovery import family_name, opencl_devices
 from clfarm.devices.driver_process import tell
 from clfarm.devices.family import candidates
 from clfarm.devices.macro_probe import predefined
+from clfarm.pyopencl_private import REJECTIONS
 
 
 def main(order: dict[str, Any]) -> None:
@@ -33,6 +34,8 @@ def main(order: dict[str, Any]) -> None:
         try:
             program = load(context, [device], [served], here.driver)
         except cl.Error as error:
+            if error.code not in (cl.status_code.INVALID_BINARY, *REJECTIONS):
+                raise
             tell({"refused": str(error).partition("\n")[0]})
             return
         tell({"wrong": self_test.wrong_features(context, program)})

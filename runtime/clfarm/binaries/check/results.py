@@ -34,6 +34,15 @@ class CheckResult(NamedTuple):
     def stands(self) -> bool:
         return self.until is None or time.time() < self.until
 
+    def over(self, earlier: Self | None) -> Self:
+        """Another folder may have the same self-test, with programs that see other macros."""
+        if self.problem or not earlier:
+            return self
+        standards = {*self.macros, *earlier.macros}
+        macros = {n: {**earlier.macros.get(n, {}), **self.macros.get(n, {})} for n in standards}
+        asked = {n: [*{*earlier.asked.get(n, ()), *names}] for n, names in self.asked.items()}
+        return self._replace(macros=macros, asked=earlier.asked | asked)
+
     def answers(self, label: Label) -> bool:
         """Whether it still stands, and was made with this program installed."""
         if self.problem:

@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from clfarm import settings
-from clfarm.binaries.check.results import CheckResult, CheckResults, path_of
+from clfarm.binaries.check.results import CheckResult, CheckResults, own_family, path_of
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.devices.driver_process import Heard, has_interpreter, run_main
 from clfarm.devices.family import candidates
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
-from clfarm.files import folder_lock
+from clfarm.files import FileLock
 
 # An application under `clfarm run` waits twice this long for its lookup.
 _SECONDS = 15.0
 # A child may hang or die because the machine is busy, or the card's memory is taken.
 _RETRY_SECONDS = 86400.0
+_POLL_SECONDS = 0.02
 
 
 def check(
@@ -28,33 +29,42 @@ def check(
     is_done: Callable[[CheckResults], bool],
 ) -> CheckResults:
     """Check the best of these, unless `is_done` says that another process has done so meanwhile."""
-    with _alone(here):
-        results = CheckResults.read(here)
-        if is_done(results):
-            return results
-        heard = _run(here, offered, environ)
-        said = {name: value for message in heard.messages for name, value in message.items()}
-        own = said.get("family", results.family)
-        best = candidates((part.family for part in offered), here, own)[:1]
-        concerned = [part for part in offered if own is None or part.family in best]
-        found = {part.key: _judge(part, heard, said) for part in concerned[: 1 if own else None]}
-        results = CheckResults(own, results.by_key | found)
-        results.write(here)
-        return results
-
-
-def _run(here: Fingerprint, offered: Sequence[FamilyFolder], environ: Mapping[str, str]) -> Heard:
-    if not has_interpreter():
-        return Heard([], "", "this application has no Python to run it with; run clfarm install")
-    places = [(str(part.folder.root), part.family.built_for.id) for part in offered]
     try:
+        if not has_interpreter():
+            raise OSError("this application has no Python, and clfarm install has not run it")
         seconds = settings.seconds("check_seconds", _SECONDS)
-        with tempfile.TemporaryDirectory(prefix="clfarm-", ignore_cleanup_errors=True) as scratch:
-            caches = dict.fromkeys(offered[0].family.rules.cache_variables, scratch)
-            order = {"fingerprint": here.id, "offered": places}
-            return run_main("clfarm.binaries.check.child", {**environ, **caches}, seconds, order)
-    except (OSError, ValueError, InputError) as error:
-        return Heard([], "", f"it cannot be started: {error}")
+        with _alone(here, seconds):
+            if not is_done(results := CheckResults.read(here)):
+                results = _with(results, here, offered, _run(here, offered, environ, seconds))
+                results.write(here)
+            return results
+    except Exception as error:
+        # It is this process's own trouble, so it is not kept for the others.
+        failure = CheckResult(f"it cannot be started: {error}", {}, {})
+        return CheckResults(own_family(here), {part.key: failure for part in offered})
+
+
+def _run(
+    here: Fingerprint, offered: Sequence[FamilyFolder], environ: Mapping[str, str], seconds: float
+) -> Heard:
+    places = [(str(part.folder.root), part.family.built_for.id) for part in offered]
+    with tempfile.TemporaryDirectory(prefix="clfarm-", ignore_cleanup_errors=True) as scratch:
+        caches = dict.fromkeys(offered[0].family.rules.cache_variables, scratch)
+        order = {"fingerprint": here.id, "offered": places}
+        return run_main("clfarm.binaries.check.child", {**environ, **caches}, seconds, order)
+
+
+def _with(
+    results: CheckResults, here: Fingerprint, offered: Sequence[FamilyFolder], heard: Heard
+) -> CheckResults:
+    """A child that died before it named the device's family has failed for all of them."""
+    said = {name: value for message in heard.messages for name, value in message.items()}
+    own = said.get("family", results.family)
+    if own is not None:
+        best = candidates((part.family for part in offered), here, own)[:1]
+        offered = [part for part in offered if part.family in best][:1]
+    found = {p.key: _judge(p, heard, said).over(results.by_key.get(p.key)) for p in offered}
+    return CheckResults(own, results.by_key | found)
 
 
 def _judge(part: FamilyFolder, heard: Heard, said: Mapping[str, Any]) -> CheckResult:
@@ -78,10 +88,15 @@ def _judge(part: FamilyFolder, heard: Heard, said: Mapping[str, Any]) -> CheckRe
 
 
 @contextlib.contextmanager
-def _alone(here: Fingerprint) -> Iterator[None]:
-    """So that the processes of a machine which start together share one check."""
+def _alone(here: Fingerprint, seconds: float) -> Iterator[None]:
+    """So that processes which start together share one check, unless one of them is stuck."""
+    deadline = time.monotonic() + seconds + 1
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError, InputError):
             (folder := path_of(here).parent).mkdir(parents=True, exist_ok=True)
-            stack.enter_context(folder_lock(folder))
+            while time.monotonic() < deadline:
+                with contextlib.suppress(BlockingIOError):
+                    stack.enter_context(FileLock(folder, wait=False, create=False))
+                    break
+                time.sleep(_POLL_SECONDS)
         yield

@@ -16,6 +16,8 @@ Fields = Mapping[str, str]
 class FamilyRules(ABC):
     names: tuple[str, ...]
     """Those that a farm can build for, from the oldest hardware on."""
+    chosen_by_variable = False
+    """Whether a variable can give a device another family."""
     cache_variables: tuple[str, ...] = ()
     """A check gets an empty folder for each, where the driver's cache could hide a bad binary."""
 

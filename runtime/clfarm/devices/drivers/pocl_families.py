@@ -45,6 +45,7 @@ _PACKAGE = ("platform", "platform_version", "driver", "system")
 
 class PoclFamilies(FamilyRules):
     names = tuple(f"pocl:{name}" for name in VARIANTS)
+    chosen_by_variable = True
     cache_variables = ("POCL_CACHE_DIR",)
 
     def name(self, here: Fields, device: cl.Device | None = None) -> str | None:

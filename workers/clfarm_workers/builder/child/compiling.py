@@ -1,6 +1,7 @@
 """Compiling a program, and loading its binary again. Runs in a child."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -26,7 +27,15 @@ from clfarm_workers.builder.child.trial_runner import TrialRunner
 from clfarm_workers.drivers import Toolchain
 from clfarm_workers.drivers.family_toolchain import AssemblingToolchain
 from clfarm_workers.drivers.plain import Compiled, Finished
-from clfarm_workers.sandbox.messages import CODE, EXTRAS, INTERMEDIATE, Compile, Load, Loaded
+from clfarm_workers.sandbox.messages import (
+    CODE,
+    EXTRAS,
+    INTERMEDIATE,
+    PRINTED,
+    Compile,
+    Load,
+    Loaded,
+)
 
 
 def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile) -> None:
@@ -38,6 +47,8 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         private.build(private.from_source(context, device_query.TEST_KERNEL), b"")
         if task.macros and (family := family_name(device, fingerprint)):
             report.macros = _macros(context, family, task.macros)
+            # Else the probe's "1 error generated" would pass for the last words of a crash.
+            os.truncate(reporter.folder / PRINTED, 0)
     replay = Replay(context, device, driver)
     # A link's inputs are programs of their own, so only its second timing is kept.
     with reporter.phase("compile"), contextlib.suppress(Rejected):
