@@ -8,9 +8,11 @@ import pytest
 
 from clfarm import settings
 from clfarm.errors import FarmError, InputError
+from clfarm.programs.sizes import Sizes
 from clfarm_farm.nightly.releasing import signed_devices
 from clfarm_workers.drivers import ptxas
-from tests.support.farm import Cluster
+from tests.support import faults
+from tests.support.farm import Cluster, eventually
 from tests.support.git import GitRepository
 from tests.support.kernels import writes
 from tests.support.release import publish
@@ -43,7 +45,7 @@ def card(tmp_path_factory):
     variables = shim(folder, "oclgrind", source, PTX=output)
     output.write_text(ptx())
     with Cluster(folder / "farm") as cluster:
-        cluster.output = output
+        cluster.output, cluster.card = output, variables
         cluster.start_worker(env=variables)
         yield cluster
 
@@ -195,3 +197,17 @@ def test_a_download_with_another_hash_is_refused_and_leaves_nothing(tmp_path, mo
     with pytest.raises(FarmError, match=r"cannot download ptxas 11.8.89: .*HASHES.*CLFARM_PTXAS"):
         ptxas.downloaded("11.8.89")
     assert [path.name for path in (tmp_path / "tools").iterdir()] == ["ptxas-11.8.89.lock"]
+
+
+def test_a_family_waits_for_the_front_end_that_another_worker_runs(card, own_farm, owner):
+    card.output.write_text(ptx())
+    first = own_farm.start_worker(arguments=("--no-offline", "--jobs", "1"), env=card.card)
+    owner.write({"k.cl": faults.slow()})
+    submit = owner.start("submit", "k.cl", "--family", "nvidia:sm_70", "--json")
+    resume = faults.pause_compiler(first)
+    own_farm.start_worker(env=card.card)
+    eventually(lambda: len({job.worker for job in own_farm.client.jobs.running()}) == 2)
+    resume()
+    own, family = (own_farm.client.store.build(b["id"]) for b in faults.builds_of(submit))
+    assert own.worker != family.worker
+    assert family.source_seconds == own.seconds_saved(Sizes())

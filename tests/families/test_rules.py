@@ -1,11 +1,14 @@
 """Which macros a program can see, and which NVIDIA binaries a card may try."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from clfarm.devices.family import Family, candidates, why_none
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.scan import scan
 from clfarm.programs.visible_macros import COMPILER, EXTENSIONS, visible_macros
+from clfarm_farm.backend.submitting import places_with_families
 
 
 @pytest.mark.parametrize(
@@ -73,3 +76,10 @@ def test_a_card_tries_the_nearest_binaries_that_its_driver_can_run(here, own, ex
         assert expected in why_none(offered, here, own)
     else:
         assert candidates(offered, here, own) == expected
+
+
+def test_a_familys_job_follows_the_real_devices_by_one_round_of_the_slots():
+    names = ["a+", "b+", "c+", "d+", "a", "b", "c", "d"]
+    jobs = [SimpleNamespace(id=n, queue="q", program_id=n[0], family=n[1:]) for n in names]
+    places = places_with_families(jobs, {"q": 2})
+    assert sorted(names, key=places.get) == ["a", "b", "c", "a+", "d", "b+", "c+", "d+"]

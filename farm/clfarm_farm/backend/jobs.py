@@ -93,6 +93,7 @@ class Running(NamedTuple):
     worker: str
     seconds: float
     attempt: int
+    program_id: str
 
 
 class Backlog(NamedTuple):
@@ -194,7 +195,7 @@ class Jobs:
     def running(self) -> list[Running]:
         ids = self._database.call("ZRANGE", key("leases"), 0, -1)
         pipeline = self._database.pipeline(transaction=False)
-        fields = ["name", "fingerprint", "queue", "worker", "started", "attempts"]
+        fields = ["name", "fingerprint", "queue", "worker", "started", "attempts", "program"]
         for job_id in ids:
             pipeline.hmget(key("job", job_id), fields)
         found = zip(ids, self._database.gather(pipeline), strict=True)
@@ -202,9 +203,9 @@ class Jobs:
         return [
             Running(
                 *(job_id, name, fingerprint, part.partition(":")[0], worker),
-                *(now - int(began) / 1000, int(attempt)),
+                *(now - int(began) / 1000, int(attempt), program),
             )
-            for job_id, (name, fingerprint, part, worker, began, attempt) in found
+            for job_id, (name, fingerprint, part, worker, began, attempt, program) in found
             if began
         ]
 

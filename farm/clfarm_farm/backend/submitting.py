@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -77,12 +77,34 @@ def _submit(
 
 
 def wake(farm: Farm, jobs: Sequence[Job]) -> None:
-    slots = Counter[str]()
-    for worker in farm.fleet.workers():
-        slots[worker.queue] += worker.slots
+    slots = _slots(farm)
     # Workers also look for jobs by themselves, every few seconds.
     with contextlib.suppress(FarmError):
         broker.wake(farm.address.redis_url, Counter(job.queue for job in jobs) & slots)
+
+
+def places_with_families(jobs: Sequence[Job], slots: Mapping[str, int]) -> dict[str, float]:
+    """By job, where it belongs in its queue. The real devices' jobs keep their order.
+
+    A family's job may need the real device's build, so it follows that job by one round of the
+    queue's slots. Any later, and cores would idle while NVIDIA's driver makes its contexts.
+    """
+    real: dict[tuple[str, str], int] = {}
+    places: dict[str, float] = {}
+    counts = Counter[str]()
+    for job in (job for job in jobs if not job.family):
+        places[job.id] = real[job.queue, job.program_id] = counts[job.queue]
+        counts[job.queue] += 1
+    for job in (job for job in jobs if job.family):
+        places[job.id] = real.get((job.queue, job.program_id), 0) + slots.get(job.queue, 0) + 0.5
+    return places
+
+
+def _slots(farm: Farm) -> Counter[str]:
+    slots = Counter[str]()
+    for worker in farm.fleet.workers():
+        slots[worker.queue] += worker.slots
+    return slots
 
 
 def _ask(
@@ -114,16 +136,15 @@ def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str,
         seconds = farm.index.known_seconds(fingerprint, [job.name for job in own])
         known.update(zip((job.id for job in own), seconds, strict=True))
 
-    def length(pair: tuple[Job, Request]) -> tuple[bool, float, int]:
-        """The longest goes first, so that none is left running alone at the end.
-
-        Families go last, as they may be assembled from a real device's build.
-        """
-        job, request = pair
-        seconds, size = known[job.id], len(request.snapshot.texts[0])
-        return not job.family, -math.inf if seconds is None else seconds, size
+    def length(pair: tuple[Job, Request]) -> tuple[float, int]:
+        """The longest goes first, so that none is left running alone at the end."""
+        seconds = known[pair[0].id]
+        return -math.inf if seconds is None else seconds, len(pair[1].snapshot.texts[0])
 
     new.sort(key=length, reverse=True)
+    if any(job.family for job, _ in new):
+        places = places_with_families([job for job, _ in new], _slots(farm))
+        new.sort(key=lambda pair: places[pair[0].id])
     queued: dict[str, Job] = {}
     # The workers start on the first few while the rest are uploaded.
     for wave in filter(None, (new[:_FIRST_WAVE], new[_FIRST_WAVE:])):

@@ -53,7 +53,9 @@ class Attempt:
         self._lease, self._slot, self._stop = lease, slot, stop
         self._start = time.monotonic()
         self._patience = _FETCH_LEASES * config.lease_seconds
-        self._compilation = Compilation(farm, builder, shared, slot, stop, self._persist)
+        self._compilation = Compilation(
+            farm, config.worker, builder, shared, slot, stop, self._persist
+        )
 
     def run(self) -> None:
         """End the job or hand it back. Raises `WorkerFault` if the next would fare no better."""

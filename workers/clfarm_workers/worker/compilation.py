@@ -32,7 +32,7 @@ _log = logging.getLogger("clfarm")
 _FRONT_END_SECONDS = 60.0
 # How soon a build notices that the bucket has lost its self-test.
 _SELF_TEST_SECONDS = 60.0
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _OTHERS_POLL_SECONDS = 0.1, 0.5
 
 
 class _Lock:
@@ -66,6 +66,7 @@ class SharedWork:
 @dataclass
 class Compilation:
     farm: Farm
+    worker: str
     builder: Builder
     shared: SharedWork
     slot: Slot
@@ -149,10 +150,22 @@ class Compilation:
                     del known[old]
                 if (kept := known.get(job.program_id)) and kept.asked == asked:
                     return kept.product
+            self._await_other_workers(own)
             product = self._stored_front_end(own) or self._make(own, snapshot)
             with self.shared.guard:
                 known[job.program_id] = _Kept(product, asked, time.monotonic() + _FRONT_END_SECONDS)
             return product
+
+    def _await_other_workers(self, own: Job) -> None:
+        """Until none runs the real device's job. Our own would be waiting for the lock we hold."""
+        while any(
+            (one.fingerprint, one.program_id) == (own.fingerprint, own.program_id)
+            and one.worker != self.worker
+            for one in self.persist(self.farm.jobs.running)
+        ):
+            self.slot.give_back()
+            if self.stop.wait(_OTHERS_POLL_SECONDS):
+                raise Abandoned("the build was stopped")
 
     def _stored_front_end(self, own: Job) -> Product | None:
         farm = self.farm
