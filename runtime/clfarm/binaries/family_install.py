@@ -71,9 +71,10 @@ def _fill(
         result = results.by_key.get(part.key)
         return bool(result and not result.problem and all(map(result.answers, fetched.values())))
 
-    result = check(here, [part], environ, is_done).by_key.get(part.key)
-    for item, label in fetched.items() if result else ():
-        if result and (refusal := result.refusal(label, family.name)):
+    if not (result := check(here, [part], environ, is_done).by_key.get(part.key)):
+        return
+    for item, label in fetched.items():
+        if refusal := result.refusal(label, family.name):
             done.missing[item.name] = refusal
         else:
             new = item.name in theirs.installed

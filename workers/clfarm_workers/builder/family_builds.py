@@ -18,6 +18,7 @@ from clfarm_workers.builder.child_runner import ChildRunner, DriverChanged, Prod
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.drivers.family_toolchain import AssemblingToolchain, FamilyToolchain
 from clfarm_workers.sandbox import messages
+from clfarm_workers.sandbox.forkserver import Outcome
 
 _LIST_SECONDS = 120.0
 
@@ -90,11 +91,12 @@ def assemble(
         task = messages.Assemble(driver.name, command, str(source), theirs.kernels, device.limits)
 
         def once(first: bool) -> Build:
-            build, folder = _assembled(runner, task, start)
+            child = runner.run(task, job.terms.timeout, [source, Path(command[0])])
+            build = _assembled(runner, child, start)
             if build.status != "ok" or not device.loaded_on:
                 return build
             reference = [one for one in theirs.trials if first and one.trial in job.trials]
-            loadable = messages.Loadable(str(folder), b"", executable=True)
+            loadable = messages.Loadable(str(child.folder), b"", executable=True)
             checked, doubt = load_check.check(runner, builder.loads, build, loadable, reference)
             failure = {"status": "crashed", "phase": "load", "binary": None, "macros": None}
             return checked or replace(build, message=doubt and doubt.text, **failure)
@@ -102,9 +104,7 @@ def assemble(
         return runner.product(repeated(once, job.terms.repeat))
 
 
-def _assembled(runner: ChildRunner, task: messages.Assemble, start: Build) -> tuple[Build, Path]:
-    inputs = [Path(task.source), Path(task.command[0])]
-    child = runner.run(task, runner.job.terms.timeout, inputs)
+def _assembled(runner: ChildRunner, child: Outcome, start: Build) -> Build:
     log = child.read(messages.LOG, messages.MOST_LOG_BYTES)
     said = diagnostics.parse(log.decode(errors="replace"), ())
     build = replace(
@@ -114,13 +114,11 @@ def _assembled(runner: ChildRunner, task: messages.Assemble, start: Build) -> tu
         diagnostics=tuple(dict.fromkeys((*start.diagnostics, *said))),
     )
     if not child.report.done:
-        return runner.died(build, child), child.folder
+        return runner.died(build, child)
     if child.report.rejected:
         # The user's own driver may well assemble it, so this is never served as a failure.
-        return replace(build, status="failed", phase="finish", macros=None), child.folder
-    return runner.with_binary(
-        replace(build, kernels=tuple(child.report.kernels)), child
-    ), child.folder
+        return replace(build, status="failed", phase="finish", macros=None)
+    return runner.with_binary(replace(build, kernels=tuple(child.report.kernels)), child)
 
 
 def _unbuilt(job: Job, message: str) -> Product:
