@@ -76,7 +76,7 @@ class Client:
     ) -> submitting.Submitted:
         """`wanted` narrows the project's own targets and families too, but never the others."""
         offline = [*offline, *_narrowed(project.offline, wanted)]
-        families = [*map(check_family, families), *_narrowed(project.families, wanted)]
+        families = _families(project, families, wanted)
         self._prepare(devices := self._farm.fleet.select(wanted, offline, families))
         for text in () if wanted else project.idle_tables([one.fingerprint for one in devices]):
             warning = f"warning: device.{text} matches no device; compare it with clfarm devices"
@@ -148,7 +148,7 @@ class Client:
         from clfarm_farm.releases.reach import family_shortfall
         from clfarm_farm.releases.signing_key import SigningKey
 
-        families = [*map(check_family, families), *_narrowed(project.families, wanted)]
+        families = _families(project, families, wanted)
         earlier = LockFile.read(lock_file) if os.path.lexists(lock_file) else None
         if not (url := url or (earlier.url if earlier else None)):
             raise InputError(
@@ -238,6 +238,10 @@ class Client:
         from clfarm_farm.backend.garbage_collection import collect
 
         return collect(self._farm, keep=keep, grace=grace, dry_run=dry_run)
+
+
+def _families(project: Project, named: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    return [*map(check_family, named), *_narrowed(project.families, wanted)]
 
 
 def _narrowed(targets: Sequence[str], wanted: Sequence[str]) -> list[str]:

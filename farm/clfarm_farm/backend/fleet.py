@@ -134,24 +134,17 @@ class Fleet:
 
     def families(self, texts: Sequence[str]) -> list[Device]:
         """The devices that stand for these families. A real one may be among them."""
-        members = [member for member in self.members() if not member.device.fingerprint.offline]
-        members = [member for member in members if member.expected] or members
-        # The oldest architecture's front end uses nothing that a later one lacks.
-        members.sort(key=lambda m: (not m.workers, m.device.claim.order if m.device.claim else ()))
-        builders = [member.device for member in members]
-        found = (one for text in texts for one in family_targets(builders, text))
-        return list({one.fingerprint.id: one for one in found}.values())
+        return _families(_current(_real(self.members())), texts)
 
     def select(
         self, wanted: Sequence[str] = (), offline: Sequence[str] = (), families: Sequence[str] = ()
     ) -> list[Device]:
         """The devices that match any of `wanted` (all, if it is empty), then the targets."""
         members = self.members()
-        real = [member for member in members if not member.device.fingerprint.offline]
-        # A farm that was just reindexed expects nothing, yet can answer from its builds.
-        current = [member for member in real if member.expected] or real
+        real = _real(members)
+        current = _current(real)
         targets = [_aim(members, target) for target in dict.fromkeys(offline)]
-        targets += self.families(families) if families else []
+        targets += _families(current, families)
         chosen = {} if wanted else {member.device.queue: member.device for member in current}
         for text in wanted:
             matching = [m.device for m in current if m.device.fingerprint.matches(text)]
@@ -168,6 +161,25 @@ class Fleet:
         if not chosen and not targets:
             raise FarmError("the farm has no devices", "start clfarm worker on a machine with one")
         return [*chosen.values(), *(one for one in targets if one.fingerprint.id not in chosen)]
+
+
+def _real(members: Sequence[Member]) -> list[Member]:
+    return [member for member in members if not member.device.fingerprint.offline]
+
+
+def _current(real: list[Member]) -> list[Member]:
+    # A farm that was just reindexed expects nothing, yet can answer from its builds.
+    return [member for member in real if member.expected] or real
+
+
+def _families(members: Sequence[Member], texts: Sequence[str]) -> list[Device]:
+    # The oldest architecture's front end uses nothing that a later one lacks.
+    ranked = sorted(
+        members, key=lambda m: (not m.workers, m.device.claim.order if m.device.claim else ())
+    )
+    builders = [member.device for member in ranked]
+    found = (one for text in texts for one in family_targets(builders, text))
+    return list({one.fingerprint.id: one for one in found}.values())
 
 
 def _hosts(queue: str) -> str:

@@ -35,13 +35,6 @@ _SELF_TEST_SECONDS = 60.0
 _POLL_SECONDS, _OTHERS_POLL_SECONDS = 0.1, 0.5
 
 
-class _Lock:
-    """A `threading.Lock` cannot be referred to weakly."""
-
-    def __init__(self) -> None:
-        self.inner = threading.Lock()
-
-
 class _Kept(NamedTuple):
     product: Product
     asked: object
@@ -57,7 +50,7 @@ class SharedWork:
     self_tested: dict[str, float] = field(default_factory=dict)
     """When each fingerprint's self-test was last found in the bucket, or tried."""
     front_ends: dict[str, _Kept] = field(default_factory=dict)
-    locks: weakref.WeakValueDictionary[str, _Lock] = field(
+    locks: weakref.WeakValueDictionary[str, threading.Lock] = field(
         default_factory=weakref.WeakValueDictionary
     )
     guard: threading.Lock = field(default_factory=threading.Lock)
@@ -112,16 +105,16 @@ class Compilation:
     def _exclusive(self, name: str) -> Iterator[None]:
         """Nobody waits here with a slot in hand, since the one that it waits for may need it."""
         with self.shared.guard:
-            lock = self.shared.locks.setdefault(name, _Lock())
-        if not lock.inner.acquire(blocking=False):
+            lock = self.shared.locks.setdefault(name, threading.Lock())
+        if not lock.acquire(blocking=False):
             self.slot.give_back()
-            while not lock.inner.acquire(timeout=_POLL_SECONDS):
+            while not lock.acquire(timeout=_POLL_SECONDS):
                 if self.stop.is_set():
                     raise Abandoned("the build was stopped")
         try:
             yield
         finally:
-            lock.inner.release()
+            lock.release()
 
     def _make(self, job: Job, snapshot: Callable[[], Snapshot]) -> Product:
         builder, slot = self.builder, self.slot
