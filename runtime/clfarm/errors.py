@@ -47,3 +47,11 @@ class NewerFormatError(ClfarmError):
 
 class NotPrebuiltError(ClfarmError):
     """A lookup missed while `CLFARM_REQUIRE_PREBUILT` was set."""
+
+
+class AccessError(FarmError):
+    """A server does not know the token, or the token's scope is too narrow."""
+
+
+class LimitError(FarmError):
+    """A request is over one of a server's limits. Asking again later may work."""
