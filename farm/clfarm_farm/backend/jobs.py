@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple, Self
 
 import msgspec
@@ -20,7 +21,7 @@ from clfarm_farm.builds.trial import Trial
 from clfarm_farm.builds.verdict import Need, displaces
 
 LEASE_SECONDS = 15.0
-# A queue is sorted by the order of arrival, to which a nightly job adds this.
+# A queue is sorted by turn, to which a nightly job adds this. lua/enqueue.lua gives the turns.
 _NIGHTLY = 2**48
 # Of a job for a family. A later version of programs must take the number after this one.
 _FAMILY_FORMAT = NEWEST_VERSION + 1
@@ -101,19 +102,35 @@ class Backlog(NamedTuple):
     nightly: int
 
 
+@dataclass
+class Turns:
+    """Where one submission's further jobs go. The client keeps it, so Redis need not."""
+
+    submitter: str = ""
+    next: str = "{}"
+    """The next turn in each queue, as the script last returned them."""
+
+
 class Jobs:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def enqueue(self, submission_id: str, jobs: Sequence[Job]) -> list[str]:
-        """Queue the jobs in this order. A job that is already there is shared, and keeps its id."""
-        return self._add(submission_id, jobs, keep_ids=False)
+    def enqueue(
+        self, submission_id: str, jobs: Sequence[Job], turns: Turns | None = None
+    ) -> list[str]:
+        """Queue the jobs in this order. A job that is already there is shared, and keeps its id.
 
-    def restore(self, submission_id: str, jobs: Sequence[Job]) -> None:
+        A submission that is queued in several calls passes the same `turns` to each.
+        """
+        return self._add(submission_id, jobs, turns or Turns(), keep_ids=False)
+
+    def restore(self, submission_id: str, jobs: Sequence[Job], submitter: str = "") -> None:
         """Queue jobs that Redis has lost, under the ids that the stored submission gives them."""
-        self._add(submission_id, jobs, keep_ids=True)
+        self._add(submission_id, jobs, Turns(submitter), keep_ids=True)
 
-    def _add(self, submission_id: str, jobs: Sequence[Job], *, keep_ids: bool) -> list[str]:
+    def _add(
+        self, submission_id: str, jobs: Sequence[Job], turns: Turns, *, keep_ids: bool
+    ) -> list[str]:
         ids: list[str] = []
         for batch in batches(jobs):
             words: list[str | bytes] = []
@@ -122,8 +139,17 @@ class Jobs:
                 words += [job.id, job.share, part, job.program_id, job.fingerprint, job.name]
                 words.append(job.encode())
             least = _NIGHTLY if batch[0].terms.nightly else 0
-            ids += self._database.script("enqueue", submission_id, least, int(keep_ids), *words)
+            added, turns.next = self._database.script(
+                "enqueue",
+                *(submission_id, turns.submitter, least, _NIGHTLY, Job.newest),
+                *(int(keep_ids), turns.next, *words),
+            )
+            ids += added
         return ids
+
+    def is_wanted_by(self, submitter: str, job_id: str) -> bool:
+        """Whether the job is queued or running for a submission of the token with this name."""
+        return bool(self._database.script("wanted", submitter, job_id))
 
     def claim(self, queue: str, worker: str, seconds: float = LEASE_SECONDS) -> Lease | None:
         """Jobs of a later format are left, with their attempts, for a worker that can read them."""

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from clfarm.errors import FarmError, InputError
 from clfarm.records import new_id
-from clfarm_farm.backend import broker, outbox
+from clfarm_farm.backend import broker, job_limit, outbox
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import key
 from clfarm_farm.backend.gc_pins import GcPins
-from clfarm_farm.backend.jobs import Job
+from clfarm_farm.backend.jobs import Job, Turns
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests, Terms
 from clfarm_farm.builds.result import Result, Row
-from clfarm_farm.builds.submission import Entry, Submission
+from clfarm_farm.builds.submission import Entry, Submission, Submitter
 from clfarm_farm.builds.verdict import Need, judge
 
 _FIRST_WAVE = 32
@@ -40,20 +40,33 @@ class _Asked(NamedTuple):
 
 
 def submit(
-    farm: Farm, project: str, requests: Requests, devices: Sequence[Device], terms: Terms
+    farm: Farm,
+    project: str,
+    requests: Requests,
+    devices: Sequence[Device],
+    terms: Terms,
+    submitter: Submitter | None = None,
 ) -> Submitted:
+    """Past the submitter's limit it raises `LimitError`, with nothing uploaded or queued."""
     with farm.pins() as pins:
         asked = [one for device in devices for one in _ask(farm, pins, device, requests, terms)]
-        return _submit(farm, project, asked, devices, terms)
+        return _submit(farm, project, asked, devices, terms, submitter)
 
 
 def _submit(
-    farm: Farm, project: str, asked: Sequence[_Asked], devices: Sequence[Device], terms: Terms
+    farm: Farm,
+    project: str,
+    asked: Sequence[_Asked],
+    devices: Sequence[Device],
+    terms: Terms,
+    submitter: Submitter | None,
 ) -> Submitted:
     if not asked:
         raise InputError("no program is meant for these devices", "choose others with --device")
-    submission_id = new_id("s")
-    jobs = _queue(farm, submission_id, asked)
+    submission_id, name = new_id("s"), submitter.name if submitter else ""
+    needed = [one.answer for one in asked if isinstance(one.answer, Job)]
+    with job_limit.reserved(farm.redis, submitter, submission_id, needed):
+        jobs = _queue(farm, submission_id, asked, Turns(name))
     rows = []
     for device, request, answer in asked:
         if isinstance(answer, Job):
@@ -71,6 +84,7 @@ def _submit(
         {device.fingerprint.id: device for device in devices},
         tuple(row.entry for row in rows),
         tuple(dict.fromkeys(note for one in asked for note in one.request.snapshot.notes)),
+        name,
     )
     _record(farm, submission, [row.build for row in rows if row.entry.cached])
     return Submitted(Result(submission, tuple(rows)), {job.id: job for job in jobs.values()})
@@ -125,7 +139,7 @@ def _ask(
     return asked
 
 
-def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str, Job]:
+def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked], turns: Turns) -> dict[str, Job]:
     """The jobs as they were queued, by the id that each was first given."""
     new = [(one.answer, one.request) for one in asked if isinstance(one.answer, Job)]
     if not new:
@@ -150,7 +164,7 @@ def _queue(farm: Farm, submission_id: str, asked: Sequence[_Asked]) -> dict[str,
     for wave in filter(None, (new[:_FIRST_WAVE], new[_FIRST_WAVE:])):
         farm.store.put_programs(request.snapshot for _, request in wave)
         jobs = [job for job, _ in wave]
-        ids = farm.jobs.enqueue(submission_id, jobs)
+        ids = farm.jobs.enqueue(submission_id, jobs, turns)
         wake(farm, jobs)
         queued |= {job.id: replace(job, id=shared) for job, shared in zip(jobs, ids, strict=True)}
     return queued

@@ -1,6 +1,6 @@
 """A submission: the builds that one `clfarm submit` asked for."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -9,6 +9,14 @@ from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.trial import Trial
+
+
+class Submitter(NamedTuple):
+    """A token that submits."""
+
+    name: str
+    most_jobs: int
+    """How many it may have queued or running."""
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -47,3 +55,5 @@ class Submission(Record, frozen=True):
     entries: tuple[Entry, ...]
     notes: tuple[str, ...] = ()
     """Warnings about the programs themselves."""
+    submitter: str = ""
+    """The token's name; empty for someone with the farm's credentials."""

@@ -19,6 +19,15 @@ local function attempts(id)
   return tonumber(field(id, 'attempts')) or 0
 end
 
+-- A job has a field for each submission that wants it, whose value names the submitter.
+local function is_wanted_by(submitter, id)
+  local fields, value = redis.call('HGETALL', key('job', id)), 'by:' .. submitter
+  for i = 1, #fields, 2 do
+    if fields[i + 1] == value and string.sub(fields[i], 1, 4) == 'for:' then return true end
+  end
+  return false
+end
+
 local function indexed_id(fingerprint, program)
   local record = redis.call('HGET', key('index', fingerprint), program)
   return record and string.match(record, '"id":"(.-)"') or ''
