@@ -11,6 +11,7 @@ from clfarm.records import Record
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import batches
+from clfarm_farm.backend.gc_fetches import fetched_builds
 from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.gc_roots import Roots
 from clfarm_farm.backend.store import in_parallel
@@ -41,7 +42,7 @@ class Collection(NamedTuple):
 
 
 def collect(farm: Farm, *, keep: float, grace: float, dry_run: bool = False) -> Collection:
-    """One pass. `keep` is how many seconds a submission counts as recent."""
+    """One pass. `keep` is how many seconds a submission or a fetch counts as recent."""
     if dry_run:
         return _Pass(farm, None).run(keep, grace)
     with GcLock(farm.redis) as lock:
@@ -66,6 +67,7 @@ class _Pass:
         # Listed before the roots are read, so whatever is listed has its root by then.
         objects = [stored for kind in KINDS for stored in list_kind(self._store, kind)]
         roots = Roots.of(self._farm, now - keep)
+        roots.add_builds(fetched_builds(self._farm, now - keep, dry_run=self._lock is None))
         unneeded = [stored for stored in objects if stored not in roots]
         findings = self._note(unneeded)
         ripe = {stored for stored in unneeded if now - findings[stored.key].since >= grace}

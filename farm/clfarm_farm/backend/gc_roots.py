@@ -44,14 +44,16 @@ class Roots:
         names["submissions"] |= {
             one.name for one in list_kind(store, "submissions") if one.modified >= since
         }
-        for run in _roots(store, _NightlyRun, (one.key for one in list_kind(store, "nightly"))):
+        for run in read_roots(store, _NightlyRun, (one.key for one in list_kind(store, "nightly"))):
             names["submissions"].update(run.submissions)
         keys = [f"submissions/{name}.json" for name in names["submissions"]]
-        for submission in (*submissions, *_roots(store, Submission, keys)):
+        for submission in (*submissions, *read_roots(store, Submission, keys)):
             names["submissions"].add(submission.id)
             roots._add_wanted((e.build, e.fingerprint, e.program_id) for e in submission.entries)
         programs = {program for _, program in roots._places}
-        for release in _roots(store, _Release, (one.key for one in list_kind(store, "releases"))):
+        for release in read_roots(
+            store, _Release, (one.key for one in list_kind(store, "releases"))
+        ):
             names["builds"].update(release.builds)
             programs.update(release.programs)
         roots.add_programs(programs)
@@ -96,7 +98,8 @@ def _in_outbox(farm: Farm, box: str, kind: type[R]) -> list[R]:
     return [decode(kind, record) for _, record in farm.redis.hscan_iter(box, count=500)]
 
 
-def _roots(store: Store, kind: type[R], keys: Iterable[str]) -> list[R]:
+def read_roots(store: Store, kind: type[R], keys: Iterable[str]) -> list[R]:
+    """Those of the records that exist. A damaged one stops the pass."""
     try:
         return [record for record in in_parallel(partial(store.record, kind), keys) if record]
     except DamagedError as error:
