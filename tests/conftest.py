@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import drivers
 from tests.support.farm import Cluster
+from tests.support.server import Server
 from tests.support.user import User
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -28,6 +29,13 @@ def farm(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("farm")) as cluster:
         cluster.start_worker("pocl", "mesa", "oclgrind", "intel", "nvidia", arguments=())
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def server(farm):
+    """The shared farm's server."""
+    with Server(farm) as running:
+        yield running
 
 
 @pytest.fixture

@@ -28,6 +28,8 @@ _MODULES = {
     "status": ("status",),
     "doctor": ("doctor",),
     "worker": ("worker",),
+    "serve": ("serve",),
+    "token": ("token",),
     "local": ("up", "down", "env"),
     "upkeep": ("reindex", "gc"),
 }

@@ -49,6 +49,10 @@ class NotPrebuiltError(ClfarmError):
     """A lookup missed while `CLFARM_REQUIRE_PREBUILT` was set."""
 
 
+class OutageError(FarmError):
+    """Redis, S3 or a server does not answer."""
+
+
 class AccessError(FarmError):
     """A server does not know the token, or the token's scope is too narrow."""
 

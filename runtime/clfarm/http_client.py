@@ -2,17 +2,21 @@
 
 import os
 import ssl
+import time
 import urllib.request
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import urllib3
+from urllib3 import exceptions
 
 from clfarm.errors import InputError
 from clfarm.text import without_secrets
 
 _CA_FILES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+# OpenSSL's codes for a certificate that is not yet valid, and one that has expired.
+_OUT_OF_DATE = (9, 10)
 
 
 class _Direct(urllib3.PoolManager):
@@ -60,6 +64,29 @@ class HttpClient:
             manager.route = self._route
             self._managers.setdefault((scheme, host), manager)
         return self._managers[scheme, host]
+
+
+def explain_failure(error: Exception, where: str, seconds: float) -> tuple[str, str | None]:
+    """The cause, and the remedy if the kind of error gives one. `seconds` is the timeout."""
+    error = error.reason or error if isinstance(error, exceptions.MaxRetryError) else error
+    if not isinstance(error, exceptions.SSLError):
+        return f"cannot fetch {where}: {without_secrets(_cause(error, seconds))}", None
+    remedy = "if the server has an authority of its own, name that in SSL_CERT_FILE"
+    if getattr(why := error.args[0], "verify_code", None) in _OUT_OF_DATE:
+        remedy = f"check this machine's clock, which says {time.strftime('%Y-%m-%d %H:%M')}"
+    return f"cannot make a secure connection for {where}: {why}", remedy
+
+
+def _cause(error: Exception, seconds: float) -> str:
+    if isinstance(error, exceptions.ProxyError):
+        return f"the proxy cannot be used: {_cause(error.original_error, seconds)}"
+    if isinstance(error, exceptions.NewConnectionError):
+        return f"no connection: {getattr(error.__cause__, 'strerror', None) or error}"
+    if isinstance(error, exceptions.TimeoutError | TimeoutError):
+        return f"the server stalled for {seconds:g} s"
+    if isinstance(error, exceptions.ProtocolError):
+        return "the connection broke before the end of the file"
+    return str(error)
 
 
 def _proxy(scheme: str, host: str) -> str | None:

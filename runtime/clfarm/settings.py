@@ -13,6 +13,9 @@ KEYS = (
     "path",
     "redis_url",
     "s3_url",
+    "url",
+    "token",
+    "wait",
     "log",
     "require_prebuilt",
     "specialize",
@@ -57,7 +60,7 @@ def find(key: str) -> Setting | None:
     table = read_toml(path)
     refuse_unknown_keys(table, KEYS, str(path))
     found = table.get(key, "")
-    if not isinstance(found, str | int):
+    if not isinstance(found, str | int | float):
         raise InputError(f"{path}: {key} is not text", f'write {key} = "..."')
     return None if found == "" else Setting(str(found), str(path))
 

@@ -80,6 +80,7 @@ def some(names: Sequence[str]) -> str:
 
 
 def without_secrets(text: str) -> str:
-    """Text with the credentials of any URL in it hidden."""
+    """Text with the credentials of any URL in it hidden, and any token."""
+    text = re.sub(r"clfarm\d+_(?:fetch|read|submit)_\w+", "***", text)
     text = re.sub(r"(?<=://)\S*@", "***@", text)
     return re.sub(r"(?i)(password|signature|token|credential)=[^&\s]+", r"\1=***", text)

@@ -19,7 +19,7 @@ app = typer.Typer()
 
 @app.command()
 def reindex(as_json: JsonFlag = False) -> None:
-    """Rebuild the index, devices, schedules and jobs from S3."""
+    """Rebuild the index, schedules, tokens and jobs from S3."""
     done = new_client().reindex()
     for key in done.skipped:
         note(f"warning: skipped {one_line(key)}, as it or an object that it names is damaged")
@@ -28,6 +28,8 @@ def reindex(as_json: JsonFlag = False) -> None:
         return
     say(f"The index has {count(done.builds, 'build')}, {done.restored:,} of them restored.")
     say(f"Read {count(done.devices, 'device')} and {count(done.schedules, 'schedule')}.")
+    if done.tokens:
+        say(f"Restored {count(done.tokens, 'token')}.")
     if done.jobs:
         say(f"Queued {count(done.jobs, 'job')} again.")
 

@@ -43,7 +43,8 @@ class Address:
         return {"CLFARM_REDIS_URL": self.redis_url, "CLFARM_S3_URL": self.s3_url, **self.aws}
 
     def environment(self) -> dict[str, str]:
-        """This process's environment, made to name this farm, less what publishing needs."""
-        withheld = (settings.SIGNING_KEY, settings.PUBLISH_PREFIX, *["AWS_"] * bool(self.aws))
+        """This process's environment, made to name this farm, less the secrets of others."""
+        secrets = (settings.SIGNING_KEY, settings.PUBLISH_PREFIX, "CLFARM_TOKEN")
+        withheld = (*secrets, *["AWS_"] * bool(self.aws))
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(withheld)}
         return inherited | self.variables()

@@ -18,7 +18,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from urllib3.exceptions import HTTPError
 
-from clfarm.errors import FarmError
+from clfarm.errors import OutageError
 from clfarm.text import without_secrets
 from clfarm.units import format_seconds
 
@@ -85,14 +85,14 @@ class Bucket:
         try:
             yield
         except NoCredentialsError as error:
-            raise FarmError(
+            raise OutageError(
                 f"no credentials for {self.url}", "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
             ) from error
         except (BotoCoreError, ClientError, HTTPError, ValueError) as error:
             absent = isinstance(error, ClientError) and error.response["Error"]["Code"] in _ABSENT
             if not (absent and may_be_absent):
                 cause = f"cannot use {self.url}: {without_secrets(str(error))}"
-                raise FarmError(cause, _remedy(error) or self.remedy) from error
+                raise OutageError(cause, _remedy(error) or self.remedy) from error
 
 
 def _remedy(error: Exception) -> str | None:

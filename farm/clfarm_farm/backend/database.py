@@ -12,7 +12,7 @@ from redis.client import Pipeline
 from redis.connection import parse_url
 from redis.retry import Retry
 
-from clfarm.errors import FarmError, InputError, NewerFormatError
+from clfarm.errors import FarmError, InputError, NewerFormatError, OutageError
 from clfarm.records import FORMAT
 from clfarm.text import without_secrets
 
@@ -51,7 +51,7 @@ def url_options(url: str) -> dict[str, Any]:
 
 
 class Database(redis.Redis):
-    """Redis, with every failure to reach it raised as a `FarmError`."""
+    """Redis, with every failure to reach it raised as an `OutageError`."""
 
     @classmethod
     def open(cls, url: str) -> Self:
@@ -117,7 +117,7 @@ class Database(redis.Redis):
             # Redis's code for a write that it could not save.
             if "MISCONF" in said or isinstance(error, redis.exceptions.OutOfMemoryError):
                 remedy = "free disk space or memory on Redis's machine"
-            raise FarmError(f"cannot use Redis at {place}: {said}", remedy) from error
+            raise OutageError(f"cannot use Redis at {place}: {said}", remedy) from error
 
 
 @cache

@@ -15,6 +15,7 @@ from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
+from clfarm_farm.backend.tokens import Tokens
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.submission import Submission
@@ -29,6 +30,7 @@ class Reindexed:
     """How many of those this run put there."""
     devices: int = 0
     schedules: int = 0
+    tokens: int = 0
     jobs: int = 0
     """Queued again, as their submissions still wait for them."""
     skipped: list[str] = field(default_factory=list)
@@ -42,6 +44,7 @@ def reindex(farm: Farm) -> Reindexed:
         outbox.flush(farm)
         work.restore_devices()
         work.restore_schedules()
+        work.restore_tokens()
         work.restore_index()
         work.restore_jobs()
     work.done.skipped.sort()
@@ -79,6 +82,9 @@ class _Reindexing:
                     self.done.schedules += 1
             except DamagedError:
                 self.done.skipped.append(stored.key)
+
+    def restore_tokens(self) -> None:
+        self.done.tokens = Tokens(self._farm).restore(self.done.skipped.append)
 
     def restore_index(self) -> None:
         farm, builds = self._farm, self._builds()

@@ -41,6 +41,10 @@ class Status:
     outcomes: dict[str, int]
     unstored: int
     """Records that are in Redis and not yet in S3."""
+    fetch_hits: int = 0
+    fetch_misses: int = 0
+    fetch_seconds_saved: float = 0.0
+    """These three count applications' lookups at a server; those above count submissions."""
 
 
 def read_status(farm: Farm) -> Status:
@@ -79,4 +83,7 @@ def read_status(farm: Farm) -> Status:
         seconds_saved=float(counts.get("seconds_saved", 0)),
         outcomes={outcome: int(counts.get(outcome, 0)) for outcome in OUTCOMES},
         unstored=sum(farm.redis.call("HLEN", box) for box in (outbox.UNMARKED, outbox.UNARCHIVED)),
+        fetch_hits=int(counts.get("fetch_hits", 0)),
+        fetch_misses=int(counts.get("fetch_misses", 0)),
+        fetch_seconds_saved=float(counts.get("fetch_seconds_saved", 0)),
     )

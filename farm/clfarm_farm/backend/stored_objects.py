@@ -17,6 +17,7 @@ _SHAPES = {
     "blobs": _HASH,
     "devices": r"([0-9a-f]{32})\.json",
     "schedules": r"([^/]+)\.json",
+    "tokens": r"([^/]+)\.json",
     "releases": r"([^/]+)\.json",
     "nightly": r"([^/]+/[^/]+)\.json",
 }

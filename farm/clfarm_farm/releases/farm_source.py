@@ -5,9 +5,11 @@ from functools import cached_property, partial
 
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.binary_source import Claim, Item, Offer, UnavailableError, no_match
+from clfarm.binaries.server.messages import BinaryOffer
 from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError
+from clfarm.programs.sizes import Sizes
 from clfarm.programs.summary import Summary
 from clfarm.text import one_line, some
 from clfarm_farm.backend.connection import Farm
@@ -28,24 +30,30 @@ def judged(
 
 def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
     """For a build that is servable."""
-    label = Label(request.name, Summary.of(request.snapshot), 0.0, finishing=build.finishing)
-    label = label._replace(macros=build.macros)
+    return offer_of(build, verdict, request.sizes).label(request.name, Summary.of(request.snapshot))
+
+
+def offer_of(build: Build, verdict: Verdict, sizes: Sizes) -> BinaryOffer:
+    """All of its label that does not come from the source."""
     if build.binary is None:
-        return label._replace(failed=True)
+        return BinaryOffer(None, None, 0.0, build.finishing, macros=build.macros)
     if (log := build.application_log) is None:
         log = "".join(
             f"<source>:{d.line or 0}:{d.column or 0}: {d.severity}: {d.message}\n"
             for d in build.diagnostics
         )
     reached = quality(build)
-    return label._replace(
-        seconds=build.seconds_saved(request.sizes),
-        sha256=build.binary.sha256,
+    return BinaryOffer(
+        build.binary,
+        build.extras,
+        build.seconds_saved(sizes),
+        build.finishing,
         unfinished=verdict.unfinished,
         log=log,
         launches=reached.launches,
         finishing_refused=reached.finishing_refused,
         interface=build.interface,
+        macros=build.macros,
     )
 
 

@@ -34,6 +34,10 @@ def as_prometheus(status: Status) -> str:
     counter("hits", "Builds that submissions found in the index.").inc(status.hits)
     counter("misses", "Builds that submissions had to queue.").inc(status.misses)
     counter("saved_seconds", "Compile time that hits have saved.").inc(status.seconds_saved)
+    counter("fetch_hits", "Applications' lookups that found a build.").inc(status.fetch_hits)
+    counter("fetch_misses", "Applications' lookups that found none.").inc(status.fetch_misses)
+    saved = counter("fetch_saved_seconds", "Compile time that applications' lookups have saved.")
+    saved.inc(status.fetch_seconds_saved)
     ended = counter("ended_jobs", "Jobs that have ended.", "status")
     for outcome, number in status.outcomes.items():
         ended.labels(outcome).inc(number)

@@ -24,6 +24,7 @@ def shown_settings() -> list[Shown]:
     for key in settings.KEYS:
         if setting := settings.find(key):
             value = _redis_place(setting.value) if key == "redis_url" else setting.value
+            value = _HIDDEN if key == "token" else value
             shown.append(Shown(key, without_secrets(value), setting.origin))
         else:
             shown.append(Shown(key, defaults.get(key), "default"))

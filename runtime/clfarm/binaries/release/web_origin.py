@@ -9,8 +9,7 @@ from urllib3 import exceptions
 
 from clfarm import settings
 from clfarm.errors import AbsentError, DownloadError
-from clfarm.http_client import HttpClient
-from clfarm.text import without_secrets
+from clfarm.http_client import HttpClient, explain_failure
 
 # Many connections hide a far server's delay. With a near one they only overflow its backlog,
 # which is 5 in Python's http.server.
@@ -20,8 +19,6 @@ _LEAST_PROGRESS = 16 * 1024
 _CHUNK = 2**20
 # A public bucket answers 403 for what it does not have.
 _ABSENT = (403, 404, 410)
-# OpenSSL's codes for a certificate that is not yet valid, and one that has expired.
-_OUT_OF_DATE = (9, 10)
 _REMEDY = "try again later, check the proxy settings, or name a mirror (--from)"
 
 
@@ -76,7 +73,8 @@ class WebOrigin:
                     response.release_conn()
                 retries.sleep()
         except (exceptions.HTTPError, OSError, ValueError) as error:
-            raise self._failure(name, getattr(error, "reason", None) or error) from error
+            cause, remedy = explain_failure(error, self.where(name), self._stall)
+            raise DownloadError(cause, remedy or _REMEDY) from error
 
     def close(self) -> None:
         """Downloads that are under way make no further try."""
@@ -100,25 +98,3 @@ class WebOrigin:
             if slow or self._closed.is_set():
                 raise exceptions.ReadTimeoutError(None, name, "too slow")  # type: ignore[arg-type]
         return b"".join(chunks)
-
-    def _failure(self, name: str, error: object) -> DownloadError:
-        if not isinstance(error, exceptions.SSLError):
-            cause = without_secrets(self._explain(error))
-            return DownloadError(f"cannot fetch {self.where(name)}: {cause}", _REMEDY)
-        remedy = "if the server has an authority of its own, name that in SSL_CERT_FILE"
-        if getattr(why := error.args[0], "verify_code", None) in _OUT_OF_DATE:
-            remedy = f"check this machine's clock, which says {time.strftime('%Y-%m-%d %H:%M')}"
-        return DownloadError(
-            f"cannot make a secure connection for {self.where(name)}: {why}", remedy
-        )
-
-    def _explain(self, error: object) -> str:
-        if isinstance(error, exceptions.ProxyError):
-            return f"the proxy cannot be used: {self._explain(error.original_error)}"
-        if isinstance(error, exceptions.NewConnectionError):
-            return f"no connection: {getattr(error.__cause__, 'strerror', None) or error}"
-        if isinstance(error, exceptions.TimeoutError):
-            return f"the server stalled for {self._stall:g} s"
-        if isinstance(error, exceptions.ProtocolError):
-            return "the connection broke before the end of the file"
-        return str(error)

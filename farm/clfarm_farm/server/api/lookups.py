@@ -1,0 +1,138 @@
+"""An application's lookup: a build that serves its device, or what will be done about the lack."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from clfarm.binaries.binary_source import no_match
+from clfarm.binaries.server.messages import LONGEST_WAIT, LookupQuery, LookupReply, Match
+from clfarm.binaries.server.token import covers
+from clfarm.programs.sizes import Sizes
+from clfarm_farm.backend.fetches import note_fetches
+from clfarm_farm.backend.ordered import REST_SECONDS, Ordered
+from clfarm_farm.backend.unserved import note_unserved
+from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.verdict import Need, Verdict, judge
+from clfarm_farm.releases.farm_source import offer_of
+from clfarm_farm.server.context import Caller
+from clfarm_farm.server.device_table import DeviceTable, Target
+from clfarm_farm.server.routes import Routes
+
+routes = Routes()
+_POLL_SECONDS = 0.05
+# Each costs the application a compatibility check, should the one before it be refused.
+_MOST_FAMILIES = 3
+
+
+class _Found(NamedTuple):
+    target: Target
+    build: Build | None
+    verdict: Verdict
+
+    @property
+    def buildable(self) -> bool:
+        return self.target.expected and self.verdict.grade in ("unbuilt", "outdated")
+
+
+@routes.post("/lookups", "fetch", most_bytes=64 * 2**10)
+async def look_up(caller: Caller, body: LookupQuery) -> LookupReply:
+    """Find a binary of one program for one device, or for its family."""
+    server, answer = caller.server, partial(_answer, caller, body)
+    reply = await server.quickly(answer)
+    if reply.state == "building" and reply.target and reply.attended and body.wait:
+        place = (reply.target, body.program)
+        with contextlib.suppress(TimeoutError):
+            ending = server.flights.share(place, partial(_ending, caller, *place))
+            await asyncio.wait_for(ending, body.wait)
+        reply = await server.quickly(answer)
+    return reply
+
+
+async def _ending(caller: Caller, fingerprint_id: str, program_id: str) -> None:
+    state = partial(Ordered(caller.farm).state, fingerprint_id, program_id)
+    for _ in range(int(LONGEST_WAIT / _POLL_SECONDS)):
+        await asyncio.sleep(_POLL_SECONDS)
+        if await caller.server.quickly(state) != "building":
+            return
+
+
+def _answer(caller: Caller, query: LookupQuery, *, again: bool = False) -> LookupReply:
+    here = query.fingerprint
+    table, family = caller.server.devices.current(here.id), query.family
+    found = []
+    if own := table.own(here):
+        found.append(first := _find(caller, own, query.program))
+        if first.verdict.servable:
+            return _built(caller, query, found)
+        if first.verdict.in_doubt:
+            return _missed(caller, query, LookupReply("withdrawn", "its binary failed a trial"))
+        family = own.device.family or "" if family is None else family
+    others = table.families(here, family)
+    if others and family is None:
+        return LookupReply("name-family")
+    theirs = [_find(caller, target, query.program) for target in others]
+    if served := [
+        f for f in theirs if f.verdict.servable and f.build and f.build.macros is not None
+    ]:
+        return _built(caller, query, served[:_MOST_FAMILIES])
+    buildable = [one.target for one in (*found, *theirs) if one.buildable]
+    if not buildable:
+        return _missed(caller, query, _unbuildable(caller, query, table))
+    reply = _order(caller, query, min(buildable, key=lambda target: not target.attended))
+    if reply is None and not again:
+        # The job may have ended since the index was read.
+        return _answer(caller, query, again=True)
+    ended = f"its build gave no binary, and is not tried again for {REST_SECONDS // 60} minutes"
+    return _missed(caller, query, reply or LookupReply("unavailable", ended))
+
+
+def _find(caller: Caller, target: Target, program_id: str) -> _Found:
+    (build,) = caller.farm.index.find(target.device.fingerprint.id, [program_id])
+    # The application gets a compile error from its own driver, and needs only to know of it.
+    need = Need(Sizes(), (), target.device.finishing, may_fail=True)
+    return _Found(target, build, judge(build, need))
+
+
+def _built(caller: Caller, query: LookupQuery, found: Sequence[_Found]) -> LookupReply:
+    matches, builds = [], []
+    for (device, *_), build, verdict in found:
+        assert build, "only a build is servable"
+        family = None if device.fingerprint == query.fingerprint else device.family
+        offer, age = offer_of(build, verdict, Sizes()), max(caller.now - build.ended, 0.0)
+        matches.append(Match(device.fingerprint, family, offer, age))
+        builds.append(build)
+    # One who waited has been counted as a miss, and one who renews saves no time.
+    hits = int(not query.renewal and not query.wait)
+    note_fetches(caller.farm, builds, hits=hits, seconds=matches[0].offer.seconds)
+    return LookupReply("built", matches=matches)
+
+
+def _missed(caller: Caller, query: LookupQuery, reply: LookupReply) -> LookupReply:
+    if not query.renewal and not query.wait:
+        note_fetches(caller.farm, (), misses=1)
+    return reply
+
+
+def _unbuildable(caller: Caller, query: LookupQuery, table: DeviceTable) -> LookupReply:
+    here = query.fingerprint
+    if table.can_build(here, query.family):
+        return LookupReply("unavailable", "the farm cannot build it for this device's family")
+    note_unserved(caller.farm, here, query.family, caller.token.name)
+    real = [t.device.fingerprint for t in table.targets.values() if t.expected]
+    why = no_match(here, [one for one in real if not one.is_family])
+    return LookupReply("unavailable", f"the farm does not build for this device: {why}")
+
+
+def _order(caller: Caller, query: LookupQuery, target: Target) -> LookupReply | None:
+    """None if an earlier job for it has ended."""
+    name, submits = target.device.fingerprint.id, covers(caller.token.scope, "submit")
+    state = Ordered(caller.farm).state(name, query.program, may_send=query.may_send and submits)
+    if state == "ended":
+        return None
+    if state == "none":
+        why = "" if submits else f", and a {caller.token.scope} token cannot ask for it"
+        return LookupReply("unavailable", f"the farm has not built it{why}")
+    away = "" if target.attended else ", when a worker for this device returns"
+    return LookupReply(state, f"the farm is to build it{away}", (), name, target.attended)

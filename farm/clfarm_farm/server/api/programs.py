@@ -1,0 +1,68 @@
+"""The programs that applications send, and the local sizes that they launched them with."""
+
+import contextlib
+from collections import defaultdict
+from itertools import compress
+
+from clfarm.binaries.server.messages import Orders, Receipt
+from clfarm.errors import FarmError, InputError
+from clfarm.records import new_id
+from clfarm_farm.backend import submitting
+from clfarm_farm.backend.jobs import Job
+from clfarm_farm.backend.ordered import Ordered
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.request import Request, Terms
+from clfarm_farm.builds.submission import Entry, Submitter
+from clfarm_farm.releases.farm_source import judged
+from clfarm_farm.server.context import Caller
+from clfarm_farm.server.routes import Routes
+from clfarm_farm.server.uploads import snapshots_of
+
+routes = Routes()
+
+
+@routes.post("/programs", "submit", most_bytes=None)
+def send_programs(caller: Caller, body: Orders) -> Receipt:
+    """Have programs built for the targets that lookups named. What the farm has is left out."""
+    if not (wanted := _wanted(caller, body)):
+        return Receipt(None)
+    ordered = Ordered(caller.farm)
+    shares = [_share(*pair) for pair in wanted]
+    first = ordered.first_to_send(shares)
+    wanted, shares = list(compress(wanted, first)), list(compress(shares, first))
+    if not wanted:
+        return Receipt(None)
+    requests, devices = defaultdict(list), {}
+    for request, device in wanted:
+        requests[device.fingerprint.id].append(request)
+        devices[device.fingerprint.id] = device
+    try:
+        submission = submitting.submit(
+            *(caller.farm, body.application, lambda fingerprint: requests[fingerprint.id]),
+            *(list(devices.values()), Terms(), Submitter(caller.token.name, caller.token.jobs)),
+        ).result.submission
+    except Exception:
+        with contextlib.suppress(FarmError):
+            ordered.not_queued(((d.fingerprint.id, r.snapshot.id) for r, d in wanted), shares)
+        raise
+    ordered.queued(submission.entries)
+    return Receipt(submission.id)
+
+
+def _wanted(caller: Caller, body: Orders) -> list[tuple[Request, Device]]:
+    snapshots, asked = snapshots_of(body.upload), defaultdict(list)
+    for order in body.orders:
+        if order.program not in snapshots:
+            raise InputError(f"program {order.program[:12]} is not in the upload", "send it too")
+        asked[order.target].append(Request(order.name, snapshots[order.program], order.sizes))
+    wanted = []
+    for name, requests in asked.items():
+        # Launches are also reported for binaries that were fetched before their device left.
+        if (target := caller.server.devices.current(name).targets.get(name)) and target.expected:
+            found = judged(caller.farm, requests, target.device)
+            wanted += [(one, target.device) for one, _, verdict in found if not verdict.reusable]
+    return wanted
+
+
+def _share(request: Request, device: Device) -> str:
+    return Job.of(Entry.of(request, device, new_id("b")), device, Terms()).share

@@ -1,0 +1,51 @@
+"""What the requests of one server process share. It holds only caches and threads."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.tokens import TokenRecord
+from clfarm_farm.server.blob_cache import BlobCache
+from clfarm_farm.server.device_table import DeviceTables
+from clfarm_farm.server.single_flight import SingleFlight
+
+T = TypeVar("T")
+
+
+class ServerContext:
+    def __init__(self, farm: Farm, most_request_bytes: int) -> None:
+        self.farm, self.most_request_bytes = farm, most_request_bytes
+        self.devices = DeviceTables(farm)
+        self.blobs = BlobCache()
+        self.flights = SingleFlight()
+        self._pools = {
+            name: ThreadPoolExecutor(threads, name)
+            for name, threads in (("redis", 2), ("download", 16), ("other", 16))
+        }
+
+    async def quickly(self, work: Callable[[], T]) -> T:
+        """For a few calls of Redis. It has threads of its own, which a slow S3 cannot hold up."""
+        return await asyncio.get_running_loop().run_in_executor(self._pools["redis"], work)
+
+    async def downloading(self, work: Callable[[], T]) -> T:
+        """For a binary that an application waits for, which no submission may hold up."""
+        return await asyncio.get_running_loop().run_in_executor(self._pools["download"], work)
+
+    async def slowly(self, work: Callable[[], T]) -> T:
+        """For anything else that blocks."""
+        return await asyncio.get_running_loop().run_in_executor(self._pools["other"], work)
+
+
+class Caller(NamedTuple):
+    """A request whose token has been admitted."""
+
+    server: ServerContext
+    token: TokenRecord
+    now: float
+    """By Redis's clock."""
+
+    @property
+    def farm(self) -> Farm:
+        return self.server.farm

@@ -1,0 +1,1 @@
+"""The client's side of `clfarm serve`. docs/server.md describes the API."""
