@@ -11,6 +11,7 @@ from clfarm_farm.backend.database import key
 from clfarm_farm.backend.jobs import Job, Turns
 from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.submission import Submitter
+from tests.support.farm import eventually
 from tests.support.jobs import CARD, card, keys, serve
 
 ANN, BOB = Submitter("ann", 3), Submitter("bob", 3)
@@ -107,6 +108,19 @@ def test_jobs_count_during_their_upload_and_no_longer_once_it_has_failed(empty_f
     with pytest.raises(FarmError, match="no-such-bucket"):
         submit(no_bucket, ANN, "abc")
     submit(empty_farm, ANN, "def")
+
+
+def test_a_token_with_many_jobs_gets_room_again_after_a_refusal(empty_farm):
+    def accepted():
+        try:
+            return bool(submit(empty_farm, Submitter("ann", 250), "x"))
+        except LimitError:
+            return False
+
+    enqueue(empty_farm, "ann", numbered("a", 250))
+    assert not accepted()
+    empty_farm.jobs.cancel(None, [empty_farm.jobs.claim(CARD.queue, "here:1").id])
+    eventually(accepted)
 
 
 def test_restored_jobs_are_the_tokens_again(empty_farm):
