@@ -1,4 +1,4 @@
-# Two images: `garage`, and `clfarm` for the workers and the scheduler.
+# Two images: `garage`, and `clfarm` for the workers, the scheduler and the server.
 ARG BASE=debian:12.12-slim
 
 FROM debian:12.12-slim AS empty

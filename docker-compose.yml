@@ -106,6 +106,19 @@ services:
       <<: *health
       test: [CMD, python, /opt/clfarm/deploy/health.py, scheduler]
 
+  server:
+    <<: *worker
+    build: {context: ., target: clfarm}
+    command: [clfarm, serve, --listen, "0.0.0.0:8470"]
+    environment:
+      <<: *farm
+      CLFARM_MAX_REQUEST: ${FARM_MAX_REQUEST:-}
+    # It can face a network that Redis and Garage do not.
+    ports: ["${FARM_SERVER_LISTEN:-${FARM_LISTEN:-127.0.0.1}}:8470:8470"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, /opt/clfarm/deploy/health.py, server, "8470"]
+
   # By a steady host name the farm knows that a new driver has replaced an old one.
   worker-cpu:
     <<: *worker

@@ -31,17 +31,30 @@ def published(services):
 
 def test_gpu_workers_start_only_with_their_profiles(services):
     plain = services().keys()
-    assert plain == {"redis", "garage", "bucket", "scheduler", "worker-cpu"}
+    assert plain == {"redis", "garage", "bucket", "scheduler", "server", "worker-cpu"}
     for vendor in ("nvidia", "amd", "intel"):
         assert services("--profile", vendor).keys() - plain == {f"worker-{vendor}"}
 
 
 def test_ports_are_on_loopback_unless_an_address_is_given(services, project, make_env):
-    assert published(services()) == {("127.0.0.1", 6379), ("127.0.0.1", 3900)}
+    assert published(services()) == {("127.0.0.1", port) for port in (6379, 3900, 8470)}
     for name in (".env", "farm.env"):
         (project / name).unlink()
     make_env(project, "192.0.2.7")
-    assert published(services()) == {("192.0.2.7", 6379), ("192.0.2.7", 3900)}
+    assert published(services()) == {("192.0.2.7", port) for port in (6379, 3900, 8470)}
+
+
+def test_the_server_can_be_published_while_redis_and_garage_are_not(services, project):
+    with (project / ".env").open("a") as file:
+        file.write("FARM_SERVER_LISTEN=192.0.2.7\n")
+    assert published(services()) == {("127.0.0.1", 6379), ("127.0.0.1", 3900), ("192.0.2.7", 8470)}
+
+
+def test_only_the_scheduler_can_sign_and_publish(services, project):
+    with (project / ".env").open("a") as file:
+        file.write("FARM_SIGNING_KEY=for-releases\nFARM_PUBLISH_SECRET_ACCESS_KEY=for-releases\n")
+    described = services("--profile", "*")
+    assert [name for name in described if "for-releases" in str(described[name])] == ["scheduler"]
 
 
 @pytest.mark.parametrize("secret", SECRETS)
@@ -108,9 +121,10 @@ def test_an_address_that_would_not_do_writes_nothing(address, tmp_path, make_env
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_accepts_the_unit(tmp_path, pytestconfig):
-    text = (pytestconfig.rootpath / "deploy/clfarm-worker.service").read_text()
-    unit = tmp_path / "clfarm-worker.service"
+@pytest.mark.parametrize("name", ["clfarm-worker.service", "clfarm-server.service"])
+def test_systemd_accepts_the_unit(name, tmp_path, pytestconfig):
+    text = (pytestconfig.rootpath / "deploy" / name).read_text()
+    unit = tmp_path / name
     unit.write_text(text.replace("/opt/clfarm/bin/clfarm", shutil.which("true")))
     verdict = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (verdict.returncode, unit.name in verdict.stderr) == (0, False), verdict.stderr

@@ -7,7 +7,8 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from clfarm_workers.local.background_process import Process
 from clfarm_workers.local.tools import server_program
 from tests.support import drivers
 
-START_ORDER = ("redis", "garage", "bucket", "worker-cpu", "scheduler")
+START_ORDER = ("redis", "garage", "bucket", "worker-cpu", "scheduler", "server")
 
 
 class Host:
@@ -25,10 +26,10 @@ class Host:
     def __init__(self, root, folder):
         self.folder = folder
         with ExitStack() as held:
-            sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(4)]
+            sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(5)]
             ports = [str(one.getsockname()[1]) for one in sockets]
         self._replacements = {
-            **dict(zip(("6379", "3900", "3901", "3903"), ports, strict=True)),
+            **dict(zip(("6379", "3900", "3901", "3903", "8470"), ports, strict=True)),
             "0.0.0.0": "127.0.0.1",
             "redis:": "127.0.0.1:",
             "garage:": "127.0.0.1:",
@@ -42,7 +43,7 @@ class Host:
         (folder / "garage.toml").write_text(self.adapt((root / "deploy/garage.toml").read_text()))
 
     def adapt(self, text):
-        pattern = r"\b(?:6379|390[013])\b|0\.0\.0\.0|\b(?:redis|garage):(?=\d)|\$\$"
+        pattern = r"\b(?:6379|390[013]|8470)\b|0\.0\.0\.0|\b(?:redis|garage):(?=\d)|\$\$"
         pattern += r"|(?<![\w/])/(?:data|garage|var/lib/garage|etc/garage\.toml|opt/clfarm)\b"
         return re.sub(pattern, lambda match: self._replacements[match[0]], text)
 
@@ -111,6 +112,13 @@ def test_the_services_form_a_farm_that_builds_a_kernel(started, project):
     assert submitted.returncode == 0, submitted.stderr
     assert [build["status"] for build in json.loads(submitted.stdout)["builds"]] == ["ok"]
 
+    token = host.run(["clfarm", "token", "create", "ci", "--scope", "read"], client).stdout.strip()
+    with closing(HTTPConnection(host.adapt("127.0.0.1:8470"), timeout=30)) as connection:
+        connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {token}"})
+        assert re.search(
+            r"(?m)^clfarm_indexed_builds 1\b", connection.getresponse().read().decode()
+        )
+
     checks = json.loads(host.run(["clfarm", "doctor", "--json"], client).stdout)["checks"]
     assert {one["result"] for one in checks if one["subject"] in ("redis", "bucket")} == {"ok"}
 
@@ -124,3 +132,6 @@ def test_the_services_form_a_farm_that_builds_a_kernel(started, project):
         processes[name].stop()
         assert host.check(described[name]).returncode != 0
     assert host.check(described["scheduler"]).returncode != 0
+    assert "status 503" in host.check(described["server"]).stderr
+    processes["server"].stop()
+    assert "does not answer" in host.check(described["server"]).stderr
