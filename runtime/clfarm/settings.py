@@ -24,6 +24,7 @@ KEYS = (
     "kept_size",
     "lease_seconds",
     "idle_seconds",
+    "fetch_seconds",
     "stall_seconds",
     "check_seconds",
 )

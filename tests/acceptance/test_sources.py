@@ -10,6 +10,7 @@ from clfarm_farm.backend import submitting, waiting
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.projects.project import BuildSettings, Group, Project
 from clfarm_farm.releases.farm_source import FarmSource
+from clfarm_farm.releases.index_catalog import IndexCatalog
 from tests.support import drivers
 from tests.support.kernels import writes
 
@@ -162,7 +163,7 @@ def test_every_case_gives_its_value_from_source_and_then_served(farm, user, driv
     result = waiting.wait(farm.client, *submitted)
     assert [(row.entry.name, row.messages()) for row in result.rows if not row.acceptable] == []
     installation = Installation(device.fingerprint, Folder(user.home / "binaries"))
-    install_from(FarmSource(farm.client, lambda _: requests), [installation])
+    install_from(FarmSource(IndexCatalog(farm.client), lambda _: requests), [installation])
     served = json.loads(user.python(RUN_ALL, env={"CLFARM_REQUIRE_PREBUILT": "1"}).stdout)
     assert served == {name: [case[2], True] for name, case in CASES.items()}
 

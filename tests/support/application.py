@@ -21,9 +21,8 @@ def machine_code():
 order = json.loads(sys.argv[1])
 context = cl.Context(cl.get_platforms()[0].get_devices())
 source = Path(order["source"])
-program = clfarm.build(
-    context, source.read_text() if order.get("text") else source, order["options"]
-)
+given = source.read_text() if order.get("text") else source
+program = clfarm.build(context, given, order["options"], lock=order.get("lock"))
 if "again" in order:
     program = program.build(order["again"])
 values, compiled = [], 0

@@ -55,6 +55,8 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         if not self.server.intercept(self):
             super().do_GET()
 
+    do_POST = do_GET
+
     def refuse(self, status, **headers):
         self.send_response(status)
         for name, value in {"Content-Length": "0", **headers}.items():

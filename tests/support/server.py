@@ -11,6 +11,9 @@ from clfarm_farm.backend.tokens import DEFAULT_JOBS, DEFAULT_RATE, Tokens
 from tests.support.farm import clean_environment, eventually
 from tests.support.user import User
 
+# So that no test depends on how busy the machine is.
+PATIENT = {"CLFARM_FETCH_SECONDS": "60"}
+
 
 class Server:
     def __init__(self, cluster, *arguments):
@@ -49,7 +52,7 @@ class Server:
         return Tokens(self.cluster.client).create(name, scope, lasts, rate, jobs).text
 
     def variables(self, scope, **token):
-        return {"CLFARM_URL": self.url, "CLFARM_TOKEN": self.token(scope, **token)}
+        return {"CLFARM_URL": self.url, "CLFARM_TOKEN": self.token(scope, **token), **PATIENT}
 
     def user(self, folder, scope, **token):
         """Someone who has only the URL and a token."""

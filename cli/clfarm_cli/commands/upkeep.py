@@ -37,7 +37,8 @@ def reindex(as_json: JsonFlag = False) -> None:
 @app.command()
 def gc(
     keep: Annotated[
-        str, typer.Option(metavar="DURATION", help="Keep what submissions this recent need.")
+        str,
+        typer.Option(metavar="DURATION", help="Keep what was submitted or fetched this lately."),
     ] = "30d",
     grace: Annotated[
         str,

@@ -112,7 +112,7 @@ class _Reindexing:
                 if build.message == results.UNRECORDED or (build.pending and build.id in restored)
             ]
             if jobs:
-                farm.jobs.restore(submission.id, jobs)
+                farm.jobs.restore(submission.id, jobs, submission.submitter)
                 submitting.wake(farm, jobs)
                 restored.update(job.id for job in jobs)
         self.done.jobs = len(restored)

@@ -17,6 +17,8 @@ T = TypeVar("T")
 class ServerContext:
     def __init__(self, farm: Farm, most_request_bytes: int) -> None:
         self.farm, self.most_request_bytes = farm, most_request_bytes
+        # Loading S3's client takes longer than an application waits for its first binary.
+        self.store = farm.store
         self.devices = DeviceTables(farm)
         self.blobs = BlobCache()
         self.flights = SingleFlight()

@@ -34,9 +34,9 @@ class _Rebuildable(cl.Program):
     So a second `build()` starts from the source, as the first did.
     """
 
-    def __init__(self, context: cl.Context, source: Source) -> None:
+    def __init__(self, context: cl.Context, source: Source, lock: Path | None) -> None:
         super().__init__(context, "")
-        self._clfarm_origin = context, source
+        self._clfarm_origin = context, source, lock
 
     def build(
         self,
@@ -44,9 +44,10 @@ class _Rebuildable(cl.Program):
         devices: Sequence[cl.Device] | None = None,
         cache_dir: str | None = None,
     ) -> Self:
-        context, source = self._clfarm_origin
+        context, source, lock = self._clfarm_origin
         devices = devices or context.devices
-        obtain = functools.partial(_obtain, context, devices, source, build_options.split(options))
+        words = build_options.split(options)
+        obtain = functools.partial(_obtain, context, devices, source, words, lock)
         if os.environ.get(_RUN_SOCKET):
             from clfarm.intercept.library import reported
 
@@ -56,15 +57,21 @@ class _Rebuildable(cl.Program):
         return self
 
 
-def build(context: cl.Context, source: Source, options: GivenOptions = None) -> cl.Program:
+def build(
+    context: cl.Context,
+    source: Source,
+    options: GivenOptions = None,
+    lock: str | os.PathLike[str] | None = None,
+) -> cl.Program:
     """Build a program for a context's devices, compiling only where no installed binary fits.
 
     `source` is text, bytes or a path. `options` is text, or a list with one argument per item.
+    `lock` names a release, which is asked for a binary that is not installed.
     A compile error raises `pyopencl.RuntimeError`, as it does without clfarm.
     """
     try:
         pyopencl_private.check()
-        return _Rebuildable(context, source).build(options)
+        return _Rebuildable(context, source, Path(lock) if lock else None).build(options)
     except pyopencl_private.UnknownPyOpenCLError as error:
         report(_unsupported(source, context.devices, error))
     from clfarm.binaries.from_source import compile_as_given
@@ -78,6 +85,7 @@ def _obtain(
     devices: Sequence[cl.Device],
     source: Source,
     words: list[str],
+    lock: Path | None,
     on_lookups: Callable[[Snapshot | None, Sequence[Lookup]], None],
 ) -> cl.Program:
     try:
@@ -93,7 +101,7 @@ def _obtain(
         return compile_refused(context, devices, source, words)
     name = _name(source, snapshot.texts[0])
     fingerprints = [Fingerprint.of(Identity.of(device), os.environ) for device in devices]
-    answers = [look_up(name, snapshot, fingerprint, os.environ) for fingerprint in fingerprints]
+    answers = [look_up(name, snapshot, one, os.environ, lock=lock) for one in fingerprints]
     program = None
     if hits := [answer for answer in answers if answer.binary]:
         served = [device for device, answer in zip(devices, answers, strict=True) if answer.binary]
@@ -104,14 +112,18 @@ def _obtain(
     lookups = [answer.lookup for answer in answers]
     on_lookups(snapshot, lookups)
     report(lookups)
-    if program is not None and len(hits) == len(devices):
-        return program
-    from clfarm.binaries.from_source import compile_as_given, unless_a_header_is_lacking
+    if program is None or len(hits) < len(devices):
+        from clfarm.binaries.from_source import compile_as_given, unless_a_header_is_lacking
 
-    return unless_a_header_is_lacking(
-        lambda: _compile_misses(context, devices, snapshot, fingerprints, answers),
-        lambda: compile_as_given(context, devices, source, words),
-    )
+        program = unless_a_header_is_lacking(
+            lambda: _compile_misses(context, devices, snapshot, fingerprints, answers),
+            lambda: compile_as_given(context, devices, source, words),
+        )
+    if reports := [answer.report for answer in answers if answer.report]:
+        from clfarm.intercept.own_launches import watch
+
+        watch(pyopencl_private.handle_of(program), reports)
+    return program
 
 
 def _load(

@@ -12,7 +12,7 @@ from clfarm.intercept.hook.wire import SOCKET_VARIABLE, Channel
 
 
 def enable() -> None:
-    """From now on, serve every `pyopencl.Program.build` of this process from installed binaries.
+    """From now on, serve every `pyopencl.Program.build` of this process from prebuilt binaries.
 
     A miss builds as it always did. Calling this again, or under `clfarm run`, changes nothing.
     """

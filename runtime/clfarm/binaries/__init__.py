@@ -1,1 +1,1 @@
-"""What runs inside an application: installed binaries, lookups and loading. No network."""
+"""What runs inside an application: installed binaries, lookups, fetching and loading."""

@@ -22,6 +22,8 @@ class FamilyAnswer(NamedTuple):
     family: str | None = None
     remark: str = ""
     """With nothing found: why the families that have the program are not for this device."""
+    built_for: str = ""
+    """The id of the fingerprint under which it was found."""
 
 
 def look_in_families(
@@ -49,9 +51,10 @@ def look_in_families(
     for family in candidates(families, here, own):
         for part in (part for part in parts if part.family is family):
             found = _checked(part, program_id, here, results, environ)
-            if found and not isinstance(found, Miss):
-                return FamilyAnswer(found, family.name)
-            first = first or (found and FamilyAnswer(found, family.name))
+            answer = found and FamilyAnswer(found, family.name, built_for=family.built_for.id)
+            if answer and not isinstance(found, Miss):
+                return answer
+            first = first or answer
     # The miss's own reason names a variable that a real device's binaries were built without.
     told = all(one.differing_variable(here) and not one.built_for.is_family for one in families)
     return first or FamilyAnswer(remark="" if told else why_none(families, here, own))

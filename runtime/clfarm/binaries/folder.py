@@ -22,13 +22,15 @@ _MAGIC = b"clfarm-binary"
 _LABEL_KEYS = ("name", "outline", *Label._fields[2:])
 _SUMMARY_KEYS = ("family", "options", "files", "lines")
 _MOST_RELATIVES = 256
-_ABANDONED_SECONDS = 3600
+ABANDONED_SECONDS = 3600
 
 
 class Folder(NamedTuple):
     root: Path
     public: bool = False
     """Whether what is written here is for other users too."""
+    is_cache: bool = False
+    """Whether cache_size.py looks after it. It explains no miss, as it may hold anything."""
 
     @classmethod
     def default(cls) -> Self:
@@ -58,20 +60,14 @@ class Folder(NamedTuple):
         return self.root.joinpath(fingerprint_id, f"{program_id}.bin")
 
     def write(
-        self,
-        fingerprint: Fingerprint,
-        program_id: str,
-        label: Label,
-        binary: Binary,
-        *,
-        explains_misses: bool = True,
+        self, fingerprint: Fingerprint, program_id: str, label: Label, binary: Binary
     ) -> None:
         summary = dict(zip(_SUMMARY_KEYS, label.summary, strict=True))
         described = dict(zip(_LABEL_KEYS, label, strict=True)) | {"outline": summary}
         sizes = f"{fingerprint.id} {program_id} {len(binary.code)} {len(binary.extras)}"
         body = f"{sizes}\n{json.dumps(described)}\n".encode() + binary.code + binary.extras
         path = self.path(fingerprint.id, program_id)
-        new = explains_misses and not label.failed and not path.exists()
+        new = not self.is_cache and not label.failed and not path.exists()
         first_line = b"%s %d %s\n" % (_MAGIC, FORMAT, sha256(body).encode())
         write_atomically(path, first_line + body, public=self.public)
         if new:
@@ -91,7 +87,7 @@ class Folder(NamedTuple):
         """Remove what killed installs left. A younger file may belong to one that still runs."""
         for path in (self.root / fingerprint_id).glob("*.partial"):
             with contextlib.suppress(OSError):
-                if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                if path.stat().st_mtime < time.time() - ABANDONED_SECONDS:
                     path.unlink()
 
     def read(self, fingerprint_id: str, program_id: str) -> tuple[Label, Binary] | None:

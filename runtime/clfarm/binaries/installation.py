@@ -125,7 +125,8 @@ class Installation:
     def _describe(self) -> None:
         with self._counting, self._writing():
             if not self._described:
-                self.folder.sweep(self.fingerprint.id)
+                if not self.folder.is_cache:
+                    self.folder.sweep(self.fingerprint.id)
                 if self.fingerprint not in self.folder.fingerprints():
                     self.folder.describe(self.fingerprint)
                 self._described = True
@@ -176,6 +177,16 @@ def install_items(
         fetch_all(partial(take, done), items, source.parallel, source.close)
         if done._described and (claim := source.claim(done.fingerprint)):
             done._claim(claim, renew=renew_self_test)
+
+
+def install_item(folder: Folder, built_for: Fingerprint, item: Item, claim: Claim | None) -> None:
+    """One program by itself. Its lack raises `UnavailableError`."""
+    done = Installation(built_for, folder)
+    done._put(item.program_id, item.offer())
+    if claim:
+        done._claim(claim, renew=False)
+    if done.faults:
+        raise UnavailableError(done.faults[0], fault=True)
 
 
 def check(done: Sequence[Installation], *, require: bool) -> None:

@@ -1,17 +1,24 @@
 """The one lookup, which `clfarm.build`, the hook and the layer all make. It loads no driver."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from clfarm import settings
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.interface import Interface
 from clfarm.binaries.lookup_log import Lookup, Miss
+from clfarm.binaries.search import Search, search
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import DamagedError, InputError, NewerFormatError
+from clfarm.errors import InputError
 from clfarm.programs.options import FORCED
 from clfarm.programs.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from clfarm.binaries.fetch.launch_report import LaunchReport
 
 
 class Answer(NamedTuple):
@@ -21,6 +28,8 @@ class Answer(NamedTuple):
     interface: Interface = ()
     generic_code: bytes = b""
     """What the driver loads in place of the binary's code, if that differs."""
+    report: LaunchReport | None = None
+    """Where the program's launches go, if a farm wants to know of them."""
 
     @classmethod
     def missed(cls, name: str, device: str, miss: Miss, program_id: str | None = None) -> Self:
@@ -41,35 +50,82 @@ class Answer(NamedTuple):
 
 
 def look_up(
-    name: str, snapshot: Snapshot, fingerprint: Fingerprint, environ: Mapping[str, str]
+    name: str,
+    snapshot: Snapshot,
+    fingerprint: Fingerprint,
+    environ: Mapping[str, str],
+    *,
+    lock: Path | None = None,
+    may_fetch: bool = True,
 ) -> Answer:
-    """An installed binary, else one that an earlier miss kept. `environ` is the application's."""
-    place = (fingerprint.device, snapshot.id)
-    found, family = _installed(snapshot, fingerprint, environ)
-    if not isinstance(found, Miss):
-        label, binary = found
-        lookup = Lookup(name, True, None, *place, label.seconds)
-        specialize = settings.enabled("specialize") and not settings.enabled("require_prebuilt")
-        generic = None if specialize else fingerprint.driver.with_generic_code(binary.code, environ)
-        lookup = lookup.with_details(
-            unfinished=None if generic else label.unfinished,
-            generic=bool(generic),
-            launches=label.launches,
-            family=family,
-        )
-        return Answer(lookup, binary, _log(label, snapshot), label.interface, generic or b"")
+    """An installed binary, else a fetched one, else one that an earlier miss kept.
+
+    `environ` is the application's. The network is used only for a lock or a server that is named.
+    """
+    try:
+        folders = Folder.searched()
+    except InputError as error:
+        folders, installed = [], Search(Miss("bad-settings", str(error)))
+    else:
+        installed = search(snapshot.id, fingerprint, folders, environ)
+    if installed.settled:
+        return _answer(name, snapshot, fingerprint, environ, installed, None)
+    from clfarm.binaries.fetch.fetching import find_fetched
+    from clfarm.binaries.fetch.wanted import Wanted
+
+    fetched = find_fetched(Wanted(name, snapshot, fingerprint, environ), lock, may_ask=may_fetch)
+    if fetched.search.settled:
+        answer = _answer(name, snapshot, fingerprint, environ, fetched.search, fetched.origin)
+        return answer._replace(report=fetched.report)
+    miss = installed.found or fetched.search.found
+    if not isinstance(miss, Miss):
+        from clfarm.binaries.miss_reason import explain
+
+        miss = explain(snapshot, fingerprint, folders)
+    remarks = filter(None, (miss.text, installed.remark, fetched.search.remark))
+    miss = miss._replace(text="; ".join(remarks))
+    return _kept(name, snapshot, fingerprint, environ, miss)._replace(report=fetched.report)
+
+
+def _answer(
+    name: str,
+    snapshot: Snapshot,
+    fingerprint: Fingerprint,
+    environ: Mapping[str, str],
+    settled: Search,
+    origin: str | None,
+) -> Answer:
+    assert settled.found
+    if isinstance(settled.found, Miss):
+        return _kept(name, snapshot, fingerprint, environ, settled.found)
+    label, binary = settled.found
+    specialize = settings.enabled("specialize") and not settings.enabled("require_prebuilt")
+    generic = None if specialize else fingerprint.driver.with_generic_code(binary.code, environ)
+    lookup = Lookup(name, True, None, fingerprint.device, snapshot.id, label.seconds).with_details(
+        unfinished=None if generic else label.unfinished,
+        generic=bool(generic),
+        launches=label.launches,
+        family=settled.family,
+        fetched_from=origin,
+    )
+    return Answer(lookup, binary, _log(label, snapshot), label.interface, generic or b"")
+
+
+def _kept(
+    name: str, snapshot: Snapshot, fingerprint: Fingerprint, environ: Mapping[str, str], miss: Miss
+) -> Answer:
     from clfarm.binaries import miss_cache
 
     if environ.get(FORCED, "").strip():
-        found = found._replace(text=f"{found.text} ({FORCED} is set)")
+        miss = miss._replace(text=f"{miss.text} ({FORCED} is set)")
     if not settings.enabled("require_prebuilt") and (
         kept := miss_cache.recall(snapshot, fingerprint)
     ):
         label, binary = kept
-        reason = f"kept from an earlier miss ({found.text})"
-        lookup = Lookup(name, True, reason, *place, label.seconds).of_kind(found.kind)
-        return Answer(lookup, binary, label.log, label.interface)
-    return Answer.missed(name, fingerprint.device, found, snapshot.id)
+        reason = f"kept from an earlier miss ({miss.text})"
+        lookup = Lookup(name, True, reason, fingerprint.device, snapshot.id, label.seconds)
+        return Answer(lookup.of_kind(miss.kind), binary, label.log, label.interface)
+    return Answer.missed(name, fingerprint.device, miss, snapshot.id)
 
 
 def _log(label: Label, snapshot: Snapshot) -> str:
@@ -78,45 +134,3 @@ def _log(label: Label, snapshot: Snapshot) -> str:
     from clfarm.devices.build_logs import for_application
 
     return for_application(label.log, snapshot)
-
-
-def _installed(
-    snapshot: Snapshot, fingerprint: Fingerprint, environ: Mapping[str, str]
-) -> tuple[tuple[Label, Binary] | Miss, str | None]:
-    """The device's own binary, else its family's, with the name of that."""
-    try:
-        folders = Folder.searched()
-    except InputError as error:
-        return Miss("bad-settings", str(error)), None
-    exact = _exact(snapshot.id, fingerprint, folders)
-    if exact and (not isinstance(exact, Miss) or exact.kind == "expected-failure"):
-        return exact, None
-    from clfarm.binaries.family_lookup import look_in_families
-
-    found, family, remark = look_in_families(snapshot.id, fingerprint, folders, environ)
-    if found and not isinstance(found, Miss):
-        return found, family
-    if miss := exact or found:
-        return miss, None
-    from clfarm.binaries.miss_reason import explain
-
-    kind, text = explain(snapshot, fingerprint, folders)
-    return Miss(kind, f"{text}; {remark}" if remark else text), None
-
-
-def _exact(
-    program_id: str, fingerprint: Fingerprint, folders: Sequence[Folder]
-) -> tuple[Label, Binary] | Miss | None:
-    """The first whole binary among the folders. An expected failure hides none that is later."""
-    miss = None
-    for folder in folders:
-        try:
-            found = folder.read(fingerprint.id, program_id)
-        except (DamagedError, NewerFormatError) as error:
-            miss = miss or Miss.of_file(error)
-            continue
-        if found and not found[0].failed:
-            return found
-        if found:
-            miss = Miss.expected_failure()
-    return miss

@@ -64,7 +64,7 @@ class _LookupFields(NamedTuple):
 class Lookup(_LookupFields):
     """One program looked up for one device."""
 
-    DETAILS = ("kind", "unfinished", "generic", "launches", "family")
+    DETAILS = ("kind", "unfinished", "generic", "launches", "family", "fetched_from")
     """These are no fields of the tuple, so that it still unpacks into seven."""
     kind: MissKind | None = None
     """The reason as a type."""
@@ -76,6 +76,8 @@ class Lookup(_LookupFields):
     """Where code depends on the launch, those that have code of their own, such as `blur 16x16`."""
     family: str | None = None
     """For a hit on a binary that was built for the device's family, its name."""
+    fetched_from: str | None = None
+    """`server` or `release`, if this lookup asked one for the binary."""
 
     @property
     def details(self) -> dict[str, Any]:
@@ -132,4 +134,5 @@ def describe(lookup: Lookup) -> str:
     word = "hit" if lookup.hit else "miss" if lookup.missed else "expected failure"
     outcome, said = f"{word} {lookup.name} on {lookup.device}", lookup.reason or lookup.note
     outcome += f", from family {lookup.family}" if lookup.family else ""
+    outcome += f", fetched from the {lookup.fetched_from}" if lookup.fetched_from else ""
     return one_line(f"{outcome}: {said}" if said else outcome)

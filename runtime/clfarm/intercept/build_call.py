@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from clfarm.binaries.lookup import Answer, look_up
@@ -82,19 +83,21 @@ class BuildCall(NamedTuple):
 
         return cls(name, devices, snapshot, obstacle, refusal(snapshot.program.call))
 
-    def answers(self) -> list[Answer]:
+    def answers(self, *, may_fetch: bool = True) -> list[Answer]:
         """A binary for every device or for none, since a program cannot mix them with source."""
         environ, fingerprints = self.devices
         unsupported = Miss("unsupported", self.refusal or self.obstacle)
         missed = [Answer.missed(self.name, one.device, unsupported) for one in fingerprints]
         if self.snapshot is None:
             return missed
-        answers = [look_up(self.name, self.snapshot, one, environ) for one in fingerprints]
+        may_fetch = may_fetch and not unsupported.text
+        look = partial(look_up, self.name, self.snapshot, environ=environ, may_fetch=may_fetch)
+        answers = list(map(look, fingerprints))
         if self.refusal:
             return answers if all(one.lookup.expected_failure for one in answers) else missed
         if self.obstacle or not all(answer.binary for answer in answers):
-            partial = Miss("not-installed", "it is not installed for every device of this build")
-            return [one.withheld(unsupported if self.obstacle else partial) for one in answers]
+            lack = Miss("not-installed", "it is not installed for every device of this build")
+            return [one.withheld(unsupported if self.obstacle else lack) for one in answers]
         for answer in answers:
             if answer.binary and answer.binary.extras:
                 self.devices.driver.prepare(answer.binary.extras, environ)

@@ -13,6 +13,7 @@ from clfarm.intercept.stats import Stats
 from clfarm.programs.program import sha256
 
 if TYPE_CHECKING:
+    from clfarm.binaries.fetch.launch_report import LaunchReport
     from clfarm.intercept.recorder import Built, Recorder
 
 Handle = tuple[int, bytes]
@@ -27,6 +28,7 @@ class BuiltProgram:
     recorded: Built | None
     token: bytes
     """What a link calls it, if it is an object or a library."""
+    reports: Sequence[LaunchReport] = ()
     launches: int = 0
 
     @property
@@ -49,9 +51,10 @@ class BuiltPrograms:
         outcome: bytes,
         lookups: Sequence[Lookup],
         token: bytes = b"",
+        reports: Sequence[LaunchReport] = (),
     ) -> None:
         recorded = self._recorder.built(call, outcome) if self._recorder else None
-        self._by_handle[handle] = BuiltProgram(lookups, recorded, token)
+        self._by_handle[handle] = BuiltProgram(lookups, recorded, token, reports)
         if outcome == b"built" and all(lookup.expected_failure for lookup in lookups):
             self._stats.compiled.append(
                 f"{call.name} is installed as an expected failure, but compiles here;"
@@ -89,17 +92,18 @@ class BuiltPrograms:
         # Which size the driver picks, where the application names none, is not known.
         if size := local.removesuffix("x1").removesuffix("x1"):
             self._note_generic(program, kernel, size, bool(offset))
+        wanted = [report.launched(kernel, local, whole, offset) for report in program.reports]
         if self._recorder and program.recorded:
             self._recorder.launched(program.recorded, kernel, local, whole, offset)
             return True
         program.launches += 1
-        return program.generic and program.launches < _MOST_LAUNCHES
+        return any(wanted) or (program.generic and program.launches < _MOST_LAUNCHES)
 
     def finish(self) -> None:
         """Count what launches compiled, which the driver's cache now shows."""
         for call in self._may_compile.values():
             driver, environ = call.devices.driver, call.devices.environ
-            for lookup, binary, *_ in call.answers():
+            for lookup, binary, *_ in call.answers(may_fetch=False):
                 code = binary.code if binary else b""
                 self._stats.compiled += (
                     f"{what} on {lookup.device}; record and submit it again"

@@ -23,8 +23,12 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
         from clfarm.intercept.recording import Recording
 
         recorder = Recorder(Recording(record), stats)
-    with contextlib.closing(SocketServer(stats, recorder)) as server:
-        environ = environment.for_application(server.path, recording=explain or required)
+    if fetches := settings.enabled("url"):
+        from clfarm.binaries.fetch import sources
+
+        sources.application = _application_name(command)
+    with contextlib.closing(SocketServer(stats, recorder, fetches=fetches)) as server:
+        environ = environment.for_application(server.path, recording=explain or required or fetches)
         pid = child_command.start(command, environ)
         server.start()
         status = child_command.wait(pid)
@@ -42,6 +46,11 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
         elif explain or (not stats.own_binaries and _builds_programs(command[0])):
             stats.warnings.append(said)
     return status or int(bool(stats.errors)), stats
+
+
+def _application_name(command: Sequence[str]) -> str:
+    """A script says more than its interpreter does."""
+    return Path(next((word for word in command[1:2] if word.endswith(".py")), command[0])).name
 
 
 def _compiles(stats: Stats) -> Iterator[str]:

@@ -103,9 +103,15 @@ class Dispatcher:
             return [b"done"]
         finally:
             # Also for an application that was stopped in the middle of a long compile.
+            reports = [answer.report for answer in answers if answer.report]
             if self._built:
-                self._built.add((pid, detail), call, outcome, lookups, token)
+                self._built.add((pid, detail), call, outcome, lookups, token, reports)
                 self._built.taken((pid, detail), [a.binary.code for a in answers if a.binary])
+            elif reports and outcome in (b"built", b"loaded"):
+                # With no run, the application is this process.
+                from clfarm.intercept.own_launches import watch
+
+                watch(int(detail), reports)
 
     def _token(self, snapshot: Snapshot | None) -> bytes:
         if not snapshot or not snapshot.program.call or snapshot.program.call.executable:

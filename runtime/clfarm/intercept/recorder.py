@@ -8,7 +8,7 @@ from clfarm.intercept.recorded_program import Recorded, Use
 from clfarm.intercept.recording import Recording
 from clfarm.intercept.stats import Stats
 from clfarm.programs.scan import TEXT_NAME
-from clfarm.programs.sizes import LocalSize, Sizes, parse_size
+from clfarm.programs.sizes import LocalSize, Sizes, divides, parse_size
 
 # Some file systems keep times in steps of two seconds.
 _CLOCK_SLACK = 2.0
@@ -69,7 +69,7 @@ class Recorder:
             if id(built) not in known:
                 known[id(built)] = driver.launched_sizes(built.devices.environ, self._started)
             # Another program may have a kernel of the same name.
-            sizes = [size for size in known[id(built)].get(kernel, ()) if _divides(size, whole)]
+            sizes = [size for size in known[id(built)].get(kernel, ()) if divides(size, whole)]
             if not sizes:
                 self._stats.generic.append(
                     f"{kernel} will run generic code, as the driver's cache does not show the"
@@ -94,7 +94,3 @@ def _size(text: str) -> LocalSize | None:
         return parse_size(text)
     except ClfarmError:
         return None
-
-
-def _divides(local: LocalSize, whole: LocalSize) -> bool:
-    return all(extent % part == 0 for part, extent in zip(local, whole, strict=True))

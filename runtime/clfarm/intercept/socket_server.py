@@ -7,6 +7,7 @@ import os
 import socket
 import tempfile
 import threading
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from clfarm.intercept.hook import wire
@@ -18,13 +19,15 @@ if TYPE_CHECKING:
 
 # A socket's whole path must fit in 108 bytes.
 _LONGEST_FOLDER = 70
+_KEEP_ALIVE_SECONDS = 2.0
 
 
 class SocketServer:
     """It listens from the start, so an application can be on its way before `start` is called."""
 
-    def __init__(self, stats: Stats, recorder: Recorder | None) -> None:
-        self._stats, self._recorder = stats, recorder
+    def __init__(self, stats: Stats, recorder: Recorder | None, *, fetches: bool = False) -> None:
+        """`fetches` says that a lookup may ask a server, and wait for it."""
+        self._stats, self._recorder, self._fetches = stats, recorder, fetches
         fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_FOLDER
         folder = tempfile.mkdtemp(prefix="clfarm-run-", dir=None if fits else "/tmp")
         self.path = os.path.join(folder, "socket")
@@ -46,6 +49,10 @@ class SocketServer:
         if self._acceptor.is_alive():
             self._acceptor.join()
         self._listener.close()
+        if self._fetches:
+            from clfarm.binaries.fetch.sources import finish
+
+            finish()
         for connection, thread in self._open.copy().items():
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
@@ -68,6 +75,26 @@ class SocketServer:
                 self._open[connection] = thread
                 thread.start()
 
+    @contextlib.contextmanager
+    def _keeping_alive(self, connection: socket.socket, kind: bytes) -> Iterator[None]:
+        """An application gives up on a `clfarm run` that is silent, but a wait can take an hour."""
+        if not self._fetches or kind not in (b"hook", b"layer"):
+            yield
+            return
+        answered = threading.Event()
+
+        def keep_alive() -> None:
+            with contextlib.suppress(OSError):
+                while not answered.wait(_KEEP_ALIVE_SECONDS):
+                    wire.send(connection, [])
+
+        (thread := threading.Thread(target=keep_alive, daemon=True)).start()
+        try:
+            yield
+        finally:
+            answered.set()
+            thread.join()
+
     def _attend(self, dispatcher: Dispatcher, connection: socket.socket) -> None:
         try:
             protocol, *opening = wire.receive(connection)
@@ -78,7 +105,9 @@ class SocketServer:
             pid = wire.peer(connection)[0]
             with contextlib.closing(dispatcher.converse(pid, opening, earlier=earlier)) as talk:
                 try:
-                    wire.send(connection, next(talk))
+                    with self._keeping_alive(connection, opening[0]):
+                        reply = next(talk)
+                    wire.send(connection, reply)
                     while True:
                         wire.send(connection, talk.send(wire.receive(connection)))
                 except StopIteration as end:

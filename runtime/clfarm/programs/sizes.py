@@ -26,6 +26,10 @@ def padded(extents: Iterable[int]) -> LocalSize:
     return x, y, z
 
 
+def divides(local: LocalSize, whole: LocalSize) -> bool:
+    return all(extent % part == 0 for part, extent in zip(local, whole, strict=True))
+
+
 def format_size(size: LocalSize) -> str:
     return "x".join(map(str, size[: 3 if size[2] > 1 else 2 if size[1] > 1 else 1]))
 

@@ -27,6 +27,7 @@ from clfarm_farm.builds.kernel import Kernel
 from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.trial import Trial, TrialResult
 from clfarm_farm.releases.farm_source import FarmSource
+from clfarm_farm.releases.index_catalog import IndexCatalog
 from clfarm_workers.builder.child_runner import Product
 from clfarm_workers.builder.local_device import LocalDevice, Setup
 from clfarm_workers.worker.attempt import Attempt
@@ -133,7 +134,7 @@ class History:
 
     def offer(self, step):
         """What the farm would install for this request now, if anything."""
-        (item,) = FarmSource(self.farm, self.requests(step)).items(CARD.fingerprint)
+        (item,) = FarmSource(IndexCatalog(self.farm), self.requests(step)).items(CARD.fingerprint)
         try:
             return item.offer()
         except UnavailableError:

@@ -4,14 +4,11 @@ With --system too, they go into the package's own folder, where every user's run
 --all-devices takes those of every device, for an image that is built where there is no GPU.
 """
 
-import contextlib
-import hashlib
 import os
 import sys
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 import pyopencl as cl
 
 import clfarm
@@ -31,16 +28,6 @@ def fetch(*, system: bool = False, all_devices: bool = False) -> bool:
     return True
 
 
-def fetch_once(device: cl.Device) -> None:
-    """A wheel has no install hook, so this runs at the first start of each release and driver."""
-    seen = LOCK.read_bytes() + f"{device.name} {device.driver_version}".encode()
-    stamp = platformdirs.user_cache_path("squares") / hashlib.sha256(seen).hexdigest()
-    if not stamp.exists() and fetch():
-        with contextlib.suppress(OSError):
-            stamp.parent.mkdir(parents=True, exist_ok=True)
-            stamp.touch()
-
-
 def main() -> None:
     if "--install" in (flags := sys.argv[1:]):
         sys.exit(not fetch(system="--system" in flags, all_devices="--all-devices" in flags))
@@ -48,9 +35,8 @@ def main() -> None:
     if BINARIES.is_dir():
         folders = filter(None, (os.environ.get("CLFARM_PATH"), str(BINARIES)))
         os.environ["CLFARM_PATH"] = os.pathsep.join(folders)
-    elif LOCK.exists():
-        fetch_once(context.devices[0])
-    program = clfarm.build(context, PACKAGE / "squares.cl")
+    # A wheel has no install hook, so a binary that is not installed is fetched here.
+    program = clfarm.build(context, PACKAGE / "squares.cl", lock=LOCK if LOCK.exists() else None)
     queue, out = cl.CommandQueue(context), np.empty(8, np.int32)
     buffer = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, out.nbytes)
     cl.Kernel(program, "squares")(queue, out.shape, (8,), buffer)

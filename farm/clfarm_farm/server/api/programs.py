@@ -4,7 +4,7 @@ import contextlib
 from collections import defaultdict
 from itertools import compress
 
-from clfarm.binaries.server.messages import Orders, Receipt
+from clfarm.binaries.server.messages import ProgramOrders, Receipt
 from clfarm.errors import FarmError, InputError
 from clfarm.records import new_id
 from clfarm_farm.backend import submitting
@@ -22,7 +22,7 @@ routes = Routes()
 
 
 @routes.post("/programs", "submit", most_bytes=None)
-def send_programs(caller: Caller, body: Orders) -> Receipt:
+def send_programs(caller: Caller, body: ProgramOrders) -> Receipt:
     """Have programs built for the targets that lookups named. What the farm has is left out."""
     if not (wanted := _wanted(caller, body)):
         return Receipt(None)
@@ -49,7 +49,7 @@ def send_programs(caller: Caller, body: Orders) -> Receipt:
     return Receipt(submission.id)
 
 
-def _wanted(caller: Caller, body: Orders) -> list[tuple[Request, Device]]:
+def _wanted(caller: Caller, body: ProgramOrders) -> list[tuple[Request, Device]]:
     snapshots, asked = snapshots_of(body.upload), defaultdict(list)
     for order in body.orders:
         if order.program not in snapshots:

@@ -44,6 +44,19 @@ def check(
         return CheckResults(own_family(here), {part.key: failure for part in offered})
 
 
+def identify(here: Fingerprint, environ: Mapping[str, str]) -> str:
+    """Learn the device's family before any binary of it is here. Empty if it has none."""
+    from clfarm.devices.discovery import discover
+
+    with _alone(here, _SECONDS):
+        if (results := CheckResults.read(here)).family is None:
+            found = discover(environ)
+            if here not in found.fingerprints:
+                return ""
+            (results := results._replace(family=found.families.get(here.id, ""))).write(here)
+    return results.family or ""
+
+
 def _run(
     here: Fingerprint, offered: Sequence[FamilyFolder], environ: Mapping[str, str], seconds: float
 ) -> Heard:

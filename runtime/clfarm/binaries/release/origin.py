@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import urlsplit
@@ -17,8 +18,8 @@ class Origin(Protocol):
     def where(self, name: str) -> str:
         """For messages, so with no secret in it."""
 
-    def get(self, name: str, most: int) -> bytes:
-        """A file, cut off after `most` bytes."""
+    def get(self, name: str, most: int, progress: Callable[[int], None] | None = None) -> bytes:
+        """A file, cut off after `most` bytes. `progress` gets the size of each part that comes."""
 
     def close(self) -> None: ...
 
@@ -39,13 +40,13 @@ def check_url(url: str) -> str:
     return scheme
 
 
-def open_origin(url: str, base: Path) -> Origin:
+def open_origin(url: str, base: Path, *, retry: bool = True) -> Origin:
     """A relative folder starts at `base`."""
     scheme = check_url(url)
     if scheme.startswith("http"):
         from clfarm.binaries.release.web_origin import WebOrigin
 
-        return WebOrigin(url)
+        return WebOrigin(url, retry=retry)
     if scheme:
         from urllib.request import url2pathname
 
@@ -64,7 +65,7 @@ class _FolderOrigin:
     def where(self, name: str) -> str:
         return str(self._root / name)
 
-    def get(self, name: str, most: int) -> bytes:
+    def get(self, name: str, most: int, progress: Callable[[int], None] | None = None) -> bytes:
         try:
             with open(self._root / name, "rb") as file:
                 return file.read(min(most, os.fstat(file.fileno()).st_size))

@@ -1,5 +1,6 @@
 """A published release, as one who installs sees it. All that comes out of it has been checked."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from clfarm.binaries.release.release_index import (
     read_index,
 )
 from clfarm.binaries.release.signed import untrusted, verified
+from clfarm.deadline import Deadline
 from clfarm.devices.family import Family, rules_of
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import AbsentError, DamagedError, DownloadError
@@ -29,9 +31,18 @@ _MOST_DOCUMENT_BYTES = 64 * 2**20
 class Release:
     """A `FamilySource`."""
 
-    def __init__(self, lock_file: Path, mirror: str | None = None) -> None:
-        self.lock = LockFile.read(lock_file)
-        self._origin = open_origin(mirror or self.lock.url, Path() if mirror else lock_file.parent)
+    def __init__(
+        self,
+        lock_file: Path,
+        mirror: str | None = None,
+        *,
+        deadline: Callable[[], Deadline] | None = None,
+        retry: bool = True,
+    ) -> None:
+        """`deadline` gives the limit for each file that is read."""
+        self.lock, self._deadline = LockFile.read(lock_file), deadline
+        base = Path() if mirror else lock_file.parent
+        self._origin = open_origin(mirror or self.lock.url, base, retry=retry)
         self._indexes: dict[str, ReleaseIndex] = {}
 
     def close(self) -> None:
@@ -54,9 +65,13 @@ class Release:
             ) from error
         return list(verified(Listing, data, self.lock, self._origin.where(name)).fingerprints)
 
+    def has_index(self, fingerprint: Fingerprint) -> bool:
+        """Asked after `items`."""
+        return fingerprint.id in self._indexes
+
     def families(self, asking: Fingerprint | None = None) -> list[Family]:
         """What a device's own index lacks has failed on it, so no family stands in for that."""
-        if asking and asking.id in self._indexes:
+        if asking and self.has_index(asking):
             return []
         name = self.lock.document("families")
         try:
@@ -134,11 +149,23 @@ class Release:
         return index
 
     def _document(self, name: str) -> bytes:
-        return self._origin.get(name, _MOST_DOCUMENT_BYTES)
+        return self._get(name, _MOST_DOCUMENT_BYTES)
+
+    def _get(self, name: str, most: int) -> bytes:
+        if not self._deadline:
+            return self._origin.get(name, most)
+        deadline = self._deadline()
+        try:
+            return deadline.run(partial(self._origin.get, name, most, deadline.progress))
+        except TimeoutError:
+            raise DownloadError(
+                f"{self._origin.where(name)} did not come within {deadline.seconds:g} s",
+                "try again later",
+            ) from None
 
     def _unpacked(self, file: Packed) -> bytes:
         try:
-            data = self._origin.get(file.name, file.size + 1)
+            data = self._get(file.name, file.size + 1)
         except AbsentError as error:
             raise untrusted(error.cause) from error
         return file.unpack(data, self._origin.where(file.name))

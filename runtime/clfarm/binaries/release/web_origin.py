@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 import urllib3
@@ -23,7 +24,8 @@ _REMEDY = "try again later, check the proxy settings, or name a mirror (--from)"
 
 
 class WebOrigin:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, retry: bool = True) -> None:
+        """Without `retry`, only a broken connection gets a second try, and at once."""
         self._url = urlsplit(url)
         self._stall = settings.seconds("stall_seconds", 15.0)
         self._client = HttpClient(self._stall, connections=_FAR_PARALLEL)
@@ -36,9 +38,9 @@ class WebOrigin:
 
         self._retries: urllib3.Retry = UntilClosed(
             total=None,
-            connect=2,
-            read=2,
-            status=2,
+            connect=2 * retry,
+            read=1 + retry,
+            status=2 * retry,
             other=0,
             redirect=5,
             status_forcelist=(408, 429, 500, 502, 503, 504),
@@ -53,7 +55,7 @@ class WebOrigin:
         scheme, site, path, *_ = self._url
         return f"{scheme}://{site.rpartition('@')[2]}{path.rstrip('/')}/{name}"
 
-    def get(self, name: str, most: int) -> bytes:
+    def get(self, name: str, most: int, progress: Callable[[int], None] | None = None) -> bytes:
         url = self._url._replace(path=f"{self._url.path.rstrip('/')}/{name}", fragment="").geturl()
         retries = self._retries
         try:
@@ -63,7 +65,7 @@ class WebOrigin:
                 if time.monotonic() - start < _NEAR_SECONDS:
                     self.parallel = _NEAR_PARALLEL
                 try:
-                    return self._read(response, name, most)
+                    return self._read(response, name, most, progress)
                 except (exceptions.ProtocolError, exceptions.ReadTimeoutError) as error:
                     # urllib3 retries by itself only until it hands over a streamed response.
                     retries = (response.retries or retries).increment("GET", url, error=error)
@@ -81,7 +83,13 @@ class WebOrigin:
         self._closed.set()
         self._client.close()
 
-    def _read(self, response: urllib3.BaseHTTPResponse, name: str, most: int) -> bytes:
+    def _read(
+        self,
+        response: urllib3.BaseHTTPResponse,
+        name: str,
+        most: int,
+        progress: Callable[[int], None] | None,
+    ) -> bytes:
         if response.get_redirect_location():
             raise DownloadError(f"{self.where(name)} is redirected without end", _REMEDY)
         if response.status != 200:
@@ -94,6 +102,8 @@ class WebOrigin:
         while size < most and (chunk := response.read1(min(most - size, _CHUNK))):
             chunks.append(chunk)
             size += len(chunk)
+            if progress:
+                progress(len(chunk))
             slow = time.monotonic() - start > self._stall * (1 + size / _LEAST_PROGRESS)
             if slow or self._closed.is_set():
                 raise exceptions.ReadTimeoutError(None, name, "too slow")  # type: ignore[arg-type]

@@ -33,6 +33,8 @@ class ServerConnection:
         self.address = address
         self._client = HttpClient(_TIMEOUT_SECONDS, connections=8)
         self._key = Ed25519PublicKey.from_public_bytes(address.token.public_key)
+        self.has_answered = False
+        """Whether a reply has shown that this is the server which the token is for."""
 
     def ask(self, target: str, reply: type[T], body: object = None, **limits: Any) -> T:
         """A POST of the body as JSON, or without one a GET. `limits` are those of `fetch`."""
@@ -100,6 +102,7 @@ class ServerConnection:
                 f"a reply from {self.address.url} does not match its signature",
                 "check CLFARM_URL, and any proxy on the way",
             ) from None
+        self.has_answered = True
         return data
 
     def _refusal(self, response: BaseHTTPResponse, data: bytes) -> ClfarmError:

@@ -107,18 +107,18 @@ class Upload(msgspec.Struct, frozen=True):
         return cls(programs, list(map(exact_bytes, texts)))
 
 
-class Order(msgspec.Struct, frozen=True):
+class ProgramOrder(msgspec.Struct, frozen=True):
     name: Name
     program: Sha256
     target: FingerprintId
     sizes: Sizes = Sizes()
 
 
-class Orders(msgspec.Struct, frozen=True):
+class ProgramOrders(msgspec.Struct, frozen=True):
     """What an application asks the farm to build."""
 
     application: Name
-    orders: Sequence[Order]
+    orders: Sequence[ProgramOrder]
     upload: Upload
 
 

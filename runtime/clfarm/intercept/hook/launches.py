@@ -1,23 +1,21 @@
-"""Telling the dispatcher the shape of each launch once, for a recording or for the stats."""
+"""Telling the shape of each launch once, for a recording, the stats or a farm."""
 
 from __future__ import annotations
 
 import functools
-import os
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ...pyopencl_private import program_handle_of, wrap_launches
 from .describe import text
-from .wire import RECORD_VARIABLE, Channel
 
 
 class Launches:
-    def __init__(self, connect: Callable[[], Channel]) -> None:
-        self._connect = connect
+    def __init__(self, tell: Callable[[int, Sequence[bytes]], bool], *, wanted: bool) -> None:
+        """`tell` gets a program's handle and a launch, and says whether it wants any more."""
+        self._tell = tell
         self._seen: dict[int, set[tuple[bytes, ...]]] = {}
-        self._wrapped = bool(os.environ.get(RECORD_VARIABLE))
+        self._wrapped = wanted
         if self._wrapped:
             wrap_launches(self._wrap)
 
@@ -56,9 +54,8 @@ class Launches:
         )
         if launch not in seen:
             seen.add(launch)
-            with closing(self._connect()) as channel:
-                if channel.ask([b"launch", text(handle), *launch]) == [b"enough"]:
-                    self._seen.pop(handle, None)
+            if not self._tell(handle, launch):
+                self._seen.pop(handle, None)
 
 
 def _extents(size: Iterable[int] | None) -> bytes:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -19,7 +20,7 @@ from ... import pyopencl_private as private
 from . import calls, describe
 from .kernel_info import unpack
 from .launches import Launches
-from .wire import Channel
+from .wire import RECORD_VARIABLE, Channel
 
 # On the `pyopencl` module, since this package can be loaded under two names.
 _MARK = "_clfarm_hook"
@@ -35,7 +36,7 @@ def install(connect: Callable[[], Channel] = Channel) -> Hook:
 
 class Hook:
     def __init__(self, connect: Callable[[], Channel]) -> None:
-        self.launches = Launches(connect)
+        self.launches = Launches(self._launched, wanted=bool(os.environ.get(RECORD_VARIABLE)))
         self._connect = connect
         calls.watch_handles()
         compile_ = _with_source_headers(cl.Program.compile)
@@ -87,6 +88,10 @@ class Hook:
         served_program.forget(program)
         self._end(channel, b"built", call, program, b"".join(reply[1:2]))
         return program
+
+    def _launched(self, handle: int, launch: Sequence[bytes]) -> bool:
+        with closing(self._connect()) as channel:
+            return channel.ask([b"launch", describe.text(handle), *launch]) != [b"enough"]
 
     def _end(
         self, channel: Channel, outcome: bytes, call: calls.ProgramCall, program: Any, token: bytes

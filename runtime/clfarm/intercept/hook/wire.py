@@ -28,7 +28,7 @@ The parts of a `build` are its source; of a `compile`, that and each header's na
 empty, is loaded in place of its binary; the application still gets the binary when it asks.
 
 A device is the ten fields of `Identity`. An application that gets any other reply, or none,
-builds as if there were no clfarm.
+builds as if there were no clfarm. A reply with no fields only says that the real one is to come.
 """
 
 from __future__ import annotations
@@ -101,7 +101,9 @@ class Channel:
                     raise ConnectionRefusedError
                 fields = [PROTOCOL, *fields]
             send(self._connection, fields)
-            return receive(self._connection)
+            while not (reply := receive(self._connection)):
+                pass
+            return reply
         except OSError:
             self.close()
             return [b""]

@@ -111,8 +111,10 @@ static bool write_message(int to, const Message *message) {
 }
 
 static bool read_message(int from, Message *message) {
-    uint64_t count, size;
-    if (!read_all(from, &count, sizeof count)) return false;
+    uint64_t count = 0, size;
+    /* An empty message says that the reply is still to come. */
+    while (!count)
+        if (!read_all(from, &count, sizeof count)) return false;
     while (count--) {
         Field *field = read_all(from, &size, sizeof size) ? append(message, size) : NULL;
         if (!field || !read_all(from, field->data, field->size)) return false;

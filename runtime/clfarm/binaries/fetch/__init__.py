@@ -1,0 +1,1 @@
+"""Fetching one program at a miss, from a release or a server that was named."""
