@@ -22,9 +22,9 @@ from clfarm_farm.backend.fleet import Member
 from clfarm_farm.backend.status import Status, read_status
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
-from clfarm_farm.builds.family_targets import check_family
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.builds.result import Disagreement, Result, Row
+from clfarm_farm.projects.selection import Selection
 
 if TYPE_CHECKING:
     from clfarm.binaries.installation import ProgressBar
@@ -66,6 +66,9 @@ class Client:
             raise InputError(f"{matching[0].device.title} still has a worker", "stop that first")
         self._farm.fleet.retire(matching[0].device)
 
+    def select(self, selection: Selection) -> list[Device]:
+        return self._farm.fleet.select(selection.wanted, selection.offline, selection.families)
+
     def submit(
         self,
         project: Project,
@@ -74,13 +77,10 @@ class Client:
         offline: Sequence[str] = (),
         families: Sequence[str] = (),
     ) -> submitting.Submitted:
-        """`wanted` narrows the project's own targets and families too, but never the others."""
-        offline = [*offline, *_narrowed(project.offline, wanted)]
-        families = _families(project, families, wanted)
-        self._prepare(devices := self._farm.fleet.select(wanted, offline, families))
-        for text in () if wanted else project.idle_tables([one.fingerprint for one in devices]):
-            warning = f"warning: device.{text} matches no device; compare it with clfarm devices"
-            self._note(one_line(warning))
+        selection = Selection.of(project, wanted, offline, families)
+        self._prepare(devices := self.select(selection))
+        for warning in selection.warnings(project, devices):
+            self._note(warning)
         return submitting.submit(self._farm, project.name, project.requests, devices, terms)
 
     def wait(
@@ -107,7 +107,7 @@ class Client:
     def log(self, build: Build) -> tuple[bytes, str]:
         """The compiler's own bytes, and the text in the submitter's paths."""
         data = self._farm.read(build, build.log) if build.log else b""
-        return data, with_user_paths(data.decode(errors="backslashreplace"), build.paths)
+        return data, log_text(data, build)
 
     def disagreements(self, result: Result) -> list[Disagreement]:
         try:
@@ -148,7 +148,7 @@ class Client:
         from clfarm_farm.releases.reach import family_shortfall
         from clfarm_farm.releases.signing_key import SigningKey
 
-        families = _families(project, families, wanted)
+        families = Selection.of(project, wanted, families=families).families
         earlier = LockFile.read(lock_file) if os.path.lexists(lock_file) else None
         if not (url := url or (earlier.url if earlier else None)):
             raise InputError(
@@ -240,9 +240,5 @@ class Client:
         return collect(self._farm, keep=keep, grace=grace, dry_run=dry_run)
 
 
-def _families(project: Project, named: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    return [*map(check_family, named), *_narrowed(project.families, wanted)]
-
-
-def _narrowed(targets: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    return [one for one in targets if not wanted or any(text.lower() in one for text in wanted)]
+def log_text(data: bytes, build: Build) -> str:
+    return with_user_paths(data.decode(errors="backslashreplace"), build.paths)

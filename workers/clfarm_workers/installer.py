@@ -21,10 +21,11 @@ from clfarm.text import count, one_line
 from clfarm_farm.builds.request import Requests
 from clfarm_farm.projects.project import Project
 from clfarm_farm.projects.project_file import FILE_NAME, load_project
-from clfarm_workers.local.connect import connect, driver_variables, known_address
+from clfarm_workers.local.connect import connect, driver_variables, known_address, named_server
 
 if TYPE_CHECKING:
     from clfarm.binaries.release.reader import Release
+    from clfarm_farm.releases.catalog import Catalog
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,15 @@ class Installer:
     progress_bar: ProgressBar
 
     def from_farm(self, project: Project) -> list[Installation]:
-        """No local farm is started for what can be built here."""
         from clfarm_farm.releases.farm_source import FarmSource
 
         # Connecting comes first, as starting the local farm may download a driver.
-        farm = None if self._can_build_all and not known_address() else connect()
+        catalog = self._catalog()
         here = self._start_discovery()()
         done = self._choose(here, ())
         try:
-            if farm:
-                source = FarmSource(farm, project.requests, self.on_note)
+            if catalog:
+                source = FarmSource(catalog, project.requests, self.on_note)
                 self._fetch(source, done := self._choose(here, self._all(source)))
         except FarmError as error:
             if not self._can_build_all:
@@ -86,6 +86,16 @@ class Installer:
             if self.build_missing and lacking:
                 self._complete(lacking, release, lock_file, project)
         return done
+
+    def _catalog(self) -> "Catalog | None":
+        """No local farm is started for what can be built here."""
+        if server := named_server():
+            from clfarm_farm.remote.catalog import RemoteCatalog
+
+            return RemoteCatalog(server)
+        from clfarm_farm.releases.index_catalog import IndexCatalog
+
+        return None if self._can_build_all and not known_address() else IndexCatalog(connect())
 
     @property
     def _can_build_all(self) -> bool:

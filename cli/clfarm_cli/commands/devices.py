@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from clfarm_cli.commands.farm_client import new_client
+from clfarm_cli.commands.farm_client import any_client
 from clfarm_cli.views.output import Cell, JsonFlag, note, print_json, print_table
 from clfarm_farm.backend.fleet import Member
 
@@ -22,7 +22,7 @@ def devices(
     as_json: JsonFlag = False,
 ) -> None:
     """List the farm's fingerprints, and the workers that serve each."""
-    client = new_client()
+    client = any_client()
     if retire is not None:
         client.retire(retire)
     members = client.devices()

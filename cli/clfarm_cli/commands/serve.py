@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from clfarm.units import parse_bytes
-from clfarm_workers.local.connect import connect
+from clfarm_workers.local.connect import connect_for_server
 
 app = typer.Typer()
 
@@ -45,7 +45,7 @@ def serve(
     from clfarm_workers.worker.log_format import start_logging
 
     most_bytes, listener = parse_bytes(max_request), Listener(listen, tls_cert, tls_key)
-    application = create_app(connect(), most_bytes)
+    application = create_app(connect_for_server(), most_bytes)
     start_logging()
     with contextlib.suppress(KeyboardInterrupt):
         listener.run(application)

@@ -9,7 +9,7 @@ import typer
 from clfarm.errors import InputError
 from clfarm.files import write_atomically
 from clfarm.text import count
-from clfarm_cli.commands.farm_client import new_client
+from clfarm_cli.commands.farm_client import any_client
 from clfarm_cli.views.build_tables import print_rows
 from clfarm_cli.views.outcome import await_result, conclude
 from clfarm_cli.views.output import JsonFlag, note, print_json, say
@@ -39,7 +39,7 @@ def show(
     if (binary and not is_build) or (wait and is_build):
         flag, kind = ("--wait", "a submission") if is_build else ("--binary", "a build")
         raise InputError(f"{flag} needs the id of {kind}", "clfarm submit prints both kinds")
-    client = new_client()
+    client = any_client()
     if not is_build:
         result = client.result(identifier)
         if wait:
@@ -66,7 +66,7 @@ def logs(
     as_json: JsonFlag = False,
 ) -> None:
     """Print a build's full compiler log."""
-    client = new_client()
+    client = any_client()
     data, text = client.log(build := client.row(build_id).build)
     if as_json:
         print_json({"id": build.id, "status": build.status, "log": text})
@@ -81,7 +81,7 @@ def logs(
 @app.command()
 def cancel(identifier: AnyId, as_json: JsonFlag = False) -> None:
     """Stop a submission or a build, unless another wants it."""
-    groups = new_client().cancel(identifier)
+    groups = any_client().cancel(identifier)
     if as_json:
         print_json(groups)
         return

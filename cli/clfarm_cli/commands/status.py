@@ -12,10 +12,10 @@ import typer
 from clfarm.errors import FarmError, InputError
 from clfarm.text import count, one_line
 from clfarm.units import format_seconds
-from clfarm_cli.commands.farm_client import new_client
+from clfarm_cli.commands.farm_client import any_client
 from clfarm_cli.views.output import Cell, JsonFlag, note, print_json, print_table, say
 from clfarm_farm.backend.status import Queue, Status
-from clfarm_farm.client import Client
+from clfarm_farm.client_protocol import FarmClient
 
 app = typer.Typer()
 
@@ -36,7 +36,7 @@ def status(
     """Show the queues, workers, running builds and time saved."""
     if prometheus and (as_json or watch):
         raise InputError("--prometheus goes with neither --json nor --watch", "give it alone")
-    client = new_client()
+    client = any_client()
     show = _print_metrics if prometheus else _print_document if as_json else _print_tables
     if not watch:
         return show(client.status())
@@ -45,7 +45,7 @@ def status(
     return None
 
 
-def _watch(client: Client, show: Callable[[Status], None], *, clear: bool) -> None:
+def _watch(client: FarmClient, show: Callable[[Status], None], *, clear: bool) -> None:
     """A farm that cannot be reached at first is an error; later, it is something to watch."""
     current: Status | None = client.status()
     while True:
@@ -104,11 +104,17 @@ def _queue_cells(queue: Queue) -> list[Cell]:
 
 
 def _print_totals(status: Status) -> None:
-    hits = f"{count(status.hits, 'hit')}, {count(status.misses, 'miss', 'misses')}"
-    if status.hits:
-        hits += f"; {format_seconds(status.seconds_saved)} of compile time saved"
+    hits = _hit_counts(status.hits, status.misses, status.seconds_saved)
     say(f"{count(status.indexed, 'build')} indexed; {hits}.")
+    if status.fetch_hits or status.fetch_misses:
+        hits = _hit_counts(status.fetch_hits, status.fetch_misses, status.fetch_seconds_saved)
+        say(f"Applications' lookups: {hits}.")
     if ended := [f"{number:,} {name}" for name, number in status.outcomes.items() if number]:
         say(f"Jobs ended: {', '.join(ended)}.")
     if status.unstored:
         say(f"{count(status.unstored, 'record')} not yet in S3.")
+
+
+def _hit_counts(hits: int, misses: int, seconds_saved: float) -> str:
+    text = f"{count(hits, 'hit')}, {count(misses, 'miss', 'misses')}"
+    return f"{text}; {format_seconds(seconds_saved)} of compile time saved" if hits else text

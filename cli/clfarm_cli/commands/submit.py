@@ -8,7 +8,7 @@ import typer
 from clfarm.errors import InputError
 from clfarm.units import parse_bytes
 from clfarm_cli.commands import arguments
-from clfarm_cli.commands.farm_client import new_client
+from clfarm_cli.commands.farm_client import any_client
 from clfarm_cli.views.outcome import await_result, conclude
 from clfarm_cli.views.output import JsonFlag
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
@@ -61,7 +61,7 @@ def submit(
         raise InputError(f"--timeout {timeout:g} is not a duration", "give seconds, above 0")
     terms = Terms(timeout, None if memory is None else parse_bytes(memory), rebuild, repeat)
     project = name_programs(files, include, define, options, local_size, recording)
-    client = new_client()
+    client = any_client()
     submitted = client.submit(project, terms, device or (), offline or (), family or ())
     result = submitted.result if no_wait else await_result(client, submitted, patience)
     conclude(client, result, as_json=as_json, waited=not no_wait)

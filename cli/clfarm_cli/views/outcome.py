@@ -11,12 +11,12 @@ from clfarm_farm.backend import waiting
 from clfarm_farm.backend.submitting import Submitted
 from clfarm_farm.builds import build_json
 from clfarm_farm.builds.result import Result
-from clfarm_farm.client import Client
+from clfarm_farm.client_protocol import FarmClient
 
 INTERRUPTED = 130
 
 
-def await_result(client: Client, submitted: Submitted, patience: float) -> Result:
+def await_result(client: FarmClient, submitted: Submitted, patience: float) -> Result:
     result = submitted.result
     if not result.pending:
         return result
@@ -34,7 +34,7 @@ def await_result(client: Client, submitted: Submitted, patience: float) -> Resul
 
 
 def conclude(
-    client: Client, result: Result, *, as_json: bool, waited: bool, detail: bool = False
+    client: FarmClient, result: Result, *, as_json: bool, waited: bool, detail: bool = False
 ) -> None:
     disagreements = client.disagreements(result)
     for text in result.submission.notes:

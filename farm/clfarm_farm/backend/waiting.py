@@ -3,22 +3,18 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable, Mapping
-
-from msgspec.structs import replace
-from redis.client import PubSub
+from collections.abc import Callable, Iterable, Mapping
 
 from clfarm.errors import FarmError
 from clfarm.units import format_seconds
-from clfarm_farm.backend import results, submitting
+from clfarm_farm.backend.build_feed import POLL_SECONDS, Attendance, BuildFeed, RedisFeed
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.database import key
+from clfarm_farm.backend.fleet import Worker
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.result import Result
 
 PATIENCE_SECONDS = 120.0
 _OUTAGE_SECONDS = 300.0
-_POLL_SECONDS = 1.0
 # How long workers need to announce themselves to a Redis that was away or wiped.
 _SETTLE_SECONDS = 5.0
 
@@ -32,16 +28,25 @@ def wait(
     on_change: Callable[[Result], None] = lambda result: None,
     on_note: Callable[[str], None] = lambda text: None,
 ) -> Result:
+    """`follow`, for someone with the farm's credentials."""
+    return follow(RedisFeed(farm, jobs or {}), result, patience, on_change, on_note)
+
+
+def follow(
+    feed: BuildFeed,
+    result: Result,
+    patience: float,
+    on_change: Callable[[Result], None],
+    on_note: Callable[[str], None],
+) -> Result:
     """The result, once every build has ended.
 
     It still has pending builds if, for `patience` seconds, all that were left had no worker;
     or at once, if their fingerprints were retired.
     """
-    terms = result.submission.terms
-    jobs = jobs or {r.entry.build: Job.of(r.entry, r.device, terms) for r in result.pending}
-    waiter = _Waiter(farm, result, jobs, on_note)
+    waiter = _Waiter(feed, result, on_note)
     failing_since = None
-    with contextlib.closing(waiter):
+    with contextlib.closing(feed):
         while waiter.result.pending and waiter.stalled_for() <= patience:
             try:
                 waiter.step()
@@ -54,15 +59,19 @@ def wait(
                 elif time.monotonic() - failing_since > _OUTAGE_SECONDS:
                     remedy = f"when it is back, run clfarm show {result.submission.id} --wait"
                     raise FarmError(error.cause, remedy) from error
-                time.sleep(_POLL_SECONDS)
+                time.sleep(POLL_SECONDS)
             on_change(waiter.result)
     return waiter.result
 
 
 def away(farm: Farm, result: Result) -> dict[str, str]:
+    return unattended(farm.fleet.workers(), result)
+
+
+def unattended(workers: Iterable[Worker], result: Result) -> dict[str, str]:
     """By fingerprint, the title of each device whose pending builds no worker can take."""
     formats: dict[str, int] = {}
-    for worker in farm.fleet.workers():
+    for worker in workers:
         formats[worker.queue] = max(worker.job_format, formats.get(worker.queue, 0))
     rows = result.pending
     served = {
@@ -81,13 +90,9 @@ def away_note(fingerprint_id: str, title: str) -> str:
 
 
 class _Waiter:
-    def __init__(
-        self, farm: Farm, result: Result, jobs: Mapping[str, Job], on_note: Callable[[str], None]
-    ) -> None:
+    def __init__(self, feed: BuildFeed, result: Result, on_note: Callable[[str], None]) -> None:
         self.result = result
-        self._farm, self._jobs, self._on_note = farm, jobs, on_note
-        self._endings: PubSub | None = None
-        self._next_poll = 0.0
+        self._feed, self._on_note = feed, on_note
         self._settled = 0.0
         self._notes: list[str] = []
         self._stalled_since: float | None = None
@@ -95,57 +100,30 @@ class _Waiter:
     def stalled_for(self) -> float:
         return -1.0 if self._stalled_since is None else time.monotonic() - self._stalled_since
 
-    def close(self) -> None:
-        if self._endings:
-            self._endings.close()
-        self._endings = self._stalled_since = None
-
     def recover(self) -> None:
-        self.close()
+        self._feed.close()
+        self._stalled_since = None
         self._settled = time.monotonic() + _SETTLE_SECONDS
 
     def step(self) -> None:
-        """Hear of builds as they end, and look at them all now and then, as news can be lost."""
-        ended: set[str] = set()
-        with self._farm.redis.reaching():
-            if self._endings is None:
-                self._endings = self._farm.redis.pubsub()
-                self._endings.subscribe(key("ended"))
-                self._next_poll = 0.0
-            timeout = max(self._next_poll - time.monotonic(), 0.0)
-            while message := self._endings.get_message(timeout=timeout):
-                ended.add(message["data"])
-                timeout = 0.0
-        if time.monotonic() < self._next_poll:
-            self._refresh(ended)
-            return
-        start = time.monotonic()
-        self._refresh({row.entry.build for row in self.result.pending})
-        if time.monotonic() >= self._settled:
-            self._watch_workers()
-        self._next_poll = start + max(_POLL_SECONDS, 20 * (time.monotonic() - start))
-
-    def _refresh(self, ids: set[str]) -> None:
-        entries = [row.entry for row in self.result.pending if row.entry.build in ids]
-        if not entries:
-            return
-        builds = {build.id: build for build in results.current_builds(self._farm, entries)}
-        if gone := [self._jobs[i] for i, b in builds.items() if b.message == results.UNRECORDED]:
+        update = self._feed.update(self.result)
+        if update.requeued:
             self._on_note("Redis has lost some of the jobs, so they are queued again")
-            self._farm.jobs.restore(self.result.submission.id, gone)
-            submitting.wake(self._farm, gone)
             self._settled = time.monotonic() + _SETTLE_SECONDS
-            for job in gone:
-                builds[job.id] = replace(builds[job.id], status="queued", message=None)
-        rows = (row._replace(build=builds.get(row.build.id, row.build)) for row in self.result.rows)
-        self.result = Result(self.result.submission, tuple(rows))
+        if builds := {build.id: build for build in update.builds}:
+            rows = (
+                row._replace(build=builds[row.build.id]) if row.build.id in builds else row
+                for row in self.result.rows
+            )
+            self.result = Result(self.result.submission, tuple(rows))
+        if update.attendance and time.monotonic() >= self._settled:
+            self._watch_workers(update.attendance)
 
-    def _watch_workers(self) -> None:
-        absent = away(self._farm, self.result)
-        reasons = self._farm.fleet.retirements() if absent else {}
+    def _watch_workers(self, attendance: Attendance) -> None:
+        absent, reasons = unattended(attendance.workers, self.result), attendance.retirements
         queues = {row.entry.fingerprint: row.device.queue for row in self.result.pending}
         retired = {name: reasons[queues[name]] for name in absent if queues[name] in reasons}
-        attended = {worker.queue for worker in self._farm.fleet.workers()} if absent else set()
+        attended = {worker.queue for worker in attendance.workers}
         notes = []
         for name, title in absent.items():
             if name in retired:

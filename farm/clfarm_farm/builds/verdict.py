@@ -4,15 +4,13 @@ Submitting, workers, results, installing, publishing and reindexing all ask here
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
 from clfarm.binaries.binary import Quality
 from clfarm.programs.sizes import Sizes, format_size
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.kernel import Kernel
-from clfarm_farm.builds.request import Request
-from clfarm_farm.builds.submission import Entry
 from clfarm_farm.builds.trial import Trial, TrialResult
 
 _MOST_REMEMBERED_TRIALS = 64
@@ -30,6 +28,19 @@ Grade = Literal[
 ]
 
 
+class _Asked(Protocol):
+    """A request, a submission's entry, or a program that an install wants."""
+
+    @property
+    def sizes(self) -> Sizes: ...
+    @property
+    def trials(self) -> tuple[Trial, ...]: ...
+    @property
+    def expect_failure(self) -> bool: ...
+    @property
+    def may_fail(self) -> bool: ...
+
+
 class Need(NamedTuple):
     """What is asked of a program's build."""
 
@@ -39,7 +50,7 @@ class Need(NamedTuple):
     may_fail: bool = False
 
     @classmethod
-    def of(cls, asked: Request | Entry, device: Device) -> Self:
+    def of(cls, asked: _Asked, device: Device) -> Self:
         trials = asked.trials if device.runs else ()
         return cls(asked.sizes, trials, device.finishing, asked.expect_failure or asked.may_fail)
 

@@ -1,7 +1,10 @@
-"""The farm's index as a `FamilySource`, and the labels that its builds get."""
+"""A farm's catalog as a `FamilySource`, and the labels that its builds get."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.binary_source import Claim, Item, Offer, UnavailableError, no_match
@@ -12,11 +15,21 @@ from clfarm.errors import DamagedError
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.summary import Summary
 from clfarm.text import one_line, some
-from clfarm_farm.backend.connection import Farm
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests
-from clfarm_farm.builds.verdict import Need, Verdict, judge, quality, runs_generic_code
+from clfarm_farm.builds.verdict import Need, Verdict, judge, quality
+from clfarm_farm.releases.catalog import (
+    Catalog,
+    CatalogEntry,
+    CatalogQuery,
+    CatalogTarget,
+    WantedProgram,
+)
+
+if TYPE_CHECKING:
+    # Redis's client is slow to load, and an install from a server does not need it.
+    from clfarm_farm.backend.connection import Farm
 
 
 def judged(
@@ -61,43 +74,38 @@ class FarmSource:
     parallel = 8
 
     def __init__(
-        self, farm: Farm, requests: Requests, on_note: Callable[[str], None] = lambda text: None
+        self,
+        catalog: Catalog,
+        requests: Requests,
+        on_note: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self._farm, self._requests, self._on_note = farm, requests, on_note
+        self._catalog, self._requests, self._on_note = catalog, requests, on_note
 
     @property
     def fingerprints(self) -> list[Fingerprint]:
         """Those of the real devices."""
-        return [one.fingerprint for one in self._devices.values() if not one.builder]
+        return [one.fingerprint for one in self._targets.values() if not one.fingerprint.is_family]
 
     def families(self, asking: Fingerprint | None = None) -> list[Family]:
-        claims = filter(None, (device.claim for device in self._devices.values()))
-        return [one for one in claims if one.built_for != asking and self._has_builds(one)]
+        others = (one for one in self._targets.values() if one.fingerprint != asking)
+        return [one.claim for one in others if one.claim and one.has_builds]
 
     def claim(self, fingerprint: Fingerprint) -> Claim | None:
         def fetch() -> bytes:
-            if not (code := device and self._farm.store.self_test(device)):
+            if not (code := self._catalog.self_test(fingerprint.id)):
                 raise UnavailableError("the farm has none")
             return code
 
-        device = self._devices.get(fingerprint.id)
-        return Claim(device.claim, fetch) if device and device.claim else None
+        target = self._targets.get(fingerprint.id)
+        return Claim(target.claim, fetch) if target and target.claim else None
 
     def items(self, fingerprint: Fingerprint, asking: Fingerprint | None = None) -> list[Item]:
-        device, requests = self._devices.get(fingerprint.id), self._requests(asking or fingerprint)
-        unknown = None if device else no_match(fingerprint, self.fingerprints)
-        found = judged(self._farm, requests, device or Device(fingerprint))
-        if own := asking and self._devices.get(asking.id):
-            # No family stands in for a program that has failed on the device itself.
-            found = [
-                theirs if ours[2].grade in ("unbuilt", "outdated") else ours
-                for theirs, ours in zip(found, judged(self._farm, requests, own), strict=True)
-            ]
-        if slower := [
-            request.name
-            for request, build, verdict in found
-            if build and verdict.grade == "other-sizes" and runs_generic_code(build)
-        ]:
+        known, requests = fingerprint.id in self._targets, self._requests(asking or fingerprint)
+        unknown = None if known else no_match(fingerprint, self.fingerprints)
+        programs = list(map(WantedProgram.of, requests))
+        query = CatalogQuery(fingerprint, programs, asking.id if asking else None)
+        found = list(zip(requests, self._catalog.find(query), strict=True))
+        if slower := [request.name for request, entry in found if entry.slower]:
             self._on_note(
                 one_line(
                     f"warning: on {fingerprint.device}, slower generic code will run for some local"
@@ -105,31 +113,27 @@ class FarmSource:
                 )
             )
         return [
-            Item(request.name, request.snapshot.id, partial(self._offer, request, build, verdict))
-            if build and verdict.servable
-            else Item.lacking(request.name, request.snapshot.id, unknown or verdict.reason)
-            for request, build, verdict in found
+            Item(request.name, request.snapshot.id, partial(self._offer, request, entry))
+            if entry.offer
+            else Item.lacking(request.name, request.snapshot.id, unknown or entry.reason)
+            for request, entry in found
         ]
 
     def close(self) -> None:
-        """Requests to S3 end by themselves."""
+        self._catalog.close()
 
     @cached_property
-    def _devices(self) -> dict[str, Device]:
-        members = self._farm.fleet.members()
-        devices = (one for member in members for one in member.device.with_families)
-        return {one.fingerprint.id: one for one in devices if not one.fingerprint.offline}
+    def _targets(self) -> dict[str, CatalogTarget]:
+        return {one.fingerprint.id: one for one in self._catalog.targets()}
 
-    def _has_builds(self, family: Family) -> bool:
-        return self._farm.index.count(family.built_for.id) > 0
-
-    def _offer(self, request: Request, build: Build, verdict: Verdict) -> Offer:
+    def _offer(self, request: Request, entry: CatalogEntry) -> Offer:
         def fetch() -> Binary:
             try:
-                return self._farm.binary(build)
+                return self._catalog.binary(request.snapshot.id, entry)
             except DamagedError as error:
                 # That has dropped it from the index, so the farm now merely lacks it.
                 raise UnavailableError(str(error)) from error
 
-        note = None if runs_generic_code(build) else verdict.reason or None
-        return Offer(label_of(request, build, verdict), fetch, note=note)
+        assert entry.offer, "an item without one is lacking"
+        label = entry.offer.label(request.name, Summary.of(request.snapshot))
+        return Offer(label, fetch, note=entry.reason or None)

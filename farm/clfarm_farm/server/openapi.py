@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from clfarm.binaries.server import protocol
-from clfarm_farm.server.routes import Download, Route
+from clfarm_farm.server.routes import ApiRoute, Download
 
 _REFUSALS = {
     "400": "The request is not valid.",
@@ -28,7 +28,7 @@ _SIGNATURE = (
 )
 
 
-def describe_api(routes: Sequence[Route]) -> bytes:
+def describe_api(routes: Sequence[ApiRoute]) -> bytes:
     named = [(route, name) for route in routes for name in route.types]
     kinds = (bytes if route.types[name] is Download else route.types[name] for route, name in named)
     (*found, refusal), components = msgspec.json.schema_components(
@@ -51,7 +51,7 @@ def describe_api(routes: Sequence[Route]) -> bytes:
     return json.dumps(document).replace('"\\\\A', '"^').replace('\\\\Z"', '$"').encode()
 
 
-def _operation(route: Route, schemas: dict[str, Any], refusal: Any) -> dict[str, Any]:
+def _operation(route: ApiRoute, schemas: dict[str, Any], refusal: Any) -> dict[str, Any]:
     parameters = [
         {
             "name": name,

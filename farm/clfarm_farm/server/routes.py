@@ -34,7 +34,7 @@ class Download(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Route:
+class ApiRoute:
     """A handler takes the `Caller`, then by name the path's and the query's parameters and `body`.
 
     Its annotations are checked by msgspec, which defines the farm's records, and they also make
@@ -91,7 +91,7 @@ class Route:
         return arguments
 
 
-class Routes(list[Route]):
+class Routes(list[ApiRoute]):
     """A module's routes. A path follows the API's prefix."""
 
     def get(self, path: str, scope: Scope) -> Callable[[F], F]:
@@ -101,7 +101,7 @@ class Routes(list[Route]):
         return partial(self._add, "POST", path, scope, most_bytes)
 
     def _add(self, method: str, path: str, scope: Scope, most_bytes: int | None, handler: F) -> F:
-        self.append(Route(method, protocol.PREFIX + path, scope, most_bytes, handler))
+        self.append(ApiRoute(method, protocol.PREFIX + path, scope, most_bytes, handler))
         return handler
 
 

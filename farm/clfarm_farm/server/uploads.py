@@ -1,9 +1,9 @@
 """From an upload to snapshots. No hash or id that a client states is believed."""
 
-from clfarm.binaries.server.messages import Upload
+from clfarm.binaries.server.messages import SentProgram, Upload
 from clfarm.errors import DamagedError, InputError
 from clfarm.programs import limits
-from clfarm.programs.program import sha256
+from clfarm.programs.program import Program, sha256
 from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_text
 from clfarm_farm.backend.stored_program import StoredProgram
@@ -18,16 +18,22 @@ def snapshots_of(upload: Upload) -> dict[str, Snapshot]:
     texts = {sha256(data): exact_text(data) for data in upload.sources}
     snapshots = {}
     for sent in upload.programs:
-        try:
-            program = StoredProgram.of(sent.program).checked(sent.id)
-        except DamagedError:
-            raise InputError(f"program {sent.id[:12]} does not match its id", _REMEDY) from None
+        program = program_of(sent)
         if not all(file.sha256 in texts for file in program.files):
             raise InputError(f"program {sent.id[:12]} lacks one of its sources", _REMEDY)
-        if len(sent.paths) != len(program.files):
-            raise InputError(f"program {sent.id[:12]} lacks a name for each file", _REMEDY)
         own = tuple(texts[file.sha256] for file in program.files)
         if sum(map(len, own)) > limits.PROGRAM_BYTES:
             raise limits.too_large(f"program {sent.id[:12]}")
         snapshots[sent.id] = Snapshot(sent.id, program, own, sent.paths, sent.notes)
     return snapshots
+
+
+def program_of(sent: SentProgram) -> Program:
+    """With those checks that need none of its sources."""
+    try:
+        program = StoredProgram.of(sent.program).checked(sent.id)
+    except DamagedError:
+        raise InputError(f"program {sent.id[:12]} does not match its id", _REMEDY) from None
+    if len(sent.paths) != len(program.files):
+        raise InputError(f"program {sent.id[:12]} lacks a name for each file", _REMEDY)
+    return program

@@ -5,8 +5,9 @@ from clfarm_farm.backend.connection import Farm
 from clfarm_workers.doctor.check import Check
 from clfarm_workers.doctor.farm_checks import check_farm
 from clfarm_workers.doctor.machine_checks import check_machine
+from clfarm_workers.doctor.server_checks import check_server
 from clfarm_workers.doctor.shown_settings import Shown, shown_settings
-from clfarm_workers.local.connect import driver_variables, known_address
+from clfarm_workers.local.connect import driver_variables, known_address, named_server
 
 
 def examine() -> tuple[list[Shown], list[Check]]:
@@ -16,9 +17,12 @@ def examine() -> tuple[list[Shown], list[Check]]:
         return [], [Check.failure("settings", error)]
     checks, devices = check_machine(downloaded=bool(driver_variables()))
     try:
-        address = known_address()
+        server = named_server()
+        address = None if server else known_address()
     except ClfarmError as error:
         return shown, [*checks, Check.failure("settings", error)]
+    if server:
+        return shown, [*checks, *check_server(server, devices)]
     if address is None:
         finding = "none is named; the local one starts on demand"
         return shown, [*checks, Check("farm", "ok", finding)]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from clfarm.devices.family import candidates
+from clfarm.devices.family import Family, candidates
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
 from clfarm.text import count
 from clfarm_farm.backend.connection import Farm
@@ -20,10 +21,16 @@ def check_farm(farm: Farm, devices: Sequence[Device]) -> Iterator[Check]:
     except ClfarmError as error:
         yield Check.failure("redis", error)
         return
-    yield from _workers(members)
-    for device in devices:
-        if not device.fingerprint.offline:
-            yield _match(device, members)
+    yield from check_workers(members)
+    current = [member.device for member in members if member.state != "retired"]
+    claims = [device.claim for device in current if device.claim]
+    yield from check_matches(devices, [device.fingerprint for device in current], claims)
+
+
+def check_matches(
+    devices: Sequence[Device], served: Sequence[Fingerprint], claims: Sequence[Family]
+) -> list[Check]:
+    return [_match(one, served, claims) for one in devices if not one.fingerprint.offline]
 
 
 def _bucket(farm: Farm) -> Check:
@@ -53,7 +60,7 @@ def _redis(farm: Farm) -> Iterator[Check]:
         yield Check("redis", "failed", finding, "set `maxmemory-policy noeviction`")
 
 
-def _workers(members: Sequence[Member]) -> Iterator[Check]:
+def check_workers(members: Sequence[Member]) -> Iterator[Check]:
     workers = {worker.name: worker for member in members for worker in member.workers}
     if workers:
         yield Check("workers", "ok", f"{count(len(workers), 'worker')} on the farm")
@@ -68,14 +75,12 @@ def _workers(members: Sequence[Member]) -> Iterator[Check]:
         yield Check("workers", "warning", finding, "run `clfarm doctor` there")
 
 
-def _match(device: Device, members: Sequence[Member]) -> Check:
+def _match(device: Device, served: Sequence[Fingerprint], claims: Sequence[Family]) -> Check:
     mine = device.fingerprint
-    served = [member.device.fingerprint for member in members if member.state != "retired"]
     if mine in served:
         return Check("match", "ok", f"the farm builds for {_name(device)}")
     finding = f"the farm does not build for {_name(device)}"
-    claims = (m.device.claim for m in members if m.state != "retired")
-    if device.family and candidates(filter(None, claims), mine, device.family):
+    if device.family and candidates(claims, mine, device.family):
         return Check(
             "match", "ok", f"the farm builds for {device.family}, the family of {_name(device)}"
         )

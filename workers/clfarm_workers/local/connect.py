@@ -1,4 +1,4 @@
-"""The farm that a command talks to: the configured one, else the local one, started on demand."""
+"""The farm that a command talks to: a server's, the configured one, or else the local one."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clfarm import settings
-from clfarm.errors import FarmError
+from clfarm.errors import AccessError, FarmError
 from clfarm_farm.backend.address import Address
 
 if TYPE_CHECKING:
+    from clfarm.binaries.server.address import ServerAddress
     from clfarm_farm.backend.connection import Farm
     from clfarm_farm.builds.device import Device
     from clfarm_workers.local.state import FarmFolder, Mode, State
@@ -19,7 +20,50 @@ if TYPE_CHECKING:
 _HAS_LOCAL_FARM = sys.platform == "linux"
 
 
+def named_server() -> ServerAddress | None:
+    """The server, if the commands that can use one are meant to."""
+    if not _server_url():
+        return None
+    from clfarm.binaries.server.address import ServerAddress
+
+    return ServerAddress.configured()
+
+
+def _server_url() -> settings.Setting | None:
+    """A variable outranks the config file, and at the same rank credentials outrank a URL."""
+    url = settings.find("url")
+    if not url or not (own := settings.find("redis_url")):
+        return url
+    return url if url.origin == "CLFARM_URL" and own.origin != "CLFARM_REDIS_URL" else None
+
+
 def connect() -> Farm:
+    """With the farm's credentials. The local farm never stands in for another's server."""
+    if not (url := _server_url()) or Address.configured():
+        return connect_for_server()
+    if _is_loopback(url.value) and (address := _running_address()):
+        local_folder().use()
+        return _farm(address)
+    origin = url.origin if url.origin == "CLFARM_URL" else f"url in {url.origin}"
+    raise AccessError(
+        f"this command needs the farm's own credentials, and {origin} names only a server",
+        f"set CLFARM_REDIS_URL and CLFARM_S3_URL, or unset {origin} to use the local farm",
+    )
+
+
+def _is_loopback(url: str) -> bool:
+    from ipaddress import ip_address
+    from urllib.parse import urlsplit
+
+    try:
+        host = urlsplit(url.strip()).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def connect_for_server() -> Farm:
+    """The configured farm, else the local one, which then stays up while this process lives."""
     address = Address.configured()
     if address is None:
         return _farm(local_farm().address)
@@ -45,7 +89,7 @@ def fetch_assemblers(devices: Sequence[Device]) -> None:
 
 def connect_for_worker() -> Farm:
     """A local farm that a worker starts needs no other worker, and must not stop under this one."""
-    if known_address() is None:
+    if known_address() is None and not _server_url():
         from clfarm_workers.local.state import Mode
 
         print("Starting the local farm's servers. Stop them with `clfarm down`.", file=sys.stderr)

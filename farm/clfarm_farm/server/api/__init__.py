@@ -1,5 +1,14 @@
 """Version 1 of the API. Routes and keys may be added; none is removed or changes its meaning."""
 
-from clfarm_farm.server.api import binaries, lookups, programs
+from clfarm_farm.server.api import (
+    binaries,
+    installs,
+    lookups,
+    programs,
+    records,
+    submissions,
+    updates,
+)
 
-ROUTES = [route for module in (lookups, binaries, programs) for route in module.routes]
+_MODULES = (lookups, binaries, programs, installs, records, updates, submissions)
+ROUTES = [route for module in _MODULES for route in module.routes]
