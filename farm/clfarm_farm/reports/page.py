@@ -7,6 +7,7 @@ charts are drawn on demand from data in the page, which keeps 10,000 builds quic
 import base64
 import hashlib
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -34,8 +35,20 @@ class _Cell(NamedTuple):
     mark: str
 
 
-def render(report: Report) -> str:
-    style, script = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
+def base_style() -> str:
+    """The look that the server's pages share with a report."""
+    return _read("base.css")
+
+
+def policy() -> str:
+    """The Content-Security-Policy under which only a report's own style and script work."""
+    style, script = map(_policy_hash, _style_and_script())
+    return f"default-src 'none'; style-src '{style}'; script-src '{script}'"
+
+
+def render(report: Report, links: Sequence[tuple[str, str]] = ()) -> str:
+    """`links` has the text and the URL of each page that a server puts above the report."""
+    style, script = _style_and_script()
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -51,7 +64,7 @@ def render(report: Report) -> str:
     for row in report.failing:
         failures[row.entry.name, report.explain(row)].append(report.titles[row.entry.fingerprint])
     trends = charts.trends(report.history, report.rows) if report.history else None
-    return environment.from_string((_TEMPLATES / "page.html").read_text("utf-8")).render(
+    return environment.from_string(_read("page.html")).render(
         report=report,
         when=datetime.fromtimestamp(report.created, UTC).strftime("%Y-%m-%d %H:%M UTC"),
         evidence=wording.evidence,
@@ -67,8 +80,17 @@ def render(report: Report) -> str:
         },
         style=Markup(style),
         script=Markup(script),
-        hashes=[_policy_hash(text) for text in (style, script)],
+        policy=Markup(policy()),
+        links=links,
     )
+
+
+def _read(name: str) -> str:
+    return (_TEMPLATES / name).read_text("utf-8")
+
+
+def _style_and_script() -> tuple[str, str]:
+    return base_style() + _read("page.css"), _read("page.js")
 
 
 def _cell(number: int, row: Row, report: Report) -> _Cell:

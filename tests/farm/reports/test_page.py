@@ -1,14 +1,12 @@
 """The page, in headless Chromium."""
 
-import shutil
-
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 from clfarm_farm.reports import page
 from clfarm_farm.reports.report import Report
+from tests.support.browser import chromium, contrast_of, emulate
 from tests.support.results import GPU, device, nights, row
 
 OLD, NEW = (device("Radeon", driver, "amd") for driver in ("6.2", "6.4"))
@@ -16,21 +14,7 @@ OLD, NEW = (device("Radeon", driver, "amd") for driver in ("6.2", "6.4"))
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium, driver = map(shutil.which, ("chromium", "chromedriver"))
-    if not chromium or not driver:
-        pytest.skip("this machine has no chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    # Its sandbox cannot start in a container, and the pages are our own files.
-    for flag in (
-        "headless",
-        "no-sandbox",
-        "disable-dev-shm-usage",
-        "host-resolver-rules=MAP * ^NOTFOUND, EXCLUDE localhost",
-    ):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+    with chromium() as started:
         yield started
 
 
@@ -41,10 +25,7 @@ def show(browser, tmp_path):
     def opened(report, width=1200, scheme="light"):
         path = tmp_path / "report.html"
         path.write_text(page.render(report), "utf-8")
-        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-        media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
-        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
+        emulate(browser, width, scheme)
         browser.get(path.as_uri())
         return lambda selector: browser.find_elements(By.CSS_SELECTOR, selector)
 
@@ -123,15 +104,11 @@ def test_names_and_logs_stay_text(show):
 
 
 def test_it_fits_a_phone_and_follows_dark_mode(show, browser):
-    def brightness(name):
-        colour = browser.execute_script(f"return getComputedStyle(document.body).{name}")
-        return sum(map(int, colour[4:-1].split(","))) / 3
-
     wide = [row("x" * 120, device(f"card {n}"), errors=["e" * 400]) for n in range(10)]
     for scheme in ("light", "dark"):
         show(nights(row(), wide), width=360, scheme=scheme)
         assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
-        contrast = brightness("color") - brightness("backgroundColor")
+        contrast = contrast_of(browser)
         assert contrast > 150 if scheme == "dark" else contrast < -150
 
 

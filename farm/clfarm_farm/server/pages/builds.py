@@ -1,0 +1,79 @@
+"""The page of one build, and its log and sources as plain text."""
+
+import contextlib
+
+from fastapi import Response
+
+from clfarm.devices.build_logs import with_user_paths
+from clfarm.errors import DamagedError, InputError, NewerFormatError
+from clfarm.text import exact_bytes
+from clfarm_farm.backend import results
+from clfarm_farm.builds.build import PHASES
+from clfarm_farm.builds.result import Row
+from clfarm_farm.server.pages.rendering import respond
+from clfarm_farm.server.pages.source_lines import excerpts
+from clfarm_farm.server.pages.visit import Visit
+
+_MOST_DIAGNOSTICS = 50
+_LONGEST_LOG = 64_000
+
+
+def build_page(visit: Visit) -> Response:
+    row, submission = _row(visit)
+    build, store = row.build, visit.farm.store
+    options, log, unread = "", "", []
+    texts: tuple[str, ...] = ()
+    try:
+        program = store.program(build.program_id)
+        options = program.call.options if program.call else " ".join(program.options)
+        if any(diagnostic.line for diagnostic in build.diagnostics):
+            texts = store.snapshot(build.program_id).texts
+    except (DamagedError, NewerFormatError) as error:
+        unread.append(f"The source cannot be shown: {error}.")
+    try:
+        log = _log(visit, row)
+    except DamagedError as error:
+        unread.append(f"The log cannot be shown: {error}.")
+    running = visit.farm.jobs.running() if build.status == "running" else []
+    return visit.show(
+        "build.html",
+        row=row,
+        submission=submission,
+        running=next((one for one in running if one.id == build.id), None),
+        options=options,
+        phases=[phase for phase in PHASES if phase in build.timings],
+        excerpts=excerpts(row, texts, _MOST_DIAGNOSTICS),
+        log=log[:_LONGEST_LOG],
+        log_is_cut=len(log) > _LONGEST_LOG,
+        unread=unread,
+    )
+
+
+def build_log(visit: Visit) -> Response:
+    return respond(_log(visit, _row(visit)[0]), "text/plain")
+
+
+def build_source(visit: Visit) -> Response:
+    build = results.find_row(visit.farm, visit.parameter("id")).build
+    texts = visit.farm.store.snapshot(build.program_id).texts
+    by_number = {str(number): text for number, text in enumerate(texts)}
+    if (text := by_number.get(visit.parameter("number"))) is None:
+        raise InputError(f"{build.id} has no such file", "choose one on the build's page")
+    return respond(exact_bytes(text).decode(errors="backslashreplace"), "text/plain")
+
+
+def _row(visit: Visit) -> tuple[Row, str]:
+    """A submission has its own names for a build, and may expect it to fail."""
+    row = results.find_row(visit.farm, visit.parameter("id"))
+    # gc may have deleted the submission since the link was made.
+    with contextlib.suppress(InputError):
+        submission = results.find_submission(visit.farm, visit.parameter("submission"))
+        for entry in submission.entries:
+            if entry.build == row.build.id:
+                return Row(entry, submission.devices[entry.fingerprint], row.build), submission.id
+    return row, ""
+
+
+def _log(visit: Visit, row: Row) -> str:
+    data = visit.farm.store.blob(row.build.log) if row.build.log else b""
+    return with_user_paths(data.decode(errors="backslashreplace"), row.entry.paths)

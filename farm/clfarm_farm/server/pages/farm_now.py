@@ -1,0 +1,19 @@
+"""The page of what the farm is doing now."""
+
+from fastapi import Response
+
+from clfarm_farm.backend.status import read_status
+from clfarm_farm.server.pages.visit import Visit
+
+_MOST_RUNNING = 100
+
+
+def farm_page(visit: Visit) -> Response:
+    status = read_status(visit.farm)
+    return visit.show(
+        "farm.html",
+        status=status,
+        running=status.running[:_MOST_RUNNING],
+        queued=sum(queue.interactive + queue.nightly for queue in status.queues),
+        devices={queue.fingerprint: queue.device for queue in status.queues},
+    )

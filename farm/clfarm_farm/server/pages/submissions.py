@@ -1,0 +1,62 @@
+"""The pages of the list of submissions, of one submission, and of its report."""
+
+from fastapi import Response
+
+from clfarm_farm.backend import results
+from clfarm_farm.builds.result import Row
+from clfarm_farm.nightly.reporting import find_report
+from clfarm_farm.nightly.schedule import is_id
+from clfarm_farm.reports import page as report_page
+from clfarm_farm.reports.report import Report
+from clfarm_farm.server.pages.rendering import redirect, respond
+from clfarm_farm.server.pages.submission_search import SubmissionSearch
+from clfarm_farm.server.pages.visit import Visit
+
+_BUILDS_PER_PAGE = 200
+
+
+def submissions_page(search: SubmissionSearch, visit: Visit) -> Response:
+    text, before = visit.parameter("q"), visit.parameter("before")
+    if is_id(text):
+        return redirect(f"/builds/{text}" if text.startswith("b") else f"/submissions/{text}")
+    matches = search.find(text, before and results.check_id(before, "s"))
+    return visit.show("submissions.html", text=text, before=before, matches=matches)
+
+
+def submission_page(visit: Visit) -> Response:
+    """Only the builds on this page are read."""
+    submission = results.find_submission(visit.farm, visit.parameter("id"))
+    devices, text = submission.devices, visit.parameter("q")
+    words = text.casefold().split()
+    named = [(entry.name, devices[entry.fingerprint].title, entry) for entry in submission.entries]
+    matching = [
+        entry
+        for program, device, entry in sorted(named, key=lambda one: one[:2])
+        if all(word in f"{program} {device}".casefold() for word in words)
+    ]
+    paging = visit.paging(len(matching), _BUILDS_PER_PAGE)
+    entries = matching[paging.part]
+    builds = results.current_builds(visit.farm, entries)
+    rows = [Row(e, devices[e.fingerprint], b) for e, b in zip(entries, builds, strict=True)]
+    rows.sort(key=lambda row: row.build.pending or row.acceptable)
+    return visit.show(
+        "submission.html",
+        submission=submission,
+        rows=rows,
+        pending=sum(row.build.pending for row in rows),
+        failed=sum(not row.build.pending and not row.acceptable for row in rows),
+        text=text,
+        paging=paging,
+    )
+
+
+def submission_report(visit: Visit) -> Response:
+    identifier = results.check_id(visit.parameter("id"), "s")
+    links = [("submissions", "/submissions"), (identifier, f"/submissions/{identifier}")]
+    return show_report(find_report(visit.farm, identifier), links)
+
+
+def show_report(report: Report, links: list[tuple[str, str]]) -> Response:
+    """It is rendered afresh. A stored page could hold any script that was put in the bucket."""
+    text = report_page.render(report, [("clfarm", "/"), *links])
+    return respond(text, "text/html", policy=report_page.policy())
