@@ -1,5 +1,8 @@
 """A limit on the time that a request may take, whichever part of it hangs."""
 
+import contextlib
+import math
+import os
 import queue
 import threading
 import time
@@ -9,21 +12,30 @@ from typing import TypeVar
 T = TypeVar("T")
 # A transfer that is slower than this only keeps its connection alive.
 _LEAST_BYTES_PER_SECOND = 128 * 2**10
+_TICK_SECONDS = 0.2
+_OVERLOADED_THREADS_PER_CORE = 6
+_MOST_OVERLOAD_SECONDS = 30.0
+# The requests of all those threads are still queued at the server when the overload ends.
+_BACKLOG_SECONDS = 3.0
+# Only Linux has it.
+LOAD_FILE = "/proc/loadavg"
 
 
 class Deadline:
     def __init__(self, seconds: float, *, renewable: bool = False) -> None:
-        """With `renewable`, it limits each silence, and a transfer that moves may take longer."""
-        self.seconds, self._renewable = seconds, renewable
-        self._end = self._earned = time.monotonic() + seconds
+        """With `renewable`, it limits each silence, and a transfer that moves may take longer.
 
-    @property
-    def remaining(self) -> float:
-        return max(self._end - time.monotonic(), 0.0)
+        A silence then also starts again while this machine is overloaded, or after this process
+        was held up. The reply may only be waiting for a core, and a compile would add to the load.
+        """
+        self.seconds, self._renewable = seconds, renewable
+        self._start = self._looked = time.monotonic()
+        self._expired = False
+        self._end = self._earned = self._start + seconds
 
     def progress(self, size: int) -> None:
         """So many more bytes have come. Raises `TimeoutError` once nobody waits for them."""
-        if not self.remaining:
+        if self._expired:
             raise TimeoutError
         if self._renewable:
             self._earned += size / _LEAST_BYTES_PER_SECOND
@@ -40,13 +52,38 @@ class Deadline:
                 ended.put(error)
 
         threading.Thread(target=attempt, name="clfarm request", daemon=True).start()
-        while True:
-            try:
-                outcome = ended.get(timeout=self.remaining)
-            except queue.Empty:
-                if not self.remaining:
-                    raise TimeoutError from None
-            else:
-                if isinstance(outcome, BaseException):
-                    raise outcome
-                return outcome[0]
+        while (left := self._left()) > 0 or not ended.empty():
+            with contextlib.suppress(queue.Empty):
+                outcome = ended.get(timeout=max(min(left, _TICK_SECONDS), 0))
+                break
+        else:
+            self._expired = True
+            raise TimeoutError
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome[0]
+
+    def _left(self) -> float:
+        now = time.monotonic()
+        late, self._looked = now - self._looked > 2 * _TICK_SECONDS, now
+        may_renew = self._renewable and _TICK_SECONDS < now - self._start < _MOST_OVERLOAD_SECONDS
+        if may_renew and (_overload.is_recent() or late):
+            self._end = now + self.seconds
+            self._earned = max(self._earned, self._end)
+        return self._end - now
+
+
+class _Overload:
+    def __init__(self) -> None:
+        self._last = -math.inf
+
+    def is_recent(self) -> bool:
+        """The load averages are a minute late, so this counts the threads that want a core now."""
+        with contextlib.suppress(OSError, ValueError, IndexError), open(LOAD_FILE, "rb") as file:
+            runnable = int(file.read().split()[3].partition(b"/")[0])
+            if runnable > _OVERLOADED_THREADS_PER_CORE * (os.cpu_count() or 1):
+                self._last = time.monotonic()
+        return time.monotonic() - self._last < _BACKLOG_SECONDS
+
+
+_overload = _Overload()

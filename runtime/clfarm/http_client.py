@@ -83,7 +83,7 @@ def _cause(error: Exception, seconds: float) -> str:
     if isinstance(error, exceptions.NewConnectionError):
         return f"no connection: {getattr(error.__cause__, 'strerror', None) or error}"
     if isinstance(error, exceptions.TimeoutError | TimeoutError):
-        return f"the server stalled for {seconds:g} s"
+        return f"the server stalled for {round(seconds, 2):g} s"
     if isinstance(error, exceptions.ProtocolError):
         return "the connection broke before the end of the file"
     return str(error)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,6 +107,14 @@ def tools() -> Path:
 
 
 def _user_folder(kind: str, variable: str) -> Path:
+    return _platform_folder(
+        kind, variable, os.getenv("HOME"), os.getenv(f"XDG_{kind.upper()}_HOME")
+    )
+
+
+@lru_cache(16)
+def _platform_folder(kind: str, variable: str, *valid_for: str | None) -> Path:
+    """Every setting that has no variable asks for it, and a fetch reads eight."""
     import platformdirs
 
     try:

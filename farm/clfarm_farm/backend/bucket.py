@@ -6,6 +6,8 @@ import contextlib
 import copy
 import os
 import random
+import socket
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from email.utils import mktime_tz, parsedate_tz
@@ -119,6 +121,12 @@ def _pause_if_throttled(attempts: int, response: Any, **_: object) -> float | No
     return random.uniform(0.1, 0.2) * 2.0**attempts if throttled else None
 
 
+def _acknowledge_headers(http_response: Any, **_: object) -> None:
+    """Garage holds back a body under 64 KiB until then, and Linux would wait 40 ms to do it."""
+    if sys.platform == "linux" and (held := http_response.raw.connection) and held.sock:
+        held.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+
 def _client(aws: Mapping[str, str]) -> S3Client:
     # botocore takes an empty variable for a profile's name. A farm that brings its credentials
     # must not be redirected or broken by the user's own profile.
@@ -130,6 +138,7 @@ def _client(aws: Mapping[str, str]) -> S3Client:
     variables = aws or os.environ
     endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL") or None
     session.register("needs-retry.s3", _pause_if_throttled)  # type: ignore[arg-type]
+    session.register("after-call.s3.GetObject", _acknowledge_headers)  # type: ignore[arg-type]
     config = Config(
         signature_version="s3v4",
         s3={"addressing_style": "path" if endpoint else "auto"},

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -106,11 +106,13 @@ class Tokens:
             self._farm.redis.gather(pipeline)
         return len(records)
 
-    def admit(self, digest: str) -> Admission | None:
-        """Count one request against the token's rate. None if the farm has no such token."""
-        if not (found := self._farm.redis.script("admit", digest, BURST_SECONDS)):
-            return None
-        return Admission(decode(TokenRecord, found[0]), found[1] / 1000, found[2] / 1000)
+    def admit(self, digest: str, requests: int) -> Sequence[Admission | None]:
+        """Count them against the token's rate, and answer for each; None for an unknown token."""
+        if not (found := self._farm.redis.script("admit", digest, BURST_SECONDS, requests)):
+            return [None] * requests
+        record, now, allowed, wait = found
+        admitted = Admission(decode(TokenRecord, record), now / 1000, 0.0)
+        return [admitted] * allowed + [admitted._replace(wait=wait / 1000)] * (requests - allowed)
 
     def _lock(self) -> RedisLock:
         """So that `reindex` cannot bring back a token that is being revoked."""

@@ -29,9 +29,12 @@ class UnservedDevice(NamedTuple):
     last: float
 
 
-def note_unserved(farm: Farm, fingerprint: Fingerprint, family: str | None, token: str) -> None:
+def note_unserved(
+    farm: Farm, fingerprint: Fingerprint, family: str | None, token: str, lookups: int = 1
+) -> None:
     record = _Asker(fingerprint, family, token).encode()
-    farm.redis.script("unserved", fingerprint.id, record, MOST_DEVICES, REMEMBERED_SECONDS * 1000)
+    limits = (MOST_DEVICES, REMEMBERED_SECONDS * 1000)
+    farm.redis.script("unserved", fingerprint.id, record, *limits, lookups)
 
 
 def unserved_devices(farm: Farm) -> list[UnservedDevice]:

@@ -1,12 +1,14 @@
 """What the requests of one server process share. It holds only caches and threads."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.tokens import TokenRecord
+from clfarm_farm.server.batcher import Batcher, Item
 from clfarm_farm.server.blob_cache import BlobCache
 from clfarm_farm.server.device_table import DeviceTables
 from clfarm_farm.server.single_flight import SingleFlight
@@ -20,16 +22,25 @@ class ServerContext:
         # Loading S3's client takes longer than an application waits for its first binary.
         self.store = farm.store
         self.devices = DeviceTables(farm)
-        self.blobs = BlobCache()
+        self.blobs = BlobCache(self.downloading)
         self.flights = SingleFlight()
+        self._batcher = Batcher()
         self._pools = {
             name: ThreadPoolExecutor(threads, name)
-            for name, threads in (("redis", 2), ("download", 16), ("other", 16))
+            for name, threads in (("redis", 2), ("download", 8), ("other", 16))
         }
 
     async def quickly(self, work: Callable[[], T]) -> T:
         """For a few calls of Redis. It has threads of its own, which a slow S3 cannot hold up."""
         return await asyncio.get_running_loop().run_in_executor(self._pools["redis"], work)
+
+    async def together(
+        self, name: Hashable, item: Item, work: Callable[[list[Item]], Sequence[T]]
+    ) -> T:
+        """As `quickly`, but once for each batch of requests with this name; see `Batcher`."""
+        return await self._batcher.join(
+            name, item, lambda items: self.quickly(partial(work, items))
+        )
 
     async def downloading(self, work: Callable[[], T]) -> T:
         """For a binary that an application waits for, which no submission may hold up."""

@@ -13,12 +13,18 @@ class SingleFlight:
     def __init__(self) -> None:
         self._running: dict[Hashable, asyncio.Future[Any]] = {}
 
+    @property
+    def idle(self) -> bool:
+        return not self._running
+
     async def share(self, name: Hashable, work: Callable[[], Awaitable[T]]) -> T:
+        return await asyncio.shield(self.start(name, work))
+
+    def start(self, name: Hashable, work: Callable[[], Awaitable[T]]) -> asyncio.Future[T]:
         if name not in self._running:
             self._running[name] = asyncio.ensure_future(work())
             self._running[name].add_done_callback(lambda task: self._end(name, task))
-        result: T = await asyncio.shield(self._running[name])
-        return result
+        return self._running[name]
 
     def _end(self, name: Hashable, task: asyncio.Future[Any]) -> None:
         del self._running[name]

@@ -13,12 +13,13 @@ from pathlib import Path
 from clfarm import settings
 from clfarm.binaries.folder import ABANDONED_SECONDS, Folder
 from clfarm.errors import ClfarmError
-from clfarm.files import folder_lock, write_atomically
+from clfarm.files import folder_lock
 from clfarm.units import parse_bytes
 
 _DEFAULT_SIZE = "512M"
 _FULL_AFTER_TRIM = 0.9
 _TOTAL = b"clfarm-size 1 "
+_READ_AND_WRITE = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 def kept_folder() -> Folder:
@@ -43,12 +44,16 @@ def note_use(path: Path) -> None:
 def note_written(path: Path) -> None:
     """Count a new entry. Past the limit, drop those that were unused for longest."""
     with contextlib.suppress(OSError, ClfarmError), folder_lock(home := settings.home()):
-        record, most, total = home / "kept-size", room(), None
-        with contextlib.suppress(OSError, ValueError):
-            total = int(record.read_bytes().removeprefix(_TOTAL)) + path.stat().st_size
-        if total is None or not 0 <= total <= most:
-            total = _trim(most)
-        write_atomically(record, _TOTAL + b"%d\n" % total)
+        most, total = room(), None
+        # Written in place, as replacing a file makes ext4 wait for the disk.
+        with open(os.open(home / "kept-size", _READ_AND_WRITE, 0o666), "r+b") as record:
+            with contextlib.suppress(OSError, ValueError):
+                total = int(record.readline().removeprefix(_TOTAL)) + path.stat().st_size
+            if total is None or not 0 <= total <= most:
+                total = _trim(most)
+            record.seek(0)
+            record.write(_TOTAL + b"%20d\n" % total)
+            record.truncate()
 
 
 def _trim(most: int) -> int:

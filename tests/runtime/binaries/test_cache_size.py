@@ -39,4 +39,4 @@ def test_a_total_that_cannot_be_right_is_counted_again(tmp_path, total):
         add(number)
     (tmp_path / "kept-size").write_bytes(total)
     add(3)
-    assert (tmp_path / "kept-size").read_bytes() == b"clfarm-size 1 400\n"
+    assert (tmp_path / "kept-size").read_bytes().split() == [b"clfarm-size", b"1", b"400"]

@@ -1,5 +1,7 @@
 """Downloads: binaries, and the self-tests of families. No route writes either."""
 
+from functools import partial
+
 from clfarm.errors import AbsentError
 from clfarm.programs.program import sha256 as hash_of
 from clfarm.records import FingerprintId, Sha256
@@ -13,20 +15,21 @@ routes = Routes()
 async def download_binary(
     caller: Caller, fingerprint: FingerprintId, program: Sha256, sha256: Sha256
 ) -> Download:
-    """The code or the extras of an indexed build, by the hash that a lookup gave."""
+    """The code or the extras of an indexed build, by the hash that a lookup gave.
+
+    If it has to wait for long behind other reads from S3, the status is 429.
+    """
     server, farm = caller.server, caller.farm
-    (build,) = await server.quickly(lambda: farm.index.find(fingerprint, [program]))
+    build = await server.together(
+        ("index", fingerprint), program, partial(farm.index.find, fingerprint)
+    )
     # A build's other blobs, such as its log, are not for a fetch token.
     parts = (build.binary, build.extras) if build else ()
     blob = next((one for one in parts if one and one.sha256 == sha256), None)
     if not build or not blob:
         raise AbsentError("the farm has no such binary, or has replaced it", "look it up again")
 
-    async def read() -> bytes:
-        server.blobs.put(sha256, data := await server.downloading(lambda: farm.read(build, blob)))
-        return data
-
-    return Download(server.blobs.get(sha256) or await server.flights.share(sha256, read), sha256)
+    return Download(await server.blobs.get(sha256, partial(farm.read, build, blob)), sha256)
 
 
 @routes.get("/self-tests/{fingerprint}", "fetch")

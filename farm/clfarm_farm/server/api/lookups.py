@@ -2,9 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from clfarm.binaries.binary_source import no_match
 from clfarm.binaries.server.messages import LONGEST_WAIT, LookupQuery, LookupReply, Match
@@ -24,6 +28,8 @@ routes = Routes()
 _POLL_SECONDS = 0.05
 # Each costs the application a compatibility check, should the one before it be refused.
 _MOST_FAMILIES = 3
+_Builds = Callable[[str], Mapping[str, Build | None]]
+"""Gives a fingerprint's builds, by program."""
 
 
 class _Found(NamedTuple):
@@ -36,18 +42,59 @@ class _Found(NamedTuple):
         return self.target.expected and self.verdict.grade in ("unbuilt", "outdated")
 
 
+class _Answer(NamedTuple):
+    reply: LookupReply
+    offered: Sequence[Build] = ()
+
+
 @routes.post("/lookups", "fetch", most_bytes=64 * 2**10)
 async def look_up(caller: Caller, body: LookupQuery) -> LookupReply:
     """Find a binary of one program for one device, or for its family."""
-    server, answer = caller.server, partial(_answer, caller, body)
-    reply = await server.quickly(answer)
+    server, reply = caller.server, await _shared_answer(caller, body)
     if reply.state == "building" and reply.target and reply.attended and body.wait:
         place = (reply.target, body.program)
         with contextlib.suppress(TimeoutError):
             ending = server.flights.share(place, partial(_ending, caller, *place))
             await asyncio.wait_for(ending, body.wait)
-        reply = await server.quickly(answer)
+        reply = await _shared_answer(caller, body)
     return reply
+
+
+async def _shared_answer(caller: Caller, query: LookupQuery) -> LookupReply:
+    kind = msgspec.json.encode(replace(query, program="", wait=bool(query.wait)))
+    name, work = (caller.token.name, caller.token.scope, kind), partial(_answers, caller, query)
+    reply, offered = await caller.server.together(name, query.program, work)
+    if offered and (blob := offered[0].binary):
+        caller.server.blobs.read_ahead(blob.sha256, partial(caller.farm.read, offered[0], blob))
+    return reply
+
+
+def _answers(caller: Caller, query: LookupQuery, programs: list[str]) -> list[_Answer]:
+    """To this query for each of the programs, with all of them counted."""
+    askers = Counter(programs)
+    index = _index_of(caller, list(askers))
+    answers = {
+        program: _answer(caller, replace(query, program=program), index, number)
+        for program, number in askers.items()
+    }
+    offered, given = [build for one in answers.values() for build in one.offered], []
+    for program in programs:
+        given.append(answers[program])
+        if (reply := answers[program].reply).state == "send":
+            # Only one of them is asked for the program.
+            answers[program] = _Answer(replace(reply, state="building"))
+    # One who waited has been counted as a miss, and one who renews saves no time.
+    counted = [] if query.renewal or query.wait else [one.reply for one in given]
+    saved = [one.matches[0].offer.seconds for one in counted if one.state == "built"]
+    misses = sum(one.state not in ("built", "name-family") for one in counted)
+    if offered or misses:
+        note_fetches(caller.farm, offered, hits=len(saved), misses=misses, seconds=sum(saved))
+    return given
+
+
+def _index_of(caller: Caller, programs: Sequence[str]) -> _Builds:
+    find = caller.farm.index.find
+    return cache(lambda name: dict(zip(programs, find(name, programs), strict=True)))
 
 
 async def _ending(caller: Caller, fingerprint_id: str, program_id: str) -> None:
@@ -58,44 +105,46 @@ async def _ending(caller: Caller, fingerprint_id: str, program_id: str) -> None:
             return
 
 
-def _answer(caller: Caller, query: LookupQuery, *, again: bool = False) -> LookupReply:
+def _answer(
+    caller: Caller, query: LookupQuery, index: _Builds, askers: int, *, again: bool = False
+) -> _Answer:
     here = query.fingerprint
     table, family = caller.server.devices.current(here.id), query.family
     found = []
     if own := table.own(here):
-        found.append(first := _find(caller, own, query.program))
+        found.append(first := _find(index, own, query.program))
         if first.verdict.servable:
             return _built(caller, query, found)
         if first.verdict.in_doubt:
-            return _missed(caller, query, LookupReply("withdrawn", "its binary failed a trial"))
+            return _Answer(LookupReply("withdrawn", "its binary failed a trial"))
         family = own.device.family or "" if family is None else family
     others = table.families(here, family)
     if others and family is None:
-        return LookupReply("name-family")
-    theirs = [_find(caller, target, query.program) for target in others]
+        return _Answer(LookupReply("name-family"))
+    theirs = [_find(index, target, query.program) for target in others]
     if served := [
         f for f in theirs if f.verdict.servable and f.build and f.build.macros is not None
     ]:
         return _built(caller, query, served[:_MOST_FAMILIES])
     buildable = [one.target for one in (*found, *theirs) if one.buildable]
     if not buildable:
-        return _missed(caller, query, _unbuildable(caller, query, table))
+        return _Answer(_unbuildable(caller, query, table, askers))
     reply = _order(caller, query, min(buildable, key=lambda target: not target.attended))
     if reply is None and not again:
         # The job may have ended since the index was read.
-        return _answer(caller, query, again=True)
+        return _answer(caller, query, _index_of(caller, [query.program]), askers, again=True)
     ended = f"its build gave no binary, and is not tried again for {REST_SECONDS // 60} minutes"
-    return _missed(caller, query, reply or LookupReply("unavailable", ended))
+    return _Answer(reply or LookupReply("unavailable", ended))
 
 
-def _find(caller: Caller, target: Target, program_id: str) -> _Found:
-    (build,) = caller.farm.index.find(target.device.fingerprint.id, [program_id])
+def _find(index: _Builds, target: Target, program_id: str) -> _Found:
+    build = index(target.device.fingerprint.id)[program_id]
     # The application gets a compile error from its own driver, and needs only to know of it.
     need = Need(Sizes(), (), target.device.finishing, may_fail=True)
     return _Found(target, build, judge(build, need))
 
 
-def _built(caller: Caller, query: LookupQuery, found: Sequence[_Found]) -> LookupReply:
+def _built(caller: Caller, query: LookupQuery, found: Sequence[_Found]) -> _Answer:
     matches, builds = [], []
     for (device, *_), build, verdict in found:
         assert build, "only a build is servable"
@@ -103,23 +152,16 @@ def _built(caller: Caller, query: LookupQuery, found: Sequence[_Found]) -> Looku
         offer, age = offer_of(build, verdict, Sizes()), max(caller.now - build.ended, 0.0)
         matches.append(Match(device.fingerprint, family, offer, age))
         builds.append(build)
-    # One who waited has been counted as a miss, and one who renews saves no time.
-    hits = int(not query.renewal and not query.wait)
-    note_fetches(caller.farm, builds, hits=hits, seconds=matches[0].offer.seconds)
-    return LookupReply("built", matches=matches)
+    return _Answer(LookupReply("built", matches=matches), builds)
 
 
-def _missed(caller: Caller, query: LookupQuery, reply: LookupReply) -> LookupReply:
-    if not query.renewal and not query.wait:
-        note_fetches(caller.farm, (), misses=1)
-    return reply
-
-
-def _unbuildable(caller: Caller, query: LookupQuery, table: DeviceTable) -> LookupReply:
+def _unbuildable(
+    caller: Caller, query: LookupQuery, table: DeviceTable, askers: int
+) -> LookupReply:
     here = query.fingerprint
     if table.can_build(here, query.family):
         return LookupReply("unavailable", "the farm cannot build it for this device's family")
-    note_unserved(caller.farm, here, query.family, caller.token.name)
+    note_unserved(caller.farm, here, query.family, caller.token.name, askers)
     real = [t.device.fingerprint for t in table.targets.values() if t.expected]
     why = no_match(here, [one for one in real if not one.is_family])
     return LookupReply("unavailable", f"the farm does not build for this device: {why}")

@@ -103,9 +103,9 @@ def _ask(source: Source, wanted: Wanted, earlier: Path | None) -> Fetched:
     if reason := whole.reason() or part.reason():
         return Fetched(Search(remark=reason))
     remote = source.open()
-    with _destination() as folder:
+    with _destination() as (folder, lasting):
         try:
-            fetched = _install(remote, wanted, folder)
+            fetched = _install(remote, wanted, folder, lasting=lasting)
         except UnavailableError as error:
             if error.fault:
                 return _failed(part, str(error))
@@ -127,7 +127,7 @@ def _failed(pause: Pause, why: str) -> Fetched:
     return Fetched(Search(remark=why))
 
 
-def _install(remote: Remote, wanted: Wanted, folder: Folder) -> Fetched:
+def _install(remote: Remote, wanted: Wanted, folder: Folder, *, lasting: bool) -> Fetched:
     """The first of its candidates that serves the device."""
     from clfarm.binaries.installation import install_item
 
@@ -141,7 +141,7 @@ def _install(remote: Remote, wanted: Wanted, folder: Folder) -> Fetched:
             lack = error
             continue
         found = search(program_id, wanted.here, [folder], wanted.environ)
-        if folder == _usual_folder():
+        if lasting:
             cache_size.note_written(folder.path(built_for.id, program_id))
         if found.settled:
             return Fetched(found, age=age)
@@ -157,15 +157,15 @@ def _usual_folder() -> Folder | None:
 
 
 @contextlib.contextmanager
-def _destination() -> Iterator[Folder]:
+def _destination() -> Iterator[tuple[Folder, bool]]:
     """With no room or no home to keep it in, a binary is still worth fetching for this start."""
     if folder := _usual_folder():
         with contextlib.suppress(OSError):
             folder.root.mkdir(parents=True, exist_ok=True)
         if os.access(folder.root, os.W_OK):
-            yield folder
+            yield folder, True
             return
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="clfarm-", ignore_cleanup_errors=True) as scratch:
-        yield Folder(Path(scratch), is_cache=True)
+        yield Folder(Path(scratch), is_cache=True), False
