@@ -73,7 +73,9 @@ def labels(user):
 def test_a_size_that_ran_generic_code_is_built_for_the_next_start(farm, machines):
     user = machines(driver="pocl")
     assert user.application(items=6, local=3, env=WAIT)["launches"] == ["k"]
-    assert len(compiles(farm, program_id(user))) == 1
+    (first,) = compiles(farm, program_id(user))
+    # Or one kernel that PoCL cannot finish, as pyFAI has, would hold up the whole program.
+    assert json.loads(first)["sizes"] == {"observed": True}
     assert user.application(items=6, local=3)["fetched_from"] is None
     settle(farm)
     seen = user.application(items=6, local=3)
@@ -182,4 +184,7 @@ def test_pyopencls_algorithms_compile_nothing_on_a_second_nvidia_machine(farm, m
     stats = json.loads(served.stderr.splitlines()[-1])
     assert (served.stdout, stats["misses"]) == (source.stdout, 0)
     assert stats["hits"] > 10
-    assert not list(second.caches.glob("CUDA_CACHE_PATH/*/*/*"))
+    # One entry holds the driver's own kernels, and each compile adds another.
+    entries = [len(list(user.caches.glob("CUDA_CACHE_PATH/*/*/*"))) for user in (first, second)]
+    assert entries[0] > 10
+    assert entries[1] == 1

@@ -56,7 +56,9 @@ class Sender:
         """This returns at once. It replaces an unsent order of the program, and keeps its time."""
         if not self.may_send:
             return
-        order = ProgramOrder(_name(wanted.name), wanted.snapshot.id, target, sizes or Sizes())
+        # No kernel has been launched yet, so the farm may leave out one that PoCL never finishes.
+        sizes = sizes or Sizes(observed=wanted.here.driver.specialises)
+        order = ProgramOrder(_name(wanted.name), wanted.snapshot.id, target, sizes)
         with self._changed:
             self._start()
             due, place = time.monotonic() + delay, (order.program, target)
