@@ -55,8 +55,8 @@ def timed(user: User, *command: object) -> float:
     return time.perf_counter() - start
 
 
-def spread(values: Sequence[float]) -> str:
-    return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
+def spread(values: Sequence[float], style: str = ".3g") -> str:
+    return f"{statistics.median(values):{style}} ({min(values):{style}} to {max(values):{style}})"
 
 
 def print_ratio(what: str, ours: Sequence[float], theirs: Sequence[float], target: str) -> None:

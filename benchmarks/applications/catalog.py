@@ -35,6 +35,11 @@ def _tinygrad(setup: Setup) -> list[Workload]:
     return [Workload(_script(setup, "tinygrad_network.py", "tinygrad==0.14.0"), {"DEV": "CL"})]
 
 
+def pyfai(setup: Setup) -> list[Workload]:
+    packages = ("pyFAI==2026.9.0", "silx==3.1.3", "pyopencl", "mako")
+    return [Workload(_script(setup, "pyfai_integration.py", *packages))]
+
+
 def _opencv(setup: Setup) -> list[Workload]:
     command = _script(setup, "opencv_filters.py", "opencv-python-headless==5.1.0.95")
     # OpenCV takes only a GPU unless it is told otherwise.
@@ -81,11 +86,11 @@ def _platform(setup: Setup) -> str:
     return drivers.named(setup.user.driver).platforms[0]
 
 
-def _script(setup: Setup, name: str, requirement: str) -> list[object]:
+def _script(setup: Setup, name: str, *requirements: str) -> list[object]:
     try:
-        return [inputs.python_with([requirement, NUMPY], setup.venv), SOURCES / name]
+        return [inputs.python_with([*requirements, NUMPY], setup.venv), SOURCES / name]
     except subprocess.CalledProcessError as error:
-        raise ApplicationError(f"{requirement} could not be installed; see above") from error
+        raise ApplicationError(f"{requirements[0]} could not be installed; see above") from error
 
 
 def _program(name: str, *, package: str) -> Path:
