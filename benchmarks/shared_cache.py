@@ -67,6 +67,12 @@ def compiles(cluster: Cluster) -> collections.Counter[str]:
     return collections.Counter(build.program_id for build in builds)
 
 
+def is_served(run: Run) -> bool:
+    """A program that does not compile goes to the application's own driver, for its error."""
+    compiled = run.machine_code or run.front_end > run.expected_failures
+    return bool(run.hits) and not run.misses and not compiled
+
+
 def describe(run: Run, device: str) -> str:
     counted = f", {run.front_end} sources and {run.machine_code} objects compiled"
     return (
@@ -86,7 +92,7 @@ def second_machine(device: str, name: str) -> Run:
         print(f"the farm made {built.total()} builds of {len(built)} programs, {later:.1f} s later")
         second = site.run(site.machine("second", "fetch"), "second", cold, **PREBUILT)
         print(f"{name} on the second machine: {describe(second, device)}", flush=True)
-    if second.misses or second.front_end or second.machine_code or not second.hits:
+    if not is_served(second):
         raise ApplicationError("the second machine was not served")
     return cold
 
@@ -99,13 +105,13 @@ def waiting_processes(device: str, name: str, cold: Run, processes: int, homes: 
             return site.run(machines[number % homes], f"rank-{number}", cold, CLFARM_WAIT="900")
 
         start, ranks = time.perf_counter(), list(pool.map(rank, range(processes)))
-        fields = ("front_end", "machine_code", "hits", "misses")
+        fields = ("front_end", "machine_code", "hits", "misses", "expected_failures")
         sums = {field: sum(getattr(run, field) for run in ranks) for field in fields}
         total = Run(time.perf_counter() - start, cold.result, **sums)
         built = compiles(site.server.cluster)
     print(f"{name}, {processes} waiting processes on {homes} homes: {describe(total, device)}")
     print(f"the farm made {built.total()} builds of {len(built)} programs", flush=True)
-    if total.misses or total.front_end or total.machine_code or set(built.values()) != {1}:
+    if not is_served(total) or set(built.values()) != {1}:
         raise ApplicationError("a program was compiled more than once")
 
 

@@ -33,6 +33,7 @@ class Run:
     machine_code: int
     hits: int
     misses: int = 0
+    expected_failures: int = 0
 
 
 @contextlib.contextmanager
@@ -75,6 +76,7 @@ def run(
         machine_code=ran.stderr.count(_MACHINE_CODE),
         hits=stats.get("hits", 0),
         misses=stats.get("misses", 0),
+        expected_failures=stats.get("expected_failures", 0),
     )
 
 
