@@ -59,3 +59,7 @@ class AccessError(FarmError):
 
 class LimitError(FarmError):
     """A request is over one of a server's limits. Asking again later may work."""
+
+
+class TooLargeError(LimitError):
+    """A request is too large for a server. A smaller one may work."""

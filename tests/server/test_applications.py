@@ -1,12 +1,14 @@
 """Applications that have only a URL and a token: what one machine needed, the next one has."""
 
 import json
+import multiprocessing
 import os
 import sys
 import time
 
 import pytest
 
+from clfarm.binaries.fetch.launch_report import LaunchReport
 from clfarm_farm.backend.unserved import unserved_devices
 from tests.acceptance.test_unmodified import POCL_COMPILES, SMALL, SOURCES
 from tests.server.applications import PREBUILT, WAIT, compiles, program_id, settle, start
@@ -130,6 +132,45 @@ def test_a_day_old_binary_is_asked_for_again_and_stays_if_no_server_answers(farm
     assert (seen["hit"], seen["fetched_from"], path.stat().st_mtime) == (True, None, old)
     assert user.application()["fetched_from"] == "server"
     assert path.stat().st_mtime > old + 86400
+
+
+ADDRESS = "kernel void address(global ulong *o) { o[0] = (size_t)o; }\n"
+ADDRESS_TRIAL = """
+[[program]]
+source = "k.cl"
+[[program.trial]]
+kernel = "address"
+global_size = 1
+arguments = [{ buffer = "ulong", count = 1 }]
+"""
+
+
+def test_a_binary_is_withdrawn_from_its_device_and_its_family_once_a_trial_differs(
+    farm, machines, tmp_path
+):
+    files = {"k.cl": writes(7, ADDRESS), "clfarm.toml": ADDRESS_TRIAL}
+    own, relative = machines(driver="pocl", **files), machines("fetch", "pocl", **files)
+    relative.variables |= shim(tmp_path, "pocl", CPU="Another CPU")
+    assert own.application(env=WAIT)["hit"]
+    assert relative.application()["family"]
+    (build,) = own.submit(status=1)
+    assert "the binary's output" in build["trials"][0]["problem"]
+    # The server reads the mismatches once a second.
+    time.sleep(1)
+    for user in (own, relative):
+        os.utime(*fetched(user), (0, 0))
+        seen = user.application()
+        assert (seen["hit"], seen["value"], fetched(user)) == (False, 7, [])
+        assert seen["reason"].endswith("server: its binary failed a trial")
+
+
+def test_a_pools_worker_reports_its_first_launch_without_delay(monkeypatch):
+    sent = []
+    report = LaunchReport(None, lambda sizes, delay: sent.append(delay))
+    monkeypatch.setattr(multiprocessing, "parent_process", object)
+    report.launched("k", "5", "10", "")
+    report.launched("k", "2", "10", "")
+    assert [delay > 0 for delay in sent] == [False, True]
 
 
 @pytest.mark.parametrize("lack", ["room", "home"])

@@ -185,6 +185,32 @@ def test_with_redis_or_s3_away_the_application_compiles(own, customer, name):
         assert customer.variables["CLFARM_TOKEN"][14:54] not in fresh.log.read_text()
 
 
+def test_a_stalled_s3_ends_the_wait_for_a_program_that_it_cannot_store(own, customer):
+    customer.write({"k.cl": writes(7)})
+    with Server(own.cluster) as fresh:
+        customer.variables["CLFARM_URL"] = fresh.url
+        os.kill(pid := own.cluster.servers.garage.pid, signal.SIGSTOP)
+        try:
+            said = from_source(customer, "cannot reach the farm's Redis or S3", env=WAIT)
+        finally:
+            os.kill(pid, signal.SIGCONT)
+    assert "It is not asked again" in said
+
+
+def test_a_program_that_is_too_large_does_not_keep_the_next_from_the_farm(own, customer):
+    customer.write({"large.cl": writes(1, f"// {'x' * 30_000}\n"), "small.cl": writes(2)})
+    script = (
+        "import pathlib, clfarm, pyopencl\n"
+        "context = pyopencl.create_some_context(interactive=False)\n"
+        "for name in ('large.cl', 'small.cl'): clfarm.build(context, pathlib.Path(name))\n"
+        "print([lookup.fetched_from for lookup in clfarm.lookups()])"
+    )
+    with Server(own.cluster, "--max-request", "20K") as strict:
+        ran = customer.python(script, env=WAIT | {"CLFARM_URL": strict.url})
+    assert ran.stdout == "[None, 'server']\n"
+    assert "the farm did not take large: the request is over" in ran.stderr
+
+
 def test_a_damaged_binary_is_dropped_and_built_again(own, customer):
     customer.write({"k.cl": writes(7)})
     (build,) = User(customer.root, own.cluster.variables).use("oclgrind").submit("k.cl")

@@ -13,6 +13,7 @@ from clfarm.programs.sizes import Sizes
 from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.backend.broker import celery_queue
 from clfarm_farm.backend.database import Database, batches, key
+from clfarm_farm.backend.mismatches import note_mismatch
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Terms
@@ -171,6 +172,7 @@ class Jobs:
         self, lease: Lease, build: Build, indexed: Build | None
     ) -> Literal["committed", "fenced", "outdated"]:
         """End a job. `outdated` means that the index no longer holds `indexed`; nothing changed."""
+        note_mismatch(self._database, build)
         return self._database.script(  # type: ignore[no-any-return]
             "commit",
             *(lease.id, lease.token, build.encode(), "reused" if build.reused else build.status),

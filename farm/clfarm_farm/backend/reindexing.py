@@ -13,6 +13,7 @@ from clfarm_farm.backend.database import key
 from clfarm_farm.backend.fleet import EXPECTED_SECONDS
 from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.jobs import Job
+from clfarm_farm.backend.mismatches import note_mismatch
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
 from clfarm_farm.backend.tokens import Tokens
@@ -90,7 +91,8 @@ class _Reindexing:
         farm, builds = self._farm, self._builds()
         sizes = {stored.name: stored.size for stored in list_kind(self._store, "blobs")}
         places = defaultdict(list)
-        for build in builds:
+        for build in sorted(builds, key=lambda build: build.ended):
+            note_mismatch(farm.redis, build)
             if all(sizes.get(blob.sha256) == blob.size for blob in build.blobs):
                 places[build.fingerprint, build.program_id].append(build)
             else:

@@ -120,6 +120,22 @@ def failed_trials(build: Build, asked: Sequence[Trial]) -> list[TrialResult]:
     return [r for r in build.trials if r.cause == "mismatch" or (r.problem and r.trial in asked)]
 
 
+class Mismatch(NamedTuple):
+    """A binary of some program gave another output than its source."""
+
+    finishing: int
+    trial: str
+
+    def concerns(self, build: Build) -> bool:
+        """Whether this other build of that program may be as wrong."""
+        passed = self.trial in (*_passed(build), *build.passed_before)
+        return build.finishing <= self.finishing and not passed
+
+
+def mismatch_of(build: Build) -> Mismatch | None:
+    return next((Mismatch(build.finishing, one.trial.id) for one in failed_trials(build, ())), None)
+
+
 def displaces(build: Build, indexed: Build | None) -> bool:
     """Whether a build takes the other's place in the index. A worse one never does."""
     if not build.conclusive or indexed is None:

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from clfarm.binaries.server.connection import ServerConnection
-from clfarm.errors import LimitError
+from clfarm.errors import LimitError, TooLargeError
 
 _PAUSE_SECONDS = 1.0
 _MOST_TRIES = 60
@@ -22,6 +22,8 @@ class PatientConnection(ServerConnection):
         while True:
             try:
                 return super().fetch(target, body, **limits)
+            except TooLargeError:
+                raise
             except LimitError:
                 if not patient or self._closed or next(tries) == _MOST_TRIES:
                     raise

@@ -22,7 +22,7 @@ _HEALTH_SECONDS = 3.0
 async def health(request: Request) -> Response:
     """It needs no token, so it says nothing but whether Redis and S3 answer."""
     server: ServerContext = request.app.state.server
-    probes = {"redis": server.farm.now, "s3": lambda: server.store.device("0" * 32)}
+    probes = {"redis": server.farm.now, "s3": lambda: server.storage.start().result()}
 
     async def answers(name: str) -> bool:
         with contextlib.suppress(ClfarmError, TimeoutError):

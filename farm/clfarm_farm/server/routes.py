@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from clfarm.binaries.server import protocol
 from clfarm.binaries.server.token import Scope
-from clfarm.errors import ClfarmError, InputError, LimitError
+from clfarm.errors import ClfarmError, InputError, TooLargeError
 from clfarm.programs.program import sha256
 from clfarm.text import without_secrets
 from clfarm.units import format_bytes
@@ -123,7 +123,7 @@ async def read_body(request: Request, most: int) -> bytes:
     except ClientDisconnect:
         raise InputError("the request ended early", "send it again") from None
     if size > most:
-        error = LimitError(
+        error = TooLargeError(
             f"the request is over this route's limit of {format_bytes(most)}",
             "send less at once; for sources, the farm's owner can raise clfarm serve --max-request",
         )

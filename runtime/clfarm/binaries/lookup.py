@@ -71,9 +71,11 @@ def look_up(
     if installed.settled:
         return _answer(name, snapshot, fingerprint, environ, installed, None)
     from clfarm.binaries.fetch.fetching import find_fetched
-    from clfarm.binaries.fetch.wanted import Wanted
+    from clfarm.binaries.fetch.wanted import WantedBinary
 
-    fetched = find_fetched(Wanted(name, snapshot, fingerprint, environ), lock, may_ask=may_fetch)
+    fetched = find_fetched(
+        WantedBinary(name, snapshot, fingerprint, environ), lock, may_ask=may_fetch
+    )
     if fetched.search.settled:
         answer = _answer(name, snapshot, fingerprint, environ, fetched.search, fetched.origin)
         return answer._replace(report=fetched.report)

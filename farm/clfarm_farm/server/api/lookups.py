@@ -47,6 +47,9 @@ class _Answer(NamedTuple):
     offered: Sequence[Build] = ()
 
 
+_WITHDRAWN = _Answer(LookupReply("withdrawn", "its binary failed a trial"))
+
+
 @routes.post("/lookups", "fetch", most_bytes=64 * 2**10)
 async def look_up(caller: Caller, body: LookupQuery) -> LookupReply:
     """Find a binary of one program for one device, or for its family."""
@@ -112,16 +115,18 @@ def _answer(
     table, family = caller.server.devices.current(here.id), query.family
     found = []
     if own := table.own(here):
-        found.append(first := _find(index, own, query.program))
+        found.append(first := _find(caller, index, own, query.program))
         if first.verdict.servable:
             return _built(caller, query, found)
         if first.verdict.in_doubt:
-            return _Answer(LookupReply("withdrawn", "its binary failed a trial"))
+            return _WITHDRAWN
         family = own.device.family or "" if family is None else family
     others = table.families(here, family)
     if others and family is None:
         return _Answer(LookupReply("name-family"))
-    theirs = [_find(index, target, query.program) for target in others]
+    theirs = [_find(caller, index, target, query.program) for target in others]
+    if any(one.verdict.in_doubt for one in theirs):
+        return _WITHDRAWN
     if served := [
         f for f in theirs if f.verdict.servable and f.build and f.build.macros is not None
     ]:
@@ -129,6 +134,8 @@ def _answer(
     buildable = [one.target for one in (*found, *theirs) if one.buildable]
     if not buildable:
         return _Answer(_unbuildable(caller, query, table, askers))
+    # Or applications would send programs that cannot be stored, and wait for them.
+    caller.server.storage.check()
     reply = _order(caller, query, min(buildable, key=lambda target: not target.attended))
     if reply is None and not again:
         # The job may have ended since the index was read.
@@ -137,8 +144,11 @@ def _answer(
     return _Answer(reply or LookupReply("unavailable", ended))
 
 
-def _find(index: _Builds, target: Target, program_id: str) -> _Found:
+def _find(caller: Caller, index: _Builds, target: Target, program_id: str) -> _Found:
     build = index(target.device.fingerprint.id)[program_id]
+    mismatch = build and caller.server.mismatches().get((build.fingerprint, program_id))
+    if build and mismatch and mismatch.concerns(build):
+        return _Found(target, build, Verdict("untried"))
     # The application gets a compile error from its own driver, and needs only to know of it.
     need = Need(Sizes(), (), target.device.finishing, may_fail=True)
     return _Found(target, build, judge(build, need))

@@ -26,6 +26,7 @@ def send_programs(caller: Caller, body: ProgramOrders) -> Receipt:
     """Have programs built for the targets that lookups named. What the farm has is left out."""
     if not (wanted := _wanted(caller, body)):
         return Receipt(None)
+    caller.server.storage.start()
     ordered = Ordered(caller.farm)
     shares = [_share(*pair) for pair in wanted]
     first = ordered.first_to_send(shares)

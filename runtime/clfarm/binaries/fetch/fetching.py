@@ -15,7 +15,7 @@ from clfarm.binaries.fetch import sources
 from clfarm.binaries.fetch.pause import Pause
 from clfarm.binaries.fetch.remote import OrderedError, Remote, WithdrawnError
 from clfarm.binaries.fetch.sources import Origin, Source
-from clfarm.binaries.fetch.wanted import Wanted
+from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.binaries.fetch.warning import warn_once
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Miss
@@ -41,11 +41,12 @@ class Fetched(NamedTuple):
     withdrawn: bool = False
 
 
-def find_fetched(wanted: Wanted, lock: Path | None, *, may_ask: bool) -> Fetched:
+def find_fetched(wanted: WantedBinary, lock: Path | None, *, may_ask: bool) -> Fetched:
     """This raises nothing. Whatever goes wrong is in the search's remark."""
     earlier, path = _earlier(wanted)
-    fetched = Fetched(earlier)
-    if may_ask and (not path or _is_due(path)):
+    fetched = Fetched(earlier, age=_age(path) if path else 0.0)
+    # One that cannot be marked as renewed would be asked about at every start.
+    if may_ask and (not path or (fetched.age > _RENEW_SECONDS and os.access(path, os.W_OK))):
         asked = _ask_all(wanted._replace(renewal=earlier.settled), lock, path)
         if asked.search.settled or asked.withdrawn or not earlier.settled:
             found = asked.search.found or (None if asked.withdrawn else earlier.found)
@@ -57,7 +58,7 @@ def find_fetched(wanted: Wanted, lock: Path | None, *, may_ask: bool) -> Fetched
     return fetched
 
 
-def _earlier(wanted: Wanted) -> tuple[Search, Path | None]:
+def _earlier(wanted: WantedBinary) -> tuple[Search, Path | None]:
     """With its file, if that settles the lookup."""
     with contextlib.suppress(InputError):
         folder = cache_size.fetched_folder()
@@ -69,14 +70,13 @@ def _earlier(wanted: Wanted) -> tuple[Search, Path | None]:
     return Search(), None
 
 
-def _is_due(path: Path) -> bool:
+def _age(path: Path) -> float:
     with contextlib.suppress(OSError):
-        # One that cannot be marked as renewed would be asked about at every start.
-        return abs(time.time() - path.stat().st_mtime) > _RENEW_SECONDS and os.access(path, os.W_OK)
-    return False
+        return abs(time.time() - path.stat().st_mtime)
+    return 0.0
 
 
-def _ask_all(wanted: Wanted, lock: Path | None, earlier: Path | None) -> Fetched:
+def _ask_all(wanted: WantedBinary, lock: Path | None, earlier: Path | None) -> Fetched:
     named: dict[Origin, Callable[[], Source | None]] = {
         "release": lambda: sources.release_source(lock, wanted.snapshot.id),
         "server": sources.server_source,
@@ -97,7 +97,7 @@ def _ask_all(wanted: Wanted, lock: Path | None, earlier: Path | None) -> Fetched
     return last._replace(search=last.search._replace(remark="; ".join(remarks)))
 
 
-def _ask(source: Source, wanted: Wanted, earlier: Path | None) -> Fetched:
+def _ask(source: Source, wanted: WantedBinary, earlier: Path | None) -> Fetched:
     # One bad file must not keep a source's other programs from being fetched.
     whole, part = Pause(*source.identity), Pause(*source.identity, wanted.snapshot.id)
     if reason := whole.reason() or part.reason():
@@ -127,7 +127,7 @@ def _failed(pause: Pause, why: str) -> Fetched:
     return Fetched(Search(remark=why))
 
 
-def _install(remote: Remote, wanted: Wanted, folder: Folder, *, lasting: bool) -> Fetched:
+def _install(remote: Remote, wanted: WantedBinary, folder: Folder, *, lasting: bool) -> Fetched:
     """The first of its candidates that serves the device."""
     from clfarm.binaries.installation import install_item
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clfarm.binaries.binary_source import Item, UnavailableError
 from clfarm.binaries.fetch.remote import Candidate
-from clfarm.binaries.fetch.wanted import Wanted
+from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.binaries.release.reader import Release
 from clfarm.deadline import Deadline
 from clfarm.devices.family import candidates
@@ -25,7 +25,7 @@ class ReleaseRemote:
         self._items: dict[str, dict[str, Item]] = {}
         self._families = cache(self._release.families)
 
-    def candidates(self, wanted: Wanted) -> Iterator[Candidate]:
+    def candidates(self, wanted: WantedBinary) -> Iterator[Candidate]:
         here = wanted.here
         yield Candidate(here, self._item(here, wanted))
         if wanted.known_family() == "" or self._release.has_index(here):
@@ -36,7 +36,7 @@ class ReleaseRemote:
                 if claim := self._release.claim(family.built_for):
                     yield Candidate(family.built_for, item, claim)
 
-    def _item(self, fingerprint: Fingerprint, wanted: Wanted) -> Item:
+    def _item(self, fingerprint: Fingerprint, wanted: WantedBinary) -> Item:
         if fingerprint.id not in self._items:
             listed = self._release.items(fingerprint)
             self._items[fingerprint.id] = {item.program_id: item for item in listed}

@@ -13,11 +13,11 @@ from clfarm.binaries.fetch.pause import Pause
 from clfarm.binaries.fetch.remote import (
     Candidate,
     OrderedError,
-    Timing,
+    TimeLimits,
     WithdrawnError,
 )
 from clfarm.binaries.fetch.sender import Sender
-from clfarm.binaries.fetch.wanted import Wanted
+from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.binaries.server.address import ServerAddress
 from clfarm.binaries.server.connection import ServerConnection
 from clfarm.binaries.server.downloads import download_binary, download_self_test
@@ -38,21 +38,21 @@ _MOST_SENDS = 3
 
 class ServerRemote:
     def __init__(
-        self, address: ServerAddress, timing: Timing, application: str, pause: Pause
+        self, address: ServerAddress, limits: TimeLimits, application: str, pause: Pause
     ) -> None:
-        self._connection, self._timing = ServerConnection(address), timing
+        self._connection, self._limits = ServerConnection(address), limits
         self.sender = Sender(self._connection, application, pause)
         self._finished = threading.Event()
 
     def finish(self) -> None:
         if not self._finished.is_set():
             self._finished.set()
-            self.sender.finish(self._timing.patience)
+            self.sender.finish(self._limits.patience)
 
-    def candidates(self, wanted: Wanted) -> Iterator[Candidate]:
+    def candidates(self, wanted: WantedBinary) -> Iterator[Candidate]:
         program, may_send = wanted.snapshot.id, self.sender.may_send
         query = LookupQuery(program, wanted.here, wanted.known_family(), may_send, wanted.renewal)
-        end = time.monotonic() + (0 if wanted.renewal else self._timing.wait)
+        end = time.monotonic() + (0 if wanted.renewal else self._limits.wait)
         # Once more if the binary was replaced before its download, or its family was refused.
         for _ in range(2):
             matches = self._matches(wanted, query, end)
@@ -60,7 +60,7 @@ class ServerRemote:
             if any(match.family for match in matches):
                 query = replace(query, family="")
 
-    def _matches(self, wanted: Wanted, query: LookupQuery, end: float) -> list[Match]:
+    def _matches(self, wanted: WantedBinary, query: LookupQuery, end: float) -> list[Match]:
         sends = 0
         while (reply := self._ask(query, end)).state != "built":
             if reply.state == "name-family" and query.family is None:
@@ -69,6 +69,8 @@ class ServerRemote:
             if reply.state not in ("send", "building") or not reply.target:
                 lack = WithdrawnError if reply.state == "withdrawn" else UnavailableError
                 raise lack(self.sender.problem if sends and self.sender.problem else reply.reason)
+            if why := self.sender.refused.get(query.program):
+                raise UnavailableError(why)
             if reply.state == "send":
                 self.sender.send(wanted, reply.target)
                 sends += 1
@@ -89,19 +91,19 @@ class ServerRemote:
                     raise
 
     def _deadline(self, more: float = 0.0) -> Deadline:
-        patience = self._timing.patience
+        patience = self._limits.patience
         if self._connection.has_answered:
-            patience = max(min(self._timing.wait, _BUSY_SECONDS), patience)
+            patience = max(min(self._limits.wait, _BUSY_SECONDS), patience)
         return Deadline(patience + more, renewable=True)
 
-    def _report(self, wanted: Wanted, target: str) -> LaunchReport | None:
+    def _report(self, wanted: WantedBinary, target: str) -> LaunchReport | None:
         if not wanted.here.driver.specialises or not self.sender.may_send:
             return None
         report = LaunchReport(wanted, partial(self.sender.send, wanted, target))
         self.sender.before_finishing(report.add_chosen_sizes)
         return report
 
-    def _candidate(self, wanted: Wanted, match: Match) -> Candidate:
+    def _candidate(self, wanted: WantedBinary, match: Match) -> Candidate:
         built_for, offer, program = match.built_for, match.offer, wanted.snapshot.id
         label = offer.label(wanted.name, Summary.of(wanted.snapshot))
 

@@ -6,13 +6,14 @@ A hit has one too, so nothing slow is loaded until a launch is news to the farm.
 from __future__ import annotations
 
 import contextlib
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from clfarm.binaries.fetch.wanted import Wanted
+from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.devices.drivers import Driver
 from clfarm.devices.drivers.plain import LocalSizes
 from clfarm.errors import ClfarmError
@@ -31,7 +32,10 @@ _STARTED = time.time() - 2
 
 class LaunchReport:
     def __init__(
-        self, wanted: Wanted, send: Callable[[Sizes, float], None], has: Sequence[str] | None = None
+        self,
+        wanted: WantedBinary,
+        send: Callable[[Sizes, float], None],
+        has: Sequence[str] | None = None,
     ) -> None:
         """`send` gets all new sizes so far, and the seconds for which it may hold them back.
 
@@ -81,7 +85,15 @@ class LaunchReport:
         sizes = Sizes(observed=True)
         for kernel, size, offset in self._new:
             sizes |= Sizes((), {kernel: (parse_size(size),)}, (kernel,) * offset, observed=True)
-        self._send(sizes, max(_FIRST_DELAY_SECONDS, time.monotonic() - self._since))
+        delay = max(_FIRST_DELAY_SECONDS, time.monotonic() - self._since)
+        self._send(sizes, 0 if len(self._new) == 1 and _is_pool_worker() else delay)
+
+
+def _is_pool_worker() -> bool:
+    """Such a process runs no exit handler, so what is held back may never be sent."""
+    return "multiprocessing" in sys.modules and bool(
+        sys.modules["multiprocessing"].parent_process()
+    )
 
 
 @lru_cache(1)

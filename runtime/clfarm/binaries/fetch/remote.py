@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from clfarm.binaries.binary_source import Claim, Item, UnavailableError
-from clfarm.binaries.fetch.wanted import Wanted
+from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.devices.fingerprint import Fingerprint
 
 if TYPE_CHECKING:
     from clfarm.binaries.fetch.launch_report import LaunchReport
 
 
-class Timing(NamedTuple):
+class TimeLimits(NamedTuple):
     patience: float
     """For how many seconds a source may be silent."""
     wait: float
@@ -42,7 +42,7 @@ class OrderedError(UnavailableError):
 
 
 class Remote(Protocol):
-    def candidates(self, wanted: Wanted) -> Iterator[Candidate]:
+    def candidates(self, wanted: WantedBinary) -> Iterator[Candidate]:
         """The best first; the next is asked for only if that does not serve.
 
         `UnavailableError` says why it has none. Any `ClfarmError` is a failure of the source.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from clfarm.binaries.fetch.pause import Pause
-from clfarm.binaries.fetch.wanted import Wanted
+from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.binaries.fetch.warning import warn_once
 from clfarm.binaries.server.connection import ServerConnection
 from clfarm.binaries.server.messages import (
@@ -19,7 +19,7 @@ from clfarm.binaries.server.messages import (
     Receipt,
     Upload,
 )
-from clfarm.errors import ClfarmError
+from clfarm.errors import ClfarmError, InputError, TooLargeError
 from clfarm.programs.sizes import Sizes
 from clfarm.text import storable
 
@@ -30,7 +30,7 @@ _BATCH_BYTES = 16 * 2**20
 
 
 class _Unsent(NamedTuple):
-    wanted: Wanted
+    wanted: WantedBinary
     order: ProgramOrder
     due: float
 
@@ -44,6 +44,8 @@ class Sender:
         self._started, self._sending, self._rest_until = False, 0, 0.0
         self.problem = ""
         """Why the last request failed."""
+        self.refused: dict[str, str] = {}
+        """Why the server will never take a program, by its id."""
 
     @property
     def may_send(self) -> bool:
@@ -51,10 +53,10 @@ class Sender:
         return submits and time.monotonic() >= self._rest_until
 
     def send(
-        self, wanted: Wanted, target: str, sizes: Sizes | None = None, delay: float = 0.0
+        self, wanted: WantedBinary, target: str, sizes: Sizes | None = None, delay: float = 0.0
     ) -> None:
         """This returns at once. It replaces an unsent order of the program, and keeps its time."""
-        if not self.may_send:
+        if not self.may_send or wanted.snapshot.id in self.refused:
             return
         # No kernel has been launched yet, so the farm may leave out one that PoCL never finishes.
         sizes = sizes or Sizes(observed=wanted.here.driver.specialises)
@@ -93,7 +95,7 @@ class Sender:
         while True:
             batch = self._next_batch()
             try:
-                self._post(batch)
+                self._post_what_is_taken(batch)
             except Exception as error:
                 self.problem = str(error) if isinstance(error, ClfarmError) else repr(error)
                 self._rest_until = time.monotonic() + _REST_SECONDS
@@ -119,6 +121,18 @@ class Sender:
                 self._changed.wait(
                     min((one.due - now for one in self._unsent.values()), default=None)
                 )
+
+    def _post_what_is_taken(self, batch: list[_Unsent]) -> None:
+        """A program that the server refuses must not keep the others from the farm."""
+        try:
+            self._post(batch)
+        except (TooLargeError, InputError) as error:
+            if len(batch) > 1:
+                for one in batch:
+                    self._post_what_is_taken([one])
+                return
+            self.refused[batch[0].order.program] = str(error)
+            warn_once(f"the farm did not take {batch[0].order.name}: {error}")
 
     def _post(self, batch: list[_Unsent]) -> None:
         if not self._connection.has_answered:

@@ -17,8 +17,8 @@ from clfarm.binaries import cache_size
 from clfarm.binaries.binary import Label
 from clfarm.binaries.fetch.launch_report import LaunchReport
 from clfarm.binaries.fetch.pause import Pause
-from clfarm.binaries.fetch.remote import Remote, Timing
-from clfarm.binaries.fetch.wanted import Wanted
+from clfarm.binaries.fetch.remote import Remote, TimeLimits
+from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.binaries.server.address import ServerAddress
 from clfarm.errors import InputError
 
@@ -33,7 +33,7 @@ application = "".join(os.path.basename(word) for word in sys.argv[:1])
 _PATIENCE_SECONDS = 0.7
 # Processes that wait together must not follow their one compile with another.
 _SETTLED_SECONDS = 600
-_servers: dict[tuple[int, ServerAddress, Timing], ServerRemote] = {}
+_servers: dict[tuple[int, ServerAddress, TimeLimits], ServerRemote] = {}
 
 
 class Source(NamedTuple):
@@ -63,16 +63,18 @@ def release_source(lock_file: Path | None, program_id: str) -> Source | None:
 def server_source() -> Source | None:
     if not (address := _address()):
         return None
-    return Source(_identity(address), partial(_server, address, _timing()))
+    return Source(_identity(address), partial(_server, address, _limits()))
 
 
-def report_of_hit(wanted: Wanted, target: str, label: Label, age: float) -> LaunchReport | None:
-    """For a fetched binary. `age` is its build's, or 0 if the server was not asked."""
+def report_of_hit(
+    wanted: WantedBinary, target: str, label: Label, age: float
+) -> LaunchReport | None:
+    """For a fetched binary. Its build is at least `age` seconds old."""
     with contextlib.suppress(InputError):
-        address, timing = _address(), _timing()
-        settled = not timing.wait or age > _SETTLED_SECONDS
+        address, limits = _address(), _limits()
+        settled = not limits.wait or age > _SETTLED_SECONDS
         if address and address.token.scope == "submit" and settled:
-            send = partial(_improve, address, timing, wanted, target)
+            send = partial(_improve, address, limits, wanted, target)
             return LaunchReport(wanted, send, label.launches)
     return None
 
@@ -85,20 +87,25 @@ def finish() -> None:
 
 
 def _improve(
-    address: ServerAddress, timing: Timing, wanted: Wanted, target: str, sizes: Sizes, delay: float
+    address: ServerAddress,
+    limits: TimeLimits,
+    wanted: WantedBinary,
+    target: str,
+    sizes: Sizes,
+    delay: float,
 ) -> None:
     if not Pause(*_identity(address)).reason():
-        _server(address, timing).sender.send(wanted, target, sizes, delay)
+        _server(address, limits).sender.send(wanted, target, sizes, delay)
         # Made to look old, it is asked for again at the next start.
         os.utime(cache_size.fetched_folder().path(target, wanted.snapshot.id), (time.time(), 0))
 
 
-def _server(address: ServerAddress, timing: Timing) -> ServerRemote:
+def _server(address: ServerAddress, limits: TimeLimits) -> ServerRemote:
     """One for each process, since a forked child must not use its parent's connections."""
-    if (name := (os.getpid(), address, timing)) not in _servers:
+    if (name := (os.getpid(), address, limits)) not in _servers:
         from clfarm.binaries.fetch.from_server import ServerRemote
 
-        remote = ServerRemote(address, timing, application, Pause(*_identity(address)))
+        remote = ServerRemote(address, limits, application, Pause(*_identity(address)))
         _servers.setdefault(name, remote)
         atexit.register(finish)
     return _servers[name]
@@ -117,5 +124,5 @@ def _patience() -> float:
     return settings.seconds("fetch_seconds", _PATIENCE_SECONDS)
 
 
-def _timing() -> Timing:
-    return Timing(_patience(), settings.seconds("wait", 0.0, least=0))
+def _limits() -> TimeLimits:
+    return TimeLimits(_patience(), settings.seconds("wait", 0.0, least=0))

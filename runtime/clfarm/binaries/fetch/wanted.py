@@ -8,7 +8,7 @@ from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.snapshot import Snapshot
 
 
-class Wanted(NamedTuple):
+class WantedBinary(NamedTuple):
     name: str
     snapshot: Snapshot
     here: Fingerprint

@@ -13,7 +13,7 @@ from urllib3 import BaseHTTPResponse, exceptions
 from clfarm.binaries.server import protocol
 from clfarm.binaries.server.address import ServerAddress
 from clfarm.deadline import Deadline
-from clfarm.errors import ClfarmError, FarmError, LimitError, OutageError
+from clfarm.errors import ClfarmError, FarmError, OutageError, TooLargeError
 from clfarm.http_client import HttpClient, explain_failure
 from clfarm.programs.program import sha256
 from clfarm.text import one_line, without_secrets
@@ -112,7 +112,9 @@ class ServerConnection:
             return protocol.Refusal(said.kind, *texts).error()
         cause = f"{self.address.url} answers with status {response.status}, and not as clfarm does"
         if response.status == 413:
-            return LimitError(cause, "raise the limit on a request's size in the proxy before it")
+            return TooLargeError(
+                cause, "raise the limit on a request's size in the proxy before it"
+            )
         if response.get_redirect_location():
             return FarmError(cause, "put the address that it redirects to in CLFARM_URL")
         return (OutageError if response.status >= 500 else FarmError)(cause, _REMEDY)

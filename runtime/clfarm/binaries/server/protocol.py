@@ -13,6 +13,7 @@ NONCE_HEADER, SIGNATURE_HEADER = "Clfarm-Nonce", "Clfarm-Signature"
 # A subclass comes before its base.
 _KINDS: dict[str, type[ClfarmError]] = {
     "access": errors.AccessError,
+    "too-large": errors.TooLargeError,
     "limit": errors.LimitError,
     "outage": errors.OutageError,
     "farm": errors.FarmError,

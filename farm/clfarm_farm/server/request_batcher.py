@@ -8,7 +8,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-class Batcher:
+class RequestBatcher:
     """For the event loop's thread only.
 
     A batch closes at the loop's next turn, before its work starts. So no request waits for others
