@@ -45,7 +45,7 @@ class ServerContext:
     async def together(
         self, name: Hashable, item: Item, work: Callable[[list[Item]], Sequence[T]]
     ) -> T:
-        """As `quickly`, but once for each batch of requests with this name; see `RequestBatcher`."""
+        """As `quickly`, but once for a batch of requests with this name; see `RequestBatcher`."""
         return await self._batcher.join(
             name, item, lambda items: self.quickly(partial(work, items))
         )
