@@ -219,9 +219,11 @@ int main(int count, const char **words) {
 def test_pyopencls_algorithms_compile_nothing_on_a_second_nvidia_machine(farm, machines):
     command = ("run", "--json", "--", sys.executable, SOURCES / "algorithms.py", "NVIDIA")
     first, second = machines(driver="nvidia"), machines("fetch", "nvidia")
-    source = first.clfarm(*command)
+    # Another test may have had the shared farm build these programs.
+    new = {"PYOPENCL_BUILD_OPTIONS": f"-DRUN_{os.urandom(4).hex()}"}
+    source = first.clfarm(*command, env=new)
     settle(farm)
-    served = second.clfarm(*command, env=PREBUILT)
+    served = second.clfarm(*command, env=PREBUILT | new)
     stats = json.loads(served.stderr.splitlines()[-1])
     assert (served.stdout, stats["misses"]) == (source.stdout, 0)
     assert stats["hits"] > 10

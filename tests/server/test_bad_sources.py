@@ -188,7 +188,8 @@ def test_with_redis_or_s3_away_the_application_compiles(own, customer, name):
 def test_a_stalled_s3_ends_the_wait_for_a_program_that_it_cannot_store(own, customer):
     customer.write({"k.cl": writes(7)})
     with Server(own.cluster) as fresh:
-        customer.variables["CLFARM_URL"] = fresh.url
+        # At its end, the application gives the upload that long.
+        customer.variables |= {"CLFARM_URL": fresh.url, "CLFARM_FETCH_SECONDS": "4"}
         os.kill(pid := own.cluster.servers.garage.pid, signal.SIGSTOP)
         try:
             said = from_source(customer, "cannot reach the farm's Redis or S3", env=WAIT)
