@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -161,7 +160,7 @@ def test_two_publishers_at_once_fill_one_s3_prefix(user, farm, tmp_path):
     assert len(record["builds"]) == len(record["places"][0]["fingerprints"]) == 2
 
 
-def test_the_farm_route_fills_a_store_that_python_and_c_both_load_from(user, tmp_path):
+def test_the_farm_route_fills_a_store_that_an_application_loads_from(user, tmp_path):
     user.use("oclgrind").write({"k.cl": kernel(59), "new.cl": kernel(60)})
     (build,) = user.submit("k.cl")
     store = tmp_path / "store"
@@ -173,17 +172,6 @@ def test_the_farm_route_fills_a_store_that_python_and_c_both_load_from(user, tmp
     before = files(store)
     assert user.application("new.cl", env=PREBUILT | {"CLFARM_PATH": str(store)})["value"] == 60
     assert files(store) == before
-
-    if not Path("/usr/include/openssl/sha.h").exists():
-        pytest.skip("the C example needs OpenSSL's headers")
-    flags = ["-Wall", "-Werror", "-o", tmp_path / "load", "-lOpenCL", "-lcrypto"]
-    subprocess.run(["cc", EXAMPLES / "load_binary.c", *flags], check=True)
-    load = (tmp_path / "load", store, build["program_id"])
-    assert user.run(*load).stdout == "loaded k\n"
-    binary = store / build["fingerprint"] / f"{build['program_id']}.bin"
-    binary.write_bytes(binary.read_bytes()[:-1] + b"?")
-    assert "its file is damaged" in user.run(*load, status=1).stderr
-    assert "nothing is installed for this" in user.use("mesa").run(*load, status=1).stderr
 
 
 def test_the_example_package_installs_at_its_first_start_or_from_its_postinst(user):

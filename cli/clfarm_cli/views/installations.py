@@ -11,6 +11,8 @@ from clfarm.text import count, one_line, some
 from clfarm.units import format_bytes, format_seconds
 from clfarm_cli.views.output import print_json, print_table, say
 
+_NO_MANIFEST = "no manifest, as it uses __FILE__ or an earlier clfarm published it"
+
 
 def print_installations(done: Sequence[Installation], folder: Path, *, as_json: bool) -> None:
     if as_json:
@@ -32,6 +34,9 @@ def print_installations(done: Sequence[Installation], folder: Path, *, as_json: 
         say(one_line(f"{one.fingerprint.device}{family}: {', '.join(parts)}"))
         print_reasons("not installed", one.missing)
         print_reasons("unfinished", one.unfinished)
+        print_reasons(
+            "only for Python and clfarm run", dict.fromkeys(one.without_manifest, _NO_MANIFEST)
+        )
 
 
 def print_reasons(kind: str, reasons: Mapping[str, str]) -> None:

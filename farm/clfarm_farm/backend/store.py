@@ -20,6 +20,7 @@ from clfarm_farm.builds.submission import Submission
 
 A = TypeVar("A")
 B = TypeVar("B")
+_QUIET = "-quiet"
 
 
 def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
@@ -100,10 +101,15 @@ class Store:
     def put_self_test(self, device: Device, code: bytes) -> None:
         self.bucket.put(_self_test_key(device), sha256(code).encode() + code)
 
-    def self_test(self, device: Device) -> bytes | None:
+    def self_test(self, device: Device, *, latest_only: bool = False) -> bytes | None:
         """The binary for its family's check. A damaged one counts as none, and is made again."""
-        data = self.bucket.get(_self_test_key(device)) or b""
-        return data[64:] if data[:64] == sha256(data[64:]).encode() else None
+        latest = _self_test_key(device)
+        # An earlier clfarm's always prints, so it does for Python's check but not for C's.
+        for key in (latest,) if latest_only else (latest, latest.removesuffix(_QUIET)):
+            data = self.bucket.get(key) or b""
+            if data[:64] == sha256(data[64:]).encode():
+                return data[64:]
+        return None
 
     def release_ids(self) -> list[str]:
         keys = (item.key.removeprefix("releases/") for item in self.bucket.list("releases/"))
@@ -147,7 +153,7 @@ class Store:
 
 
 def _self_test_key(device: Device) -> str:
-    return f"self-tests/{device.fingerprint.id}-{FAMILY_FORMAT}-{device.finishing}"
+    return f"self-tests/{device.fingerprint.id}-{FAMILY_FORMAT}-{device.finishing}{_QUIET}"
 
 
 def _present(data: bytes | None, folder: str, digest: str) -> bytes:

@@ -12,6 +12,7 @@ from clfarm.binaries.server.messages import BinaryOffer
 from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError
+from clfarm.programs.manifests.making import manifest_text
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.summary import Summary
 from clfarm.text import one_line, some
@@ -136,4 +137,5 @@ class FarmSource:
 
         assert entry.offer, "an item without one is lacking"
         label = entry.offer.label(request.name, Summary.of(request.snapshot))
-        return Offer(label, fetch, note=entry.reason or None)
+        manifest = manifest_text(request.snapshot)
+        return Offer(label, fetch, note=entry.reason or None, manifest=manifest)

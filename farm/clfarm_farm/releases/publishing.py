@@ -13,6 +13,7 @@ from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.release_index import FamilyEntry, IndexEntry, ReleaseIndex, index_stem
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, InputError
+from clfarm.programs.manifests.making import manifest_text
 from clfarm.programs.snapshot import Snapshot
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.store import in_parallel
@@ -58,6 +59,7 @@ class _Plan(NamedTuple):
     lacking: list[tuple[Request, Verdict]]
     family: FamilyEntry | None
     """As it was published before."""
+    manifests: dict[str, str]
 
 
 def publish(
@@ -174,7 +176,8 @@ def _plans(
 def _plan(farm: Farm, writer: Writer, requests: Sequence[Request], device: Device) -> _Plan:
     index = writer.index(index_stem(device.fingerprint))
     published = {entry.program: entry for entry in index.entries} if index else {}
-    plan = _Plan(device, [], [], [], index.family if index else None)
+    manifests = {request.snapshot.id: manifest_text(request.snapshot) for request in requests}
+    plan = _Plan(device, [], [], [], index.family if index else None, manifests)
     for request, build, verdict in judged(farm, requests, device):
         label = label_of(request, build, verdict) if build and verdict.complete else None
         earlier = None if verdict.in_doubt else published.get(request.snapshot.id)
@@ -210,7 +213,8 @@ def _write(
 
     indexes = []
     for plan in plans:
-        entries = [*in_parallel(put, plan.fresh), *plan.kept]
+        written = (*in_parallel(put, plan.fresh), *plan.kept)
+        entries = [replace(entry, manifest=plan.manifests[entry.program]) for entry in written]
         # The reason's remedy is for the publisher, not for those who install.
         lacking = {r.snapshot.id: why.reason.partition(";")[0] for r, why in plan.lacking}
         if entries or not lacking or plan.device.fingerprint.is_family:

@@ -1,5 +1,6 @@
 """`clfarm.build`: a built program, from installed binaries wherever they fit."""
 
+import contextlib
 import functools
 import os
 import time
@@ -12,13 +13,14 @@ import pyopencl as cl
 from clfarm import pyopencl_private, served_program
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.loading import prepare, read_interface
-from clfarm.binaries.lookup import Answer, look_up
+from clfarm.binaries.lookup import Answer, look_up, look_up_installed
 from clfarm.binaries.lookup_log import Lookup, Miss, report
+from clfarm.binaries.manifest_lookup import matching_programs
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.errors import InputError
 from clfarm.programs import options as build_options
 from clfarm.programs.program import sha256
-from clfarm.programs.scan import TEXT_NAME, Source, scan
+from clfarm.programs.reading import TEXT_NAME, Source
 from clfarm.programs.snapshot import Snapshot
 from clfarm.programs.summary import Summary, first_kernel
 from clfarm.text import storable
@@ -49,11 +51,13 @@ class _Rebuildable(cl.Program):
         words = build_options.split(options)
         obtain = functools.partial(_obtain, context, devices, source, words, lock)
         if os.environ.get(_RUN_SOCKET):
+            # A recording needs the whole program, which only a scan gives.
             from clfarm.intercept.library import reported
 
             pyopencl_private.adopt(self, reported(devices, obtain))
         else:
-            pyopencl_private.adopt(self, obtain(lambda snapshot, lookups: None))
+            program = _without_scan(context, devices, source, words)
+            pyopencl_private.adopt(self, program or obtain(lambda snapshot, lookups: None))
         return self
 
 
@@ -80,6 +84,21 @@ def build(
     return compile_as_given(context, context.devices, source, words, cl.Program)
 
 
+def _without_scan(
+    context: cl.Context, devices: Sequence[cl.Device], source: Source, words: list[str]
+) -> cl.Program | None:
+    """Only a hit on every device. Anything else is for the scan to explain."""
+    for snapshot in matching_programs(source, [*words, *build_options.forced()]):
+        name, fingerprints = _name(source, snapshot.texts[0]), _fingerprints(devices)
+        answers = (look_up_installed(name, snapshot, one, os.environ) for one in fingerprints)
+        if len(hits := list(filter(None, answers))) == len(devices):
+            with contextlib.suppress(cl.Error):
+                program = _load(context, devices, snapshot, fingerprints[0], hits)
+                report([hit.lookup for hit in hits])
+                return program
+    return None
+
+
 def _obtain(
     context: cl.Context,
     devices: Sequence[cl.Device],
@@ -88,6 +107,8 @@ def _obtain(
     lock: Path | None,
     on_lookups: Callable[[Snapshot | None, Sequence[Lookup]], None],
 ) -> cl.Program:
+    from clfarm.programs.scan import scan
+
     try:
         snapshot = scan(source, [*words, *build_options.forced()])
     except (InputError, OSError) as error:
@@ -100,7 +121,7 @@ def _obtain(
 
         return compile_refused(context, devices, source, words)
     name = _name(source, snapshot.texts[0])
-    fingerprints = [Fingerprint.of(Identity.of(device), os.environ) for device in devices]
+    fingerprints = _fingerprints(devices)
     answers = [look_up(name, snapshot, one, os.environ, lock=lock) for one in fingerprints]
     program = None
     if hits := [answer for answer in answers if answer.binary]:
@@ -137,6 +158,10 @@ def _load(
     source, logs = storable(snapshot.texts[0]), [hit.log for hit in hits]
     built = served_program.SourceBuild(source, snapshot.load_options, logs, hits[0].interface)
     return served_program.serve(context, devices, codes, [hit.generic_code for hit in hits], built)
+
+
+def _fingerprints(devices: Sequence[cl.Device]) -> list[Fingerprint]:
+    return [Fingerprint.of(Identity.of(device), os.environ) for device in devices]
 
 
 def _name(source: Source, text: str = "") -> str:

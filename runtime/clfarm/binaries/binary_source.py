@@ -23,6 +23,7 @@ class Offer(NamedTuple):
     built_here: bool = False
     note: str | None = None
     """Why the application that asks will still compile, although the binary is finished."""
+    manifest: str = ""
 
 
 class Item(NamedTuple):

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from clfarm.binaries.folder import Folder
+from clfarm.binaries.hashed_file import damaged
 from clfarm.devices.family import Family, rules_of
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import DamagedError
 from clfarm.files import write_atomically
 from clfarm.programs.program import sha256
 
@@ -63,18 +63,20 @@ class FamilyFolder(NamedTuple):
         with contextlib.suppress(OSError):
             if sha256(code := self._path(_SELF_TEST).read_bytes()) == self.self_test_sha256:
                 return code
-        raise DamagedError(f"{self._path(_SELF_TEST)} is damaged", "install it again to repair it")
+        raise damaged(self._path(_SELF_TEST))
 
-    def macro_names(self) -> dict[str, set[str]]:
+    def macro_values(self) -> dict[str, dict[str, set[str | None]]]:
         """By `-cl-std`, the predefined macros that any of its programs can see."""
-        names: dict[str, set[str]] = {}
+        seen: dict[str, dict[str, set[str | None]]] = {}
         fingerprint_id = self.family.built_for.id
         for label in self.folder.unchecked_labels(
             fingerprint_id, self.folder.program_ids(fingerprint_id)
         ):
             for standard, values in (label.macros or {}).items():
-                names.setdefault(standard, set()).update(values)
-        return names
+                names = seen.setdefault(standard, {})
+                for name, value in values.items():
+                    names.setdefault(name, set()).add(value)
+        return seen
 
     def _path(self, name: str) -> Path:
         return self.folder.root / self.family.built_for.id / name

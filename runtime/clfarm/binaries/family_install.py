@@ -56,6 +56,7 @@ def _fill(
     checkable = [item._replace(offer=partial(_checkable, item)) for item in items]
     install_items(source, [(theirs, checkable)], progress, renew_self_test=True)
     done.faults += theirs.faults
+    done.without_manifest += theirs.without_manifest
     labels = {item: folder.label(family.built_for.id, item.program_id) for item in items}
     fetched = {item: label for item, label in labels.items() if label and label.macros is not None}
     done.missing |= {name: f"family {family.name}: {why}" for name, why in theirs.missing.items()}

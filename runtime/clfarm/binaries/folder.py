@@ -10,17 +10,17 @@ from typing import Any, NamedTuple, Self
 
 from clfarm import settings
 from clfarm.binaries.binary import Binary, Label, still_unfinished
+from clfarm.binaries.hashed_file import FORMAT, damaged, read_hashed, with_hash
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import ClfarmError, DamagedError, InputError, NewerFormatError
+from clfarm.errors import ClfarmError, InputError
 from clfarm.files import write_atomically
 from clfarm.programs.program import sha256
 from clfarm.programs.summary import Summary
 
-FORMAT = 1
-_MAGIC = b"clfarm-binary"
 # The fields of `Label` and `Summary`, as the format names them.
 _LABEL_KEYS = ("name", "outline", *Label._fields[2:])
 _SUMMARY_KEYS = ("family", "options", "files", "lines")
+_STEPS = "load"
 _MOST_RELATIVES = 256
 ABANDONED_SECONDS = 3600
 
@@ -64,18 +64,25 @@ class Folder(NamedTuple):
     ) -> None:
         summary = dict(zip(_SUMMARY_KEYS, label.summary, strict=True))
         described = dict(zip(_LABEL_KEYS, label, strict=True)) | {"outline": summary}
+        if not self.is_cache:
+            described[_STEPS] = fingerprint.driver.load_steps(*binary)
         sizes = f"{fingerprint.id} {program_id} {len(binary.code)} {len(binary.extras)}"
         body = f"{sizes}\n{json.dumps(described)}\n".encode() + binary.code + binary.extras
         path = self.path(fingerprint.id, program_id)
         new = not self.is_cache and not label.failed and not path.exists()
-        first_line = b"%s %d %s\n" % (_MAGIC, FORMAT, sha256(body).encode())
-        write_atomically(path, first_line + body, public=self.public)
+        write_atomically(path, with_hash("binary", body), public=self.public)
         if new:
             hints = self._hints(fingerprint.id, label.summary.kernel)
             if not hints.exists():
                 write_atomically(hints, b"", public=self.public)
             with open(hints, "a", encoding="utf-8") as file:
                 file.write(f"{program_id} {label.summary.kernel}\n")
+
+    def add_load_steps(self, fingerprint: Fingerprint, program_id: str) -> None:
+        """To a binary that an earlier clfarm installed, since the C library needs them."""
+        old = any(_STEPS not in one for one in self._described(fingerprint.id, [program_id]))
+        if old and (found := self.read(fingerprint.id, program_id)):
+            self.write(fingerprint, program_id, *found)
 
     def describe(self, fingerprint: Fingerprint) -> None:
         """Record a fingerprint's fields, so that a miss can say which one changed."""
@@ -93,24 +100,15 @@ class Folder(NamedTuple):
     def read(self, fingerprint_id: str, program_id: str) -> tuple[Label, Binary] | None:
         """The binary, if it is there. Every byte of it has been checked."""
         path = self.path(fingerprint_id, program_id)
-        try:
-            data = path.read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        if (body := read_hashed(path, "binary")) is None:
             return None
-        except OSError as error:
-            raise DamagedError(f"cannot read {path}: {error.strerror}") from error
-        first, _, body = data.partition(b"\n")
-        magic, version, digest, *_ = [*first.split(b" ", 3), b"", b""]
-        if magic == _MAGIC and version.isdigit() and len(version) < 9 and int(version) > FORMAT:
-            raise NewerFormatError(f"{path} comes from a later clfarm", "upgrade clfarm")
         with contextlib.suppress(ValueError, KeyError, TypeError):
-            if (magic, int(version), digest) == (_MAGIC, FORMAT, sha256(body).encode()):
-                sizes, described, payload = body.split(b"\n", 2)
-                *ids, code, extras = sizes.decode().split(" ")
-                if ids == [fingerprint_id, program_id] and len(payload) == int(code) + int(extras):
-                    split = int(code)
-                    return _label(json.loads(described)), Binary(payload[:split], payload[split:])
-        raise DamagedError(f"{path} is damaged", "install it again to repair it")
+            sizes, described, payload = body.split(b"\n", 2)
+            *ids, code, extras = sizes.decode().split(" ")
+            if ids == [fingerprint_id, program_id] and len(payload) == int(code) + int(extras):
+                split = int(code)
+                return _label(json.loads(described)), Binary(payload[:split], payload[split:])
+        raise damaged(path)
 
     def label(self, fingerprint_id: str, program_id: str) -> Label | None:
         """The label of a whole binary; None for one that is absent or cannot be used."""
@@ -141,13 +139,18 @@ class Folder(NamedTuple):
 
     def unchecked_labels(self, fingerprint_id: str, program_ids: Iterable[str]) -> Iterator[Label]:
         """Without reading the binaries. One that cannot be read is left out."""
+        for described in self._described(fingerprint_id, program_ids):
+            with contextlib.suppress(KeyError, TypeError):
+                yield _label(described)
+
+    def _described(self, fingerprint_id: str, program_ids: Iterable[str]) -> Iterator[Any]:
         for program_id in program_ids:
             with (
-                contextlib.suppress(OSError, ValueError, KeyError, TypeError),
+                contextlib.suppress(OSError, ValueError),
                 open(self.path(fingerprint_id, program_id), "rb") as file,
             ):
                 head = [file.readline() for _ in range(3)]
-                yield _label(json.loads(head[2]))
+                yield json.loads(head[2])
 
     def _hints(self, fingerprint_id: str, kernel: str) -> Path:
         return self.root / fingerprint_id / "families" / sha256(kernel.encode())[:2]

@@ -15,7 +15,8 @@ from clfarm import pyopencl_private, settings
 from clfarm.devices.build_logs import with_own_lines, with_user_paths
 from clfarm.errors import InputError
 from clfarm.programs import options
-from clfarm.programs.scan import Source, scan_to_compile_here
+from clfarm.programs.reading import Source
+from clfarm.programs.scan import scan_to_compile_here
 from clfarm.programs.snapshot import Input, Snapshot, include_flag, lay_out
 from clfarm.text import decode, exact_bytes, is_unicode
 

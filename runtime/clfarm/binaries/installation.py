@@ -11,6 +11,7 @@ from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.binary_source import BinarySource, Claim, Item, Offer, UnavailableError
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
+from clfarm.binaries.manifest_folder import write_manifest
 from clfarm.binaries.parallel_fetch import fetch_all
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, DamagedError, NotPrebuiltError
@@ -47,6 +48,8 @@ class Installation:
     """The device's own, if it is on this machine and has one."""
     from_family: dict[str, str] = field(default_factory=dict)
     """Those of `installed` and `present` that were built for a family, each with its name."""
+    without_manifest: list[str] = field(default_factory=list)
+    """Those that only Python can find: the C library and the layer alone will compile them."""
 
     def __post_init__(self) -> None:
         self._counting = threading.RLock()
@@ -89,6 +92,14 @@ class Installation:
             with self._writing(), folder_lock(folder.root / fingerprint.id):
                 if not (kept := self._kept(program_id, label)):
                     folder.write(fingerprint, program_id, label, binary)
+        if not folder.is_cache:
+            with self._writing():
+                if kept:
+                    with folder_lock(folder.root / fingerprint.id):
+                        folder.add_load_steps(fingerprint, program_id)
+                write_manifest(folder, program_id, offer.manifest)
+        if not offer.manifest and not label.failed:
+            self.without_manifest.append(label.name)
         if offer.note:
             self.unfinished[label.name] = offer.note
         if offer.built_here:
@@ -111,6 +122,12 @@ class Installation:
             return
         with self._writing(), folder_lock(self.folder.root / self.fingerprint.id):
             FamilyFolder.write(self.folder, claim.family, self_test)
+
+    def _write_rules(self) -> None:
+        from clfarm.binaries.rules_files import write_rules
+
+        with self._writing(), folder_lock(self.folder.root / self.fingerprint.id):
+            write_rules(self.folder, self.fingerprint)
 
     def _kept(self, program_id: str, offered: Label) -> Label | None:
         """The label of what is installed, if that is the same build or a better one."""
@@ -177,6 +194,8 @@ def install_items(
         fetch_all(partial(take, done), items, source.parallel, source.close)
         if done._described and (claim := source.claim(done.fingerprint)):
             done._claim(claim, renew=renew_self_test)
+        if done._described:
+            done._write_rules()
 
 
 def install_item(folder: Folder, built_for: Fingerprint, item: Item, claim: Claim | None) -> None:

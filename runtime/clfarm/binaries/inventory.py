@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from clfarm.binaries.binary import Label
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
+from clfarm.binaries.manifest_folder import prune_manifests
 from clfarm.devices.discovery import Discovered
 from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
@@ -59,6 +60,7 @@ class DeviceFolder(NamedTuple):
 
     def remove(self) -> None:
         shutil.rmtree(self.folder.root / self.fingerprint.id)
+        prune_manifests(self.folder)
 
 
 def device_folders(folders: Sequence[Folder]) -> list[DeviceFolder]:

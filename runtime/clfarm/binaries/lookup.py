@@ -89,6 +89,16 @@ def look_up(
     return _kept(name, snapshot, fingerprint, environ, miss)._replace(report=fetched.report)
 
 
+def look_up_installed(
+    name: str, snapshot: Snapshot, fingerprint: Fingerprint, environ: Mapping[str, str]
+) -> Answer | None:
+    """The first part of `look_up`, which needs no more of a program than a manifest finds."""
+    installed = search(snapshot.id, fingerprint, Folder.searched(), environ)
+    if not installed.found or isinstance(installed.found, Miss):
+        return None
+    return _answer(name, snapshot, fingerprint, environ, installed, None)
+
+
 def _answer(
     name: str,
     snapshot: Snapshot,

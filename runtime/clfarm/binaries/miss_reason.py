@@ -9,7 +9,7 @@ from clfarm.binaries.lookup_log import Miss
 from clfarm.devices.family import candidates as fitting
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs import options
-from clfarm.programs.scan import TEXT_NAME
+from clfarm.programs.reading import TEXT_NAME
 from clfarm.programs.snapshot import Snapshot
 from clfarm.programs.summary import Summary, first_kernel
 from clfarm.text import storable

@@ -51,7 +51,7 @@ class Family(NamedTuple):
         rules = self.rules
         if not own or not self.shares_driver(here):
             return False
-        fits = rules.chosen_by_variable or self.rank(own) is not None
+        fits = bool(rules.choice_variables) or self.rank(own) is not None
         return fits and not rules.obstacle(self.name, self.built_for.fields, here.fields)
 
     def differing_variable(self, here: Fingerprint) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from clfarm.devices import drivers
+from clfarm.devices.drivers.plain import is_among
 from clfarm.devices.gpu_details import gpu_details
 from clfarm.programs.program import sha256
 
@@ -20,16 +20,17 @@ if TYPE_CHECKING:
 
 ID_RECIPE = "clfarm fingerprint 1"
 _VARIABLE = "env:"
-_CPU, _GPU = 2, 4
+CPU, GPU = 2, 4
 _DETAILS = ("ip_version", "extensions", "compiler")
 _SETS = {
     "instruction_set": "this CPU's instruction set differs",
     "extensions": "this device's extensions differ",
 }
 # x86 also lists mitigations and power features, which differ between like machines.
-_X86_INSTRUCTIONS = (
-    r"(?:sse|avx|amx|fma|bmi|sha|apx|xop|3dnow)\w*|ssse3|pni|mmx|f16c|aes|vaes|v?pclmulqdq|gfni"
-    r"|popcnt|abm|adx|movbe|tbm|cx16|cmov"
+X86_INSTRUCTIONS = (
+    *("sse*", "avx*", "amx*", "fma*", "bmi*", "sha*", "apx*", "xop*", "3dnow*", "ssse3", "pni"),
+    *("mmx", "f16c", "aes", "vaes", "pclmulqdq", "vpclmulqdq", "gfni", "popcnt", "abm", "adx"),
+    *("movbe", "tbm", "cx16", "cmov"),
 )
 
 
@@ -63,7 +64,7 @@ class Fingerprint:
     def of(cls, identity: Identity, environ: Mapping[str, str]) -> Fingerprint:
         """The fingerprint of one of this machine's devices, in a process with this environment."""
         driver = drivers.recognise(identity.platform)
-        kind = "gpu" if identity.type & _GPU else "cpu" if identity.type & _CPU else "other"
+        kind = "gpu" if identity.type & GPU else "cpu" if identity.type & CPU else "other"
         fields = {
             "module": driver.name if driver.named_in_fingerprint else drivers.PLAIN.name,
             "platform": identity.platform,
@@ -189,8 +190,8 @@ def _instruction_set() -> str:
             for line in lines:
                 title, _, flags = line.partition(":")
                 if title.strip() == "flags":
-                    wanted = re.compile(_X86_INSTRUCTIONS).fullmatch
-                    return " ".join(sorted(filter(wanted, flags.split())))
+                    wanted = (flag for flag in flags.split() if is_among(flag, X86_INSTRUCTIONS))
+                    return " ".join(sorted(wanted))
                 if title.strip() in ("Features", "isa"):
                     return " ".join(sorted(flags.split()))
     except OSError:

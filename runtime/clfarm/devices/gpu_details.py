@@ -11,7 +11,8 @@ import os
 from typing import Any
 
 _GPU = 4
-_DEVICE_IP_VERSION_INTEL = 0x4250
+DEVICE_IP_VERSION_INTEL = 0x4250
+AMD_COMPILER = "libamd_comgr"
 
 
 def gpu_details(device: Any, platform: str) -> tuple[str, str, str]:
@@ -19,7 +20,7 @@ def gpu_details(device: Any, platform: str) -> tuple[str, str, str]:
     if platform.startswith("Intel") and device.type & _GPU:
         return _ip_version(device), device.extensions, ""
     if platform.startswith("AMD Accelerated") and device.type & _GPU:
-        return "", "", _loaded_files("libamd_comgr")
+        return "", "", _loaded_files(AMD_COMPILER)
     return "", "", ""
 
 
@@ -30,7 +31,7 @@ def _ip_version(device: Any) -> str:
     from .. import pyopencl_private as private
 
     version = ctypes.c_uint32()
-    asked = ctypes.c_void_p(device.int_ptr), _DEVICE_IP_VERSION_INTEL, ctypes.c_size_t(4)
+    asked = ctypes.c_void_p(device.int_ptr), DEVICE_IP_VERSION_INTEL, ctypes.c_size_t(4)
     with contextlib.suppress(private.UnknownPyOpenCLError):
         if not private.loader().clGetDeviceInfo(*asked, ctypes.byref(version), None):
             return str(version.value)

@@ -11,7 +11,7 @@ from clfarm.devices.drivers import Driver
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.errors import InputError
 from clfarm.intercept.portability import snapshot_of
-from clfarm.programs.scan import TEXT_NAME
+from clfarm.programs.reading import TEXT_NAME
 from clfarm.programs.snapshot import Snapshot
 from clfarm.programs.summary import first_kernel
 

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from clfarm.devices.drivers import Driver
 from clfarm.errors import InputError
-from clfarm.programs import directives, options
+from clfarm.programs import directives, driver_reading, options
+from clfarm.programs.driver_reading import COMPILER_HEADER, SYSTEM_FOLDERS
 from clfarm.programs.reading import read_bytes, scannable
 from clfarm.programs.scan import scan
-from clfarm.programs.snapshot import Snapshot, source_is_a_header
-from clfarm.text import exact_text, is_unicode
+from clfarm.programs.snapshot import Snapshot
+from clfarm.text import exact_text
 
 # The layer sees it where PyOpenCL ran without the hook, as under `python -I`.
 _CACHE_DEFEATER = rb"\n\n__constant int pyopencl_defeat_cache_[0-9a-f]{32} = 0;\Z"
@@ -26,8 +27,6 @@ _WORD = r'-I\s*"[^"]+"(?!\S)|\S+'
 _DEFINES_AND_FOLDERS = r"(?<![^ ])-[DI] ?\S+(?:[\t\n]+-[DI]\S+)*[\t\n]*(?![^ ])"
 # Saved files begin so, and `text.decode` reads them, but no compiler does.
 _FOREIGN_STARTS = (b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf" * 2, "\xef\xbb\xbf".encode())
-_SYSTEM_FOLDERS = ("/usr/include", "/usr/local/include")
-_COMPILER_HEADER = r"(?:std\w+|float|limits|iso646|inttypes|tgmath|opencl-c[\w-]*|clc/.*)\.h"
 
 
 def snapshot_of(
@@ -53,8 +52,8 @@ def snapshot_of(
         )
         _check_file_names(snapshot, driver)
     _check_probes(snapshot, driver)
-    if macro := directives.clock_macro(exact_text(given), *snapshot.texts):
-        raise InputError(f"it uses {macro}, which would keep the value that it had on the farm")
+    if obstacle := driver_reading.clock_obstacle(exact_text(given), *snapshot.texts):
+        raise InputError(obstacle)
     return snapshot
 
 
@@ -63,12 +62,7 @@ def _portable(source: bytes, text: str, folder: str, driver: Driver) -> Snapshot
     if not _has_plain_options(text, words, driver):
         return None
     snapshot = scan(source, words, Path(folder))
-    program = snapshot.program
-    if program.names or options.for_driver(program.options)[1]:
-        return None
-    if (program.widened or source_is_a_header(snapshot)) and (
-        "-Werror" in text or any("__INCLUDE_LEVEL__" in one for one in snapshot.texts)
-    ):
+    if driver_reading.obstacle(snapshot):
         return None
     headers = (read_bytes(os.path.join(folder, path), path) for path in snapshot.paths[1:])
     if not all(map(_has_plain_bytes, (source.rstrip(b"\0"), *headers))):
@@ -113,12 +107,6 @@ def _searched_names(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, int 
         beside = os.path.dirname(os.path.join(folder, snapshot.paths[index]))
         for include, number in zip(directives.find(text).includes, file.includes, strict=True):
             name = include.name
-            if include.keyword.endswith("_next") or "\\" in name or not is_unicode(name):
-                raise InputError(f"only the driver knows what {name} finds")
-            if re.search(r"\\[ \t\f\v]|\?\?|/\*", text[include.start : include.end]):
-                raise InputError(f"the compiler may warn of how {name} is included")
-            if number is None and not index and _is_certain(include, text):
-                raise InputError(f"only the driver can have {name}")
             # Every compiler looks beside a header first. The source is text, and lies nowhere.
             if not (index and include.quoted and _first([beside], name)):
                 yield name, number
@@ -129,14 +117,6 @@ def _searched_names(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, int 
         yield from (item for item in names.items() if not item[0].startswith("clfarm_folder_"))
 
 
-def _is_certain(include: directives.Include, text: str) -> bool:
-    """Whether it includes a compiler's own header, under no condition."""
-    if include.keyword != "include" or not re.fullmatch(_COMPILER_HEADER, include.name):
-        return False
-    conditions = re.findall(r"#\s*(if|endif)", directives.code(text[: include.start]))
-    return conditions.count("if") == conditions.count("endif")
-
-
 def _check_probes(snapshot: Snapshot, driver: Driver) -> None:
     """A worker has other system headers than this machine, and its compiler may read none."""
     for text in snapshot.texts:
@@ -145,9 +125,9 @@ def _check_probes(snapshot: Snapshot, driver: Driver) -> None:
         for include in directives.find(scannable(text)).includes:
             name = include.name
             own = name.startswith("/") or any(path.endswith(name) for path in snapshot.paths)
-            system = re.fullmatch(_COMPILER_HEADER, name) or _first(_SYSTEM_FOLDERS, name)
+            system = re.fullmatch(COMPILER_HEADER, name) or _first(SYSTEM_FOLDERS, name)
             if include.keyword.startswith("__has") and system and not own:
-                raise InputError(f"it asks whether this machine has the system header {name}")
+                raise InputError(driver_reading.system_probe(name))
 
 
 def _check_file_names(snapshot: Snapshot, driver: Driver) -> None:

@@ -7,7 +7,7 @@ from clfarm.intercept.build_call import BuildCall, Devices
 from clfarm.intercept.recorded_program import Recorded, Use
 from clfarm.intercept.recording import Recording
 from clfarm.intercept.stats import Stats
-from clfarm.programs.scan import TEXT_NAME
+from clfarm.programs.reading import TEXT_NAME
 from clfarm.programs.sizes import LocalSize, Sizes, divides, parse_size
 
 # Some file systems keep times in steps of two seconds.

@@ -10,8 +10,7 @@ from clfarm.errors import InputError
 from clfarm.programs import call_options, directives, limits, macro_includes
 from clfarm.programs.call import ALIAS, Call, Directory, Kind
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
-from clfarm.programs.reading import read_bytes, scannable
-from clfarm.programs.scan import TEXT_NAME
+from clfarm.programs.reading import TEXT_NAME, read_bytes, scannable
 from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_bytes, exact_text, storable
 
@@ -40,11 +39,16 @@ def linked(options: bytes, inputs: Sequence[Snapshot]) -> Snapshot:
     return _snapshot(Call("link", options.decode("latin-1"), inputs=parts), files, {})
 
 
-def _snapshot(call: Call, files: dict[str, tuple[str, str]], aliases: dict[str, str]) -> Snapshot:
+def program_of(call: Call) -> Program:
     options = re.sub(rf"-I\s*\S*{ALIAS}\d+\S*", "", " ".join(one.options for one in call.walk()))
     words = [*re.sub(r"(?<!\S)(-[DUI])\s+", r"\1", options).split(), f"({call.kind})"]
-    listed = tuple(File(digest, (), None) for digest in files)
-    program = Program(tuple(words), listed, {}, (), NEWEST_VERSION, call=call)
+    hashes = dict.fromkeys(digest for part in call.walk() for digest in part.files)
+    listed = tuple(File(digest, (), None) for digest in hashes)
+    return Program(tuple(words), listed, {}, (), NEWEST_VERSION, call=call)
+
+
+def _snapshot(call: Call, files: dict[str, tuple[str, str]], aliases: dict[str, str]) -> Snapshot:
+    program = program_of(call)
     texts, paths = zip(*files.values(), strict=True)
     return Snapshot(program.identify(), program, texts, paths, aliases=aliases)
 
@@ -106,9 +110,9 @@ class _CallScan:
             if os.path.isabs(first):
                 if others:
                     raise InputError(f"it uses __FILE__, and {first} is also found as {others[0]}")
-                names.append((number, _bytewise(first)))
+                names.append((number, bytewise(first)))
         call = Call(
-            *(kind, _bytewise(self.options), hashes, tuple(self._headers)),
+            *(kind, bytewise(self.options), hashes, tuple(self._headers)),
             *(tuple(self._directories), self._root, self._macros, tuple(names)),
         )
         files: dict[str, tuple[str, str]] = {}
@@ -156,10 +160,11 @@ class _CallScan:
             places = list(dict.fromkeys([*users, self._working]))
             names = {*spellings.names(), *spellings.roundabout()}
             for place in filter(lambda one: os.path.isdir(self._path(one)), places + self._folders):
-                names.update(spellings.pieced(self._path(place)))
+                names.update(macro_includes.pieced(self._path(place), spellings.tokens))
             for alias, path in self.aliases.items():
                 if os.path.isdir(path) and re.search(rf"(?<!/){alias}\b", self.options):
-                    names.update(f"{alias}/{name}" for name in spellings.pieced(path))
+                    pieced = macro_includes.pieced(path, spellings.tokens)
+                    names.update(f"{alias}/{name}" for name in pieced)
             for name in sorted(names):
                 if name.partition("/")[0] in self.aliases:
                     self._search(f"/{name}", [])
@@ -221,10 +226,10 @@ class _CallScan:
             if (real, step) == ("/", ".."):
                 raise InputError(f"the path {spelled} climbs above the root folder")
             following = self._directory(os.path.realpath(os.path.join(real, step)), copy)
-            self._directories[at].folders[_bytewise(step)] = following
+            self._directories[at].folders[bytewise(step)] = following
             at = following
         number = self._file(path, spelled, self._origins[at][1])
-        self._directories[at].files[_bytewise(last)] = number
+        self._directories[at].files[bytewise(last)] = number
         if (number, at, last) not in self._followed:
             self._followed.add((number, at, last))
             self._waiting.append((number, _Place(at, "", os.path.dirname(spelled))))
@@ -250,5 +255,5 @@ class _CallScan:
         return len(self._data) - 1
 
 
-def _bytewise(text: str) -> str:
+def bytewise(text: str) -> str:
     return exact_bytes(text).decode("latin-1")

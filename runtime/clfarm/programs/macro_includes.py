@@ -58,7 +58,7 @@ class Spellings:
     def __init__(self, arguments: Sequence[str]) -> None:
         self._words: set[str] = set()
         self._values: dict[str, set[str]] = defaultdict(set)
-        self._tokens: set[str] = set()
+        self.tokens: set[str] = set()
         self.absolute: dict[str, str] = {}
         """The macros whose value is the absolute path of a header."""
         self.defined: list[str] = []
@@ -69,7 +69,7 @@ class Spellings:
 
     def add(self, text: str) -> None:
         code = directives.directive_lines(text)
-        self._tokens.update(re.findall(r"\w+", code))
+        self.tokens.update(re.findall(r"\w+", code))
         for name, value in re.findall(r"""define[ \t]+(\w+)[ \t]+(\S[^\n]*)""", code):
             value = value.strip()
             if value[0] + value[-1] in ('""', "<>"):
@@ -109,14 +109,19 @@ class Spellings:
                 names.update(map("".join, spelled))
         return names
 
-    def pieced(self, folder: str, inside: str = "") -> Iterator[str]:
-        """The files under a folder whose names could be pasted together from what was read."""
-        for entry in os.scandir(os.path.join(folder, inside)):
-            if _visible(entry.name) and is_pasted(entry.name, self._tokens):
-                if entry.is_dir(follow_symlinks=False):
-                    yield from self.pieced(folder, f"{inside}{entry.name}/")
-                else:
-                    yield inside + entry.name
+
+def pieced(folder: str, tokens: Container[str], inside: str = "") -> Iterator[str]:
+    """The files under a folder whose names could be pasted together from these."""
+    for entry in os.scandir(os.path.join(folder, inside)):
+        if could_be_pieced(entry.name, tokens):
+            if entry.is_dir(follow_symlinks=False):
+                yield from pieced(folder, tokens, f"{inside}{entry.name}/")
+            else:
+                yield inside + entry.name
+
+
+def could_be_pieced(entry: str, tokens: Container[str]) -> bool:
+    return _visible(entry) and is_pasted(entry, tokens)
 
 
 def is_pasted(name: str, tokens: Container[str]) -> bool:

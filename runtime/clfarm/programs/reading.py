@@ -1,11 +1,16 @@
 """One source file, from disk or memory to checked text."""
 
+import importlib.util
 import os
 import stat
+from functools import cache
 
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits
 from clfarm.text import decode
+
+Source = str | bytes | os.PathLike[str]
+TEXT_NAME = "<source>"
 
 
 def read_source(path: str, label: str) -> str:
@@ -62,6 +67,25 @@ def scannable(text: str) -> str:
     if "\r" in text:
         text = text.replace("\r\n", " \n").replace("\r", "\n")
     return text.replace("\ufeff", " ").replace("\0", " ")
+
+
+def inode_of(path: str) -> object:
+    """What tells a compiler that two paths are one file, or None if there is no file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    # Some file systems number no files.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
+@cache
+def pyopencl_headers() -> tuple[str, ...]:
+    # Found without importing PyOpenCL, which is slow and which the command line has no use for.
+    spec = importlib.util.find_spec("pyopencl")
+    return (os.path.join(os.path.dirname(spec.origin), "cl"),) if spec and spec.origin else ()
 
 
 def _check_size(data: bytes | str, label: str) -> None:

@@ -1,8 +1,6 @@
 """From a source and its options to a snapshot: following every include that could be taken."""
 
-import importlib.util
 import os
-import stat
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -11,13 +9,16 @@ from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
 from clfarm.programs.nodes import Node, Scopes, is_read_once
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
-from clfarm.programs.reading import checked_text, read_source
+from clfarm.programs.reading import (
+    TEXT_NAME,
+    Source,
+    checked_text,
+    inode_of,
+    pyopencl_headers,
+    read_source,
+)
 from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_bytes, storable
-
-Source = str | bytes | os.PathLike[str]
-
-TEXT_NAME = "<source>"
 
 
 def scan(
@@ -54,12 +55,12 @@ class _Scan:
         self._followed = 0
         self._files = self._bytes = 0
         self._real = cache(os.path.realpath)
-        self._inode = cache(_inode)
+        self._inode = cache(inode_of)
         self._find = cache(directives.find)
         given = [os.path.join(base, folder) for folder in parsed.folders]
         first = {self._real(folder): folder for folder in reversed(given)}
         self._folders = [f for f in dict.fromkeys(given) if first[self._real(f)] == f]
-        self._searched = [*self._folders, *_pyopencl_headers()]
+        self._searched = [*self._folders, *pyopencl_headers()]
 
     def run(self, source: Source) -> Snapshot:
         if isinstance(source, str | bytes):
@@ -210,7 +211,7 @@ class _Scan:
     def _read(self, path: str, label: str) -> str:
         if self._within:
             real = Path(self._real(path))
-            allowed = (str(self._within), *_pyopencl_headers())
+            allowed = (str(self._within), *pyopencl_headers())
             if not any(real.is_relative_to(self._real(folder)) for folder in allowed):
                 raise InputError(f"{label} lies outside the repository", "commit a copy of it")
         return read_source(path, label)
@@ -252,7 +253,7 @@ class _Scan:
                     beside[node.origin] = {}
                     listed |= self._in_defined_folders(spellings.defined, node.folder)
             for folder in {folder for folder, _ in beside if probing}:
-                listed.update(spellings.pieced(folder))
+                listed.update(macro_includes.pieced(folder, spellings.tokens))
             for name in sorted(listed | spellings.names()):
                 alias, _, inside = name.partition("/")
                 number = (
@@ -295,22 +296,3 @@ class _Scan:
 
     def _label(self, path: str) -> str:
         return storable(os.path.normpath(path).removeprefix(self._base + os.sep))
-
-
-def _inode(path: str) -> object:
-    """What tells a compiler that two paths are one file, or None if there is no file."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    if not stat.S_ISREG(status.st_mode):
-        return None
-    # Some file systems number no files.
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
-
-
-@cache
-def _pyopencl_headers() -> tuple[str, ...]:
-    # Found without importing PyOpenCL, which is slow and which the command line has no use for.
-    spec = importlib.util.find_spec("pyopencl")
-    return (os.path.join(os.path.dirname(spec.origin), "cl"),) if spec and spec.origin else ()

@@ -10,6 +10,7 @@ from typing import Self
 
 from clfarm.binaries.binary_source import Claim, Item, Offer, UnavailableError
 from clfarm.devices.fingerprint import Fingerprint
+from clfarm.programs.manifests.making import manifest_text
 from clfarm.records import new_id
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
@@ -80,7 +81,8 @@ class LocalBuilds:
         if not (verdict := judge(product.build, Need.of(request, device))).servable:
             raise UnavailableError(_why(request, product.build), fault=True)
         label = label_of(request, product.build, verdict)
-        return Offer(label, lambda: product.binary, built_here=True)
+        manifest = manifest_text(snapshot)
+        return Offer(label, lambda: product.binary, built_here=True, manifest=manifest)
 
 
 def _why(request: Request, build: Build) -> str:

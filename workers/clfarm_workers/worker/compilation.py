@@ -91,7 +91,7 @@ class Compilation:
         with self._exclusive(name):
             if time.monotonic() < tested.get(name, -math.inf) + _SELF_TEST_SECONDS:
                 return
-            if not self.persist(lambda: store.self_test(device)) and (
+            if not self.persist(lambda: store.self_test(device, latest_only=True)) and (
                 why := self._self_test(device)
             ):
                 _log.warning("%s serves no family, as its self-test fails: %s", device.title, why)

@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from clfarm.binaries.binary import Binary
 from clfarm.binaries.check import self_test
+from clfarm.binaries.check.self_test_plan import PRINTED
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.loading import load
@@ -29,7 +30,7 @@ def main(order: dict[str, Any]) -> None:
     for family in candidates((part.family for part in parts), here, own)[:1]:
         part = next(part for part in parts if part.family == family)
         code, context = part.self_test(), cl.Context([device])
-        tell({"key": part.key, "printed": self_test.PRINTED})
+        tell({"key": part.key, "printed": PRINTED})
         served = Binary(here.driver.with_generic_code(code, {}) or code)
         try:
             program = load(context, [device], [served], here.driver)
@@ -39,7 +40,7 @@ def main(order: dict[str, Any]) -> None:
             tell({"refused": str(error).partition("\n")[0]})
             return
         tell({"wrong": self_test.wrong_features(context, program)})
-        for standard, names in part.macro_names().items():
+        for standard, names in part.macro_values().items():
             try:
                 tell({f"macros {standard}": predefined(context, own, standard, names)})
             except ValueError:

@@ -96,7 +96,9 @@ def _judge(part: FamilyFolder, heard: Heard, said: Mapping[str, Any]) -> CheckRe
     if said["printed"] not in heard.printed.splitlines():
         return CheckResult("its self-test gives wrong answers for printf", {}, {})
     macros = {name[7:]: values for name, values in said.items() if name.startswith("macros ")}
-    in_vain = {std: sorted(names) for std, names in part.macro_names().items() if std not in macros}
+    in_vain = {
+        std: sorted(names) for std, names in part.macro_values().items() if std not in macros
+    }
     return CheckResult(None, macros, in_vain)
 
 

@@ -1,5 +1,5 @@
-// Every row of `out` tests one feature. self_test.py has the launch and the answers.
-// A change here needs a new family format, since installed binaries of this source remain.
+// Every row of `out` tests one feature. self_test_plan.py has the launches and the answers.
+// Installed binaries of this source remain, so a change of any answer needs a new family format.
 #define ITEMS 32
 #define GROUP 16
 #define ROW(number) out[(number) * ITEMS + item]
@@ -31,7 +31,8 @@ kernel void memory(global int *out, constant int *table, local int *given, int f
     double large = (double)(1 << 30) * factor;
     ROW(5) = (int)((large + item) - large);
 #endif
-    if (item == 5) printf("self-test printed %d and %d\n", table[1], item * factor);
+    if (factor != 3) ROW(7) = 1;
+    else if (item == 5) printf("self-test printed %d and %d\n", table[1], item * factor);
 }
 
 #ifdef __IMAGE_SUPPORT__

@@ -115,7 +115,7 @@ class Release:
         )
 
     def _item(self, entry: IndexEntry) -> Item:
-        offer = partial(Offer, entry.label, partial(self._binary, entry))
+        offer = partial(Offer, entry.label, partial(self._binary, entry), manifest=entry.manifest)
         return Item(entry.name, entry.program, offer, entry.file.unpacked_size if entry.file else 0)
 
     def _binary(self, entry: IndexEntry) -> Binary:

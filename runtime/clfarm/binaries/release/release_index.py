@@ -37,6 +37,7 @@ class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     interface: Interface = ()
     lines: str = ""
     macros: Macros | None = None
+    manifest: str = ""
 
     @classmethod
     def of(

@@ -1,8 +1,11 @@
 """AMD's ROCm driver."""
 
 import re
+from collections.abc import Mapping
 
+from clfarm.devices.conditions import Condition, among, are, fact
 from clfarm.devices.drivers.plain import Driver
+from clfarm.devices.gpu_details import AMD_COMPILER
 
 # Where a path is known to start, it may have spaces.
 _PATH = (
@@ -32,6 +35,10 @@ class Amd(Driver):
         # The driver's version stays the same across compilers. So does the version that comgr
         # reports, which is that of its interface, and in some packages its file's name.
         return {"compiler": "; ".join(sorted(set(compiler.splitlines())))}
+
+    def detail_conditions(self, fields: Mapping[str, str]) -> dict[str, Condition]:
+        loaded = among(fact("compiler", "libraries"), [f"{AMD_COMPILER}*"])
+        return {"compiler": are(loaded, filter(None, fields.get("compiler", "").split("; ")))}
 
     def model(self, device: str) -> str:
         # Later versions add the features in use: "gfx906:sramecc+:xnack-".

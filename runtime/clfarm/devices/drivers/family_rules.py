@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from clfarm.devices.conditions import Condition
+
 if TYPE_CHECKING:
     import pyopencl as cl
 
@@ -16,8 +18,11 @@ Fields = Mapping[str, str]
 class FamilyRules(ABC):
     names: tuple[str, ...]
     """Those that a farm can build for, from the oldest hardware on."""
-    chosen_by_variable = False
-    """Whether a variable can give a device another family."""
+    choice_variables: tuple[str, ...] = ()
+    """Those that can give a device another family, and do nothing else."""
+    on_cpu = False
+    printf_symbol = ""
+    """A binary with these letters relies on a part of the driver that only a child can check."""
     cache_variables: tuple[str, ...] = ()
     """A check gets an empty folder for each, where the driver's cache could hide a bad binary."""
 
@@ -32,6 +37,14 @@ class FamilyRules(ABC):
     @abstractmethod
     def obstacle(self, name: str, built: Fields, here: Fields) -> str | None:
         """What the family needs, apart from variables, that this device's fingerprint lacks."""
+
+    @abstractmethod
+    def conditions(self, name: str, built: Fields) -> list[Condition]:
+        """What a device must meet in order to have no `obstacle`."""
+
+    @abstractmethod
+    def members(self, name: str, built: Fields) -> dict[str, list[Condition]]:
+        """The reverse of `name`, for each family to which `rank` may give an answer."""
 
     def rank(self, name: str, built: Fields, own: str) -> tuple[int, ...] | None:
         """The lowest is best. None if its binaries do not run on a device of the family `own`."""

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from clfarm.devices.drivers.plain import Driver
 
@@ -13,6 +14,10 @@ CACHE = "mesa_shader_cache"
 ENTRY = r"[0-9a-f]{2}/[0-9a-f]{38,62}"
 # As in "AMD Radeon (navi21, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)".
 _LINUX_VERSION = r", DRM [\d.]+(?:, [^)]*)?"
+# During Mesa 24, Rusticl began to refuse a binary whose header has any other name.
+_EARLY_VERSIONS = ("22.", "23.")
+_CACHE_VARIABLES = ("MESA_SHADER_CACHE_DIR", "MESA_GLSL_CACHE_DIR", "XDG_CACHE_HOME")
+_CACHES_IN_HOME = ".cache"
 
 
 class Mesa(Driver):
@@ -31,9 +36,12 @@ class Mesa(Driver):
     keeps_cache = True
 
     def device_name(self, reported: str, driver_version: str) -> str:
-        # During Mesa 24, Rusticl began to refuse a binary whose header has any other name.
-        early = driver_version.startswith(("22.", "23."))
+        early = driver_version.startswith(_EARLY_VERSIONS)
         return re.sub(_LINUX_VERSION, "", reported) if early else reported
+
+    def names(self, device: str, driver_version: str) -> list[list[str]]:
+        shortened = driver_version.startswith(_EARLY_VERSIONS) and device.endswith(")")
+        return [[device], *[[f"{device[:-1]}, DRM ", ")"]] * shortened]
 
     def model(self, device: str) -> str:
         # "Radeon (navi21, LLVM 15.0.6)" became "Radeon (radeonsi, navi21, ACO)".
@@ -50,10 +58,25 @@ class Mesa(Driver):
                         with contextlib.suppress(OSError):
                             _add(cache / name, archive.read(name))
 
+    def load_steps(self, code: bytes, extras: bytes) -> dict[str, Any]:
+        """Each entry's name, and where its bytes lie in the extras. Workers compress none."""
+        import zipfile
+
+        entries = []
+        with contextlib.suppress(zipfile.BadZipFile, ValueError):
+            archive = zipfile.ZipFile(io.BytesIO(extras))
+            for entry in (one for one in archive.infolist() if re.fullmatch(ENTRY, one.filename)):
+                start = extras.index(archive.read(entry), entry.header_offset)
+                entries.append([entry.filename, start, entry.file_size])
+        return {"cache_entries": entries}
+
+    def load_rules(self) -> dict[str, Any]:
+        return {"cache": {"variables": _CACHE_VARIABLES, "home": _CACHES_IN_HOME, "name": CACHE}}
+
 
 def _caches(environ: Mapping[str, str]) -> list[Path]:
     """The cache folders that Mesa could be using; it has made its own by now."""
-    for variable in ("MESA_SHADER_CACHE_DIR", "MESA_GLSL_CACHE_DIR", "XDG_CACHE_HOME"):
+    for variable in _CACHE_VARIABLES:
         if environ.get(variable):
             return [Path(environ[variable], CACHE)]
     import pwd
@@ -62,7 +85,7 @@ def _caches(environ: Mapping[str, str]) -> list[Path]:
     homes = {environ.get("HOME", "/")}
     with contextlib.suppress(KeyError):
         homes.add(pwd.getpwuid(os.getuid()).pw_dir)
-    return [path for home in homes if os.path.isdir(path := Path(home, ".cache", CACHE))]
+    return [path for home in homes if os.path.isdir(path := Path(home, _CACHES_IN_HOME, CACHE))]
 
 
 def _add(path: Path, data: bytes) -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from clfarm.devices.conditions import FIELDS, Condition, at_least, equals, fact
 from clfarm.devices.drivers.family_rules import FamilyRules, Fields
 
 if TYPE_CHECKING:
@@ -37,10 +38,13 @@ ARCHITECTURES = {
 }
 # By an assembler's major version, the first driver that runs its code.
 _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
+_MAJOR = fact("major architecture", "number", 0x4000)
+_MINOR = fact("minor architecture", "number", 0x4001)
 
 
 class NvidiaFamilies(FamilyRules):
     names = tuple(f"nvidia:sm_{number}" for number in ARCHITECTURES)
+    printf_symbol = "vprintf"
 
     def name(self, here: Fields, device: cl.Device | None = None) -> str | None:
         if device is None:
@@ -57,6 +61,17 @@ class NvidiaFamilies(FamilyRules):
         if built.get("system") != here.get("system"):
             return f"the system {built.get('system')}"
         return None
+
+    def conditions(self, name: str, built: Fields) -> list[Condition]:
+        driver = at_least(FIELDS["driver"], _first_driver(name, built))
+        return [driver, equals(FIELDS["system"], built.get("system", ""))]
+
+    def members(self, name: str, built: Fields) -> dict[str, list[Condition]]:
+        major = _number(name) // 10
+        return {
+            f"nvidia:sm_{major}{minor}": [equals(_MAJOR, major), equals(_MINOR, minor)]
+            for minor in range(10)
+        }
 
     def rank(self, name: str, built: Fields, own: str) -> tuple[int, ...] | None:
         """The nearest architecture, then a driver's own code, then the latest tools."""

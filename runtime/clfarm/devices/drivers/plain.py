@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import Any
+
+from clfarm.devices.conditions import Condition
 
 LocalSizes = dict[str, set[tuple[int, int, int]]]
 
@@ -18,6 +21,8 @@ class Driver:
     """Variables that change the generated code; a final `*` stands for any ending."""
     gpu_variables: tuple[str, ...] = ()
     """More of those, which only its GPUs read."""
+    other_variables: tuple[str, ...] = ()
+    """Those among them that change no code."""
     keeps_cache = False
     """Whether the driver itself saves an application its second compile."""
     specialises = False
@@ -37,16 +42,27 @@ class Driver:
     offline_tool = offline_example = ""
     """What a worker must install in order to build with no card, and one such target."""
 
+    def variables(self, *, gpu: bool = True) -> tuple[str, ...]:
+        return self.code_variables + self.gpu_variables if gpu else self.code_variables
+
     def heeds(self, variable: str, *, gpu: bool = True) -> bool:
-        names = self.code_variables + self.gpu_variables if gpu else self.code_variables
-        return variable in names or variable.startswith(_prefixes(names))
+        named = is_among(variable, self.variables(gpu=gpu))
+        return named and not is_among(variable, self.other_variables)
 
     def device_name(self, reported: str, driver_version: str) -> str:
         """The device's name without whatever differs between like machines."""
         return reported
 
+    def names(self, device: str, driver_version: str) -> list[list[str]]:
+        """The reverse of `device_name`, as patterns for `conditions.matches`."""
+        return [[device]]
+
     def details(self, ip_version: str, extensions: str, compiler: str) -> dict[str, str]:
         """More fields for a GPU's fingerprint, from what `gpu_details` has found."""
+        return {}
+
+    def detail_conditions(self, fields: Mapping[str, str]) -> dict[str, Condition]:
+        """The reverse of `details`, for each field that it can give."""
         return {}
 
     def model(self, device: str) -> str:
@@ -60,6 +76,14 @@ class Driver:
         and is never handed to an application.
         """
         return None
+
+    def load_steps(self, code: bytes, extras: bytes) -> dict[str, Any]:
+        """What `with_generic_code` and `prepare` do with one binary, for the C library."""
+        return {}
+
+    def load_rules(self) -> dict[str, Any]:
+        """What those steps need to know of a process."""
+        return {}
 
     def compiled_at_launch(
         self, code: bytes, environ: Mapping[str, str], since: float
@@ -80,6 +104,11 @@ class Driver:
         It is how a recording learns the sizes that an application left to the driver.
         """
         return {}
+
+
+def is_among(name: str, names: tuple[str, ...]) -> bool:
+    """A final `*` stands for any ending."""
+    return name in names or name.startswith(_prefixes(names))
 
 
 @cache

@@ -5,9 +5,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
+from clfarm.devices import conditions
 from clfarm.devices.drivers import pocl_binary
 from clfarm.devices.drivers.plain import Driver, LocalSizes
+
+_KEEPS = "POCL_KERNEL_CACHE"
 
 
 class Pocl(Driver):
@@ -39,8 +43,16 @@ class Pocl(Driver):
 
     def with_generic_code(self, code: bytes, environ: Mapping[str, str]) -> bytes | None:
         # With its cache off, PoCL deletes a program's folder at its release, whoever else uses it.
-        mark = b"" if _keeps_files(environ) else os.urandom(8).hex().encode()
+        mark = "" if _keeps_files(environ) else os.urandom(8).hex()
         return pocl_binary.without_bitcode(code, mark)
+
+    def load_steps(self, code: bytes, extras: bytes) -> dict[str, Any]:
+        patches = pocl_binary.bitcode_patches(code)
+        return {"generic": patches, "mark": pocl_binary.MARK_START} if patches else {}
+
+    def load_rules(self) -> dict[str, Any]:
+        turned_off = conditions.variables([_KEEPS], but=[f"{_KEEPS}=1*"])
+        return {"keeps_files": [conditions.are(turned_off, [])]}
 
     def compiled_at_launch(
         self, code: bytes, environ: Mapping[str, str], since: float
@@ -75,4 +87,4 @@ def _cache(environ: Mapping[str, str]) -> Path:
 
 
 def _keeps_files(environ: Mapping[str, str]) -> bool:
-    return environ.get("POCL_KERNEL_CACHE", "1").startswith("1")
+    return environ.get(_KEEPS, "1").startswith("1")

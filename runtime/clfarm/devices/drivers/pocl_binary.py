@@ -15,7 +15,9 @@ _HEADER = struct.Struct("<8sQII12x")
 _HASH_BYTES = 41
 # By format version, the bytes between the hash and the program's files.
 _GAPS = {9: 0, 11: 8}
-_BITCODE, _HIDDEN = b"/program.bc", b"/program.no"
+_BITCODE, _HIDDEN = b"/program.bc", "/program.no"
+MARK_START = _HEADER.size + 3
+"""Binaries with other letters here, up to 16, are unpacked into other folders."""
 
 
 def folder(code: bytes) -> str:
@@ -29,11 +31,17 @@ def versions(code: bytes) -> set[tuple[str, str]]:
     return {(kernel.decode(), version.decode()) for kernel, version in found}
 
 
-def without_bitcode(code: bytes, mark: bytes = b"") -> bytes | None:
-    """None unless every kernel has a generic version, in a format that is known.
+def without_bitcode(code: bytes, mark: str = "") -> bytes | None:
+    if not (patches := bitcode_patches(code)):
+        return None
+    changed = bytearray(code)
+    for at, text in (*patches, (MARK_START, mark)):
+        changed[at : at + len(text)] = text.encode()
+    return bytes(changed)
 
-    Binaries with different marks, of a few letters, are unpacked into different folders.
-    """
+
+def bitcode_patches(code: bytes) -> list[tuple[int, str]] | None:
+    """None unless every kernel has a generic version, in a format that is known."""
     try:
         magic, _, version, kernels = _HEADER.unpack_from(code)
         if magic != _MAGIC or version not in _GAPS or not kernels:
@@ -50,12 +58,8 @@ def without_bitcode(code: bytes, mark: bytes = b"") -> bytes | None:
         return None
     if (at := code.find(_named(_BITCODE), files, end)) < 0:
         return None
-    changed = bytearray(code)
-    changed[at : at + len(_named(_HIDDEN))] = _named(_HIDDEN)
     # The hash names the folder in the cache, where another run may have left the bitcode.
-    changed[_HEADER.size] = ord("z")
-    changed[_HEADER.size + 3 : _HEADER.size + 3 + len(mark)] = mark
-    return bytes(changed)
+    return [(at + len(_named(b"")), _HIDDEN), (_HEADER.size, "z")]
 
 
 def _named(path: bytes) -> bytes:

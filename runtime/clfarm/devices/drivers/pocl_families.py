@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from clfarm.devices.conditions import FIELDS, Condition, equals, matches
 from clfarm.devices.drivers.family_rules import FamilyRules, Fields
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ CHOICE = "POCL_KERNELLIB_NAME"
 
 class Variant(NamedTuple):
     cpus: str
-    """A pattern for LLVM's name of the CPU, which the device reports."""
+    """LLVM's names of the CPU, one of which the device reports, joined by `|`."""
     flags: str
     """What it needs, as Linux names it."""
     reach: str
@@ -45,7 +46,8 @@ _PACKAGE = ("platform", "platform_version", "driver", "system")
 
 class PoclFamilies(FamilyRules):
     names = tuple(f"pocl:{name}" for name in VARIANTS)
-    chosen_by_variable = True
+    choice_variables = (CHOICE,)
+    on_cpu = True
     cache_variables = ("POCL_CACHE_DIR",)
 
     def name(self, here: Fields, device: cl.Device | None = None) -> str | None:
@@ -65,6 +67,16 @@ class PoclFamilies(FamilyRules):
         if then["target"] != now["target"]:
             return f"a device of the kind {then['target']}"
         return None
+
+    def conditions(self, name: str, built: Fields) -> list[Condition]:
+        return [equals(FIELDS[field], built.get(field, "")) for field in _PACKAGE]
+
+    def members(self, name: str, built: Fields) -> dict[str, list[Condition]]:
+        if not (variant := VARIANTS.get(name.removeprefix("pocl:"))):
+            return {}
+        target = self.shared(built)["target"]
+        versions = (["", f"HSTR: {target}-{cpu}"] for cpu in variant.cpus.split("|"))
+        return {name: [matches(FIELDS["device_version"], *versions)]}
 
     def reach(self, name: str, built: Fields) -> str:
         variant = VARIANTS.get(name.removeprefix("pocl:"))
