@@ -1,6 +1,7 @@
-"""First runs of unmodified applications under `clfarm run`, against their cold and warm runs.
+"""First runs of unmodified applications from clfarm's binaries, against their cold and warm runs.
 
-Each is recorded, submitted and installed. Times are of the whole command. A cold run and a served
+Each is recorded, submitted and installed. It is then served by `clfarm run`, and by the layer alone
+with the variables of `clfarm env --layer`. Times are of the whole command. A cold run and a served
 run have every cache empty, the application's own too. A served run must give the cold run's result
 and, on PoCL, compile nothing. `--device mesa darktable` serves a quoted -I on Rusticl.
 """
@@ -72,6 +73,8 @@ def measure(
                 if turn == 0:
                     measurement.install(one, workload, user, farm)
                 measurement.served(one, workload, user)
+                if not one.layer_failure:
+                    measurement.layer_alone(one, workload, user)
         yield one
 
 
@@ -121,7 +124,7 @@ def main() -> None:
                 measurement.forget_recording(user)
             measurements += measure(name, user, farm, arguments)
     print(*table.lines(measurements, counted=device == "pocl"), sep="\n")
-    sys.exit(any(one.failure for one in measurements))
+    sys.exit(any(one.failure or one.layer_failure for one in measurements))
 
 
 if __name__ == "__main__":

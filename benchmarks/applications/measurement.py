@@ -3,6 +3,7 @@
 Each slow step leaves a file when it has succeeded, and is skipped while that file is there.
 """
 
+import functools
 import json
 import shutil
 import sys
@@ -25,8 +26,11 @@ class Measurement:
     cold: Run | None = None
     warm: list[Run] = field(default_factory=list)
     served: list[Run] = field(default_factory=list)
+    layer_alone: list[Run] = field(default_factory=list)
     programs: int | None = None
     failure: str = ""
+    layer_failure: str = ""
+    """It ends only the runs through the layer alone."""
 
 
 def forget_recording(user: User) -> None:
@@ -81,18 +85,44 @@ def install(
 
 
 def served(into: Measurement, workload: Workload, user: User) -> None:
-    # Mesa finishes no recorded kernel that takes an image, so only misses count there.
-    required = {} if user.driver == "mesa" else {"CLFARM_REQUIRE_PREBUILT": "1"}
+    step = _step("served", workload)
     with runs.empty_home(user) as home:
-        run = runs.run(
-            workload, user, home, _step("served", workload), clfarm=[], variables=required
-        )
+        run = runs.run(workload, user, home, step, clfarm=[], variables=_required(user))
     into.served.append(run)
-    _compare(into, run, "served")
+    _check_served(into, run, "served")
+
+
+def layer_alone(into: Measurement, workload: Workload, user: User) -> None:
+    step = _step("layer", workload)
+    try:
+        variables = {**_layer_variables(user), **_required(user), "CLFARM_LOG": "1"}
+        with runs.empty_home(user) as home:
+            run = runs.run(workload, user, home, step, variables=variables)
+        into.layer_alone.append(run)
+        _check_served(into, run, "layer's")
+    except ApplicationError as error:
+        into.layer_failure = str(error)
+
+
+@functools.cache
+def _layer_variables(user: User) -> dict[str, str]:
+    ran = user.clfarm("env", "--layer", "--json", status=None)
+    if ran.returncode:
+        raise ApplicationError(ran.stderr.strip())
+    return json.loads(ran.stdout)
+
+
+def _required(user: User) -> dict[str, str]:
+    # Mesa finishes no recorded kernel that takes an image, so only misses count there.
+    return {} if user.driver == "mesa" else {"CLFARM_REQUIRE_PREBUILT": "1"}
+
+
+def _check_served(measurement: Measurement, run: Run, step: str) -> None:
+    _compare(measurement, run, step)
     if run.misses or not run.hits:
-        raise ApplicationError(f"the served run had {run.hits} hits and {run.misses} misses")
+        raise ApplicationError(f"the {step} run had {run.hits} hits and {run.misses} misses")
     if run.front_end or run.machine_code:
-        raise ApplicationError("PoCL compiled in the served run")
+        raise ApplicationError(f"PoCL compiled in the {step} run")
 
 
 def _compare(measurement: Measurement, run: Run, step: str) -> None:

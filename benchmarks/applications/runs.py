@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -64,7 +65,7 @@ def run(
     ran = _execute(command, workload.folder or user.folder, environment)
     seconds = time.perf_counter() - start
     (user.root / f"{step}.log").write_text(ran.stdout + ran.stderr)
-    stats = {} if clfarm is None else _stats(ran.stderr)
+    stats = _logged_stats(ran.stderr) if clfarm is None else _stats(ran.stderr)
     if ran.returncode:
         why = _unserved(stats) or ran.stderr.splitlines()[-3:]
         raise ApplicationError("\n".join([f"the {step} run ended with {ran.returncode}", *why]))
@@ -126,6 +127,13 @@ def _stats(stderr: str) -> dict:
         if isinstance(stats := json.loads(stderr.splitlines()[-1]), dict):
             return stats
     return {}
+
+
+def _logged_stats(stderr: str) -> dict:
+    """The same from the lines of CLFARM_LOG, as the layer alone counts nothing."""
+    misses = re.findall(r"clfarm: miss (.*?) on (.*)", stderr)
+    lookups = [{"hit": False, "name": name, "reason": reason} for name, reason in misses]
+    return {"hits": stderr.count("clfarm: hit "), "misses": len(misses), "lookups": lookups}
 
 
 def _unserved(stats: dict) -> list[str]:

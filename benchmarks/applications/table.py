@@ -12,7 +12,8 @@ from benchmarks.applications.runs import Run
 FACTOR, ALLOWANCE = 1.1, 0.15
 _COLUMNS = (
     *("application", "cold s", "warm s", "served s", "target s", "served/cold", "served/warm"),
-    *("programs", "hits", "compiles cold", "compiles served", "checks"),
+    *("layer s", "layer/warm", "programs", "hits", "hits layer"),
+    *("compiles cold", "compiles served", "compiles layer", "checks"),
 )
 
 
@@ -23,15 +24,17 @@ def lines(measurements: Sequence[Measurement], *, counted: bool) -> Iterator[str
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    yield "Served is under `clfarm run`. Layer is with no wrapper; its target for CLBlast is 1.0."
     if counted:
         yield "Compiles are sources through PoCL's front end + kernels made into machine code."
     for one in measurements:
-        if one.failure:
-            yield f"\n{one.name}:\n{textwrap.indent(one.failure, '  ')}"
+        for failure in filter(None, (one.failure, one.layer_failure)):
+            yield f"\n{one.name}:\n{textwrap.indent(failure, '  ')}"
 
 
 def _cells(one: Measurement, counted: bool) -> dict[str, str]:
-    cells = {"application": one.name, "checks": "FAILED" if one.failure else "ok"}
+    checks = "FAILED" if one.failure else "layer FAILED" if one.layer_failure else "ok"
+    cells = {"application": one.name, "checks": checks}
     if one.programs is not None:
         cells["programs"] = str(one.programs)
     if one.cold:
@@ -42,15 +45,21 @@ def _cells(one: Measurement, counted: bool) -> dict[str, str]:
         cells["warm s"] = f"{_median(one.warm):.3g}"
         cells["target s"] = f"{FACTOR * _median(one.warm) + ALLOWANCE:.3g}"
     if one.served:
-        # Taken in turns, so each pair saw the same load. A failure may leave one warm run over.
-        pairs = zip(one.served, one.warm, strict=False)
-        cells["served s"] = f"{_median(one.served):.3g}"
         cells["served/cold"] = f"{_median(one.served) / one.cold.seconds:.2g}"
-        cells["served/warm"] = bench.spread([ours.seconds / warm.seconds for ours, warm in pairs])
+    for route, hits, runs in (
+        ("served", "hits", one.served),
+        ("layer", "hits layer", one.layer_alone),
+    ):
+        if not runs:
+            continue
+        # Taken in turns, so each pair saw the same load. A failure may leave warm runs over.
+        pairs = zip(runs, one.warm, strict=False)
+        cells[f"{route} s"] = f"{_median(runs):.3g}"
+        cells[f"{route}/warm"] = bench.spread([ours.seconds / warm.seconds for ours, warm in pairs])
         # A run that fails a check is the last one.
-        cells["hits"] = str(one.served[-1].hits)
+        cells[hits] = str(runs[-1].hits)
         if counted:
-            cells["compiles served"] = _compiles(one.served[-1])
+            cells[f"compiles {route}"] = _compiles(runs[-1])
     return cells
 
 

@@ -21,6 +21,7 @@ _MODULES = {
     "show": ("show", "logs", "cancel"),
     "install": ("install", "installed"),
     "publish": ("publish", "release"),
+    "c_library": ("c-library", "digest"),
     "run": ("run",),
     "nightly": ("nightly", "scheduler"),
     "report": ("compare", "report"),

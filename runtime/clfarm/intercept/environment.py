@@ -2,13 +2,33 @@
 
 import contextlib
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Literal, NamedTuple
 
+from clfarm.errors import InputError
 from clfarm.intercept import loaders
 from clfarm.intercept.hook.wire import RECORD_VARIABLE, SOCKET_VARIABLE
 
 _HERE = Path(__file__).resolve().parent
 LAYER_VARIABLE = "CLFARM_LAYER"
+
+
+class EndsWith(NamedTuple):
+    variable: str
+    suffix: str
+
+
+class Addition(NamedTuple):
+    """A change to one variable. It is data, so that a shell on another machine can make it."""
+
+    variable: str
+    value: str
+    place: Literal["first", "last", "default"]
+    """Where it goes in a list that colons join. A default is the value of an unset variable."""
+    replaces: str | None = None
+    """The file name of entries that it takes the place of."""
+    unless: EndsWith | None = None
 
 
 def layer() -> Path | None:
@@ -19,37 +39,71 @@ def layer() -> Path | None:
 
 def for_application(socket: str, *, recording: bool) -> dict[str, str]:
     environ = _as_given()
-    made = {**environ, SOCKET_VARIABLE: socket, RECORD_VARIABLE: "1" if recording else ""}
-
-    def listed(variable: str) -> list[str]:
-        return made[variable].split(":") if made.get(variable) else []
-
-    def put_first(variable: str, path: Path) -> None:
-        others = (other for other in listed(variable) if other != str(path))
-        made[variable] = ":".join([str(path), *others])
-
-    put_first("PYTHONPATH", _HERE / "startup")
+    additions = [Addition("PYTHONPATH", str(_HERE / "startup"), "first")]
     if library := layer():
+        additions += _layer_additions(library, environ)
+    run = {SOCKET_VARIABLE: socket, RECORD_VARIABLE: "1" if recording else ""}
+    return with_additions(environ | run, additions)
 
-        def others(variable: str) -> list[str]:
-            # An outer run may have named another installation's layer, which would see builds too.
-            return [name for name in listed(variable) if Path(name).name != library.name]
 
-        # The first layer is nearest the driver, so the others still see the application's calls.
-        made["OPENCL_LAYERS"] = ":".join([str(library), *others("OPENCL_LAYERS")])
-        drivers = others("OCL_ICD_FILENAMES")
-        # ocl-icd 2.3.5 finds no platform if it is given both an .icd file and a library.
-        if not made.get("OCL_ICD_VENDORS", "").endswith(".icd"):
-            drivers.append(str(library))
-        if drivers:
-            made["OCL_ICD_FILENAMES"] = ":".join(drivers)
-        else:
-            made.pop("OCL_ICD_FILENAMES", None)
-        if front := loaders.front_folder(environ):
-            put_first("LD_LIBRARY_PATH", front)
-            # Unlike the loader that it replaces, this one would put GPUs first.
-            made.setdefault("OCL_ICD_PLATFORM_SORT", "none")
+def for_layer_alone(dest: Path | None) -> list[Addition]:
+    """What has applications served from `dest`, or the default folder, with no `clfarm run`."""
+    from clfarm.binaries.folder import Folder
+
+    if not (library := layer()):
+        if named := os.environ.get(LAYER_VARIABLE):
+            raise InputError(f"{LAYER_VARIABLE} names {named}, which is not a file", "unset it")
+        raise InputError(
+            "this clfarm has no layer, which needs Linux and a C compiler",
+            "install a compiler, then install clfarm again",
+        )
+    # The default folder is named too, since the layer does not read the config file.
+    folder = Folder.at(dest) if dest else Folder.default()
+    additions = _layer_additions(library, os.environ)
+    additions.append(Addition("CLFARM_PATH", str(folder.root), "first" if dest else "last"))
+    for one in additions:
+        if ":" in one.value:
+            raise InputError(
+                f"{one.variable} cannot name {one.value}, as a colon separates its entries",
+                "use a path without one",
+            )
+    return additions
+
+
+def with_additions(environ: Mapping[str, str], additions: Iterable[Addition]) -> dict[str, str]:
+    made = dict(environ)
+    for one in additions:
+        if one.place == "default":
+            made.setdefault(one.variable, one.value)
+            continue
+        listed = made.pop(one.variable, "")
+        entries = [
+            entry
+            for entry in (listed.split(":") if listed else ())
+            if entry != one.value and Path(entry).name != one.replaces
+        ]
+        if not (one.unless and made.get(one.unless.variable, "").endswith(one.unless.suffix)):
+            entries.insert(0 if one.place == "first" else len(entries), one.value)
+        # PyOpenCL's loader corrupts the heap if OCL_ICD_FILENAMES is set but empty.
+        if entries:
+            made[one.variable] = ":".join(entries)
     return made
+
+
+def _layer_additions(library: Path, environ: Mapping[str, str]) -> list[Addition]:
+    # ocl-icd 2.3.5 finds no platform if it is given both an .icd file and a library.
+    icd_file = EndsWith("OCL_ICD_VENDORS", ".icd")
+    # Another installation's layer would see builds too, so this one replaces it.
+    additions = [
+        # The first layer is nearest the driver, so the others still see the application's calls.
+        Addition("OPENCL_LAYERS", str(library), "first", replaces=library.name),
+        Addition("OCL_ICD_FILENAMES", str(library), "last", replaces=library.name, unless=icd_file),
+    ]
+    if front := loaders.front_folder(environ):
+        additions.append(Addition("LD_LIBRARY_PATH", str(front), "first"))
+        # Unlike the loader that it replaces, this one would put GPUs first.
+        additions.append(Addition("OCL_ICD_PLATFORM_SORT", "none", "default"))
+    return additions
 
 
 def _as_given() -> dict[str, str]:
