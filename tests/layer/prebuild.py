@@ -15,8 +15,11 @@ from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.from_source import compile_snapshot
 from clfarm.binaries.loading import read_interface
+from clfarm.binaries.manifest_folder import write_manifest
+from clfarm.binaries.rules_files import write_rules
 from clfarm.devices.fingerprint import Fingerprint, Identity
 from clfarm.programs.call_layout import lay_out_call
+from clfarm.programs.manifests.making import manifest_text
 from clfarm.programs.program import sha256
 from clfarm.programs.summary import Summary
 from clfarm_farm.projects.recorded_requests import recorded_requests
@@ -49,6 +52,7 @@ for device in cl.get_platforms()[0].get_devices():
     folder.describe(fingerprint)
     for request in recorded_requests(Path(sys.argv[1]))(fingerprint):
         snapshot, summary = request.snapshot, Summary.of(request.snapshot)
+        write_manifest(folder, snapshot.id, manifest_text(snapshot))
         if request.expect_failure:
             failure = Label(request.name, summary, 0.0, failed=True)
             folder.write(fingerprint, snapshot.id, failure, Binary(b""))
@@ -59,3 +63,4 @@ for device in cl.get_platforms()[0].get_devices():
         if not (call := snapshot.program.call) or call.executable:
             label = label._replace(interface=read_interface(program))
         folder.write(fingerprint, snapshot.id, label, Binary(code))
+    write_rules(folder, fingerprint)

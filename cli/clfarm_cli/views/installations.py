@@ -98,6 +98,7 @@ def _installation(one: Installation) -> dict[str, object]:
         "faults": sorted(one.faults),
         "seconds_saved": one.seconds_saved,
         "family": one.family,
+        "without_manifest": sorted(one.without_manifest),
         "from_family": one.from_family,
     }
 
