@@ -23,7 +23,7 @@ static int open_file(Arena *arena, const char *path, int flags) {
 }
 
 FileInfo clfarm_file_info(Arena *arena, const char *path) {
-    FileInfo info = {FILE_OTHER, "", 0};
+    FileInfo info = {FILE_OTHER, "", 0, 0};
     struct stat status;
     if (stat(*path ? path : ".", &status)) {
         if (means_absent(errno)) info.type = FILE_ABSENT;
@@ -33,6 +33,10 @@ FileInfo clfarm_file_info(Arena *arena, const char *path) {
     if (S_ISDIR(status.st_mode)) info.type = FILE_FOLDER;
     info.identity = clfarm_format(arena, "%llx:%llx", (unsigned long long)status.st_dev,
                                   (unsigned long long)status.st_ino);
+    /* Some file systems number no files. */
+    const char *real = status.st_ino ? NULL : clfarm_real_path(arena, path);
+    if (real) info.identity = real;
+    info.size = (unsigned long long)status.st_size;
     info.modified = (double)status.st_mtime;
 #ifdef __linux__
     info.modified += (double)status.st_mtim.tv_nsec / 1e9;
@@ -71,10 +75,6 @@ Bytes clfarm_read_file(Arena *arena, const char *path, size_t limit) {
     return bytes;
 }
 
-static int by_name(const void *one, const void *other) {
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 bool clfarm_list_folder(Arena *arena, const char *path, List *names) {
     const Block *mark = arena->newest;
     DIR *folder = opendir(*path ? path : ".");
@@ -85,7 +85,7 @@ bool clfarm_list_folder(Arena *arena, const char *path, List *names) {
             clfarm_append(arena, names, clfarm_format(arena, "%s", entry->d_name));
     bool whole = !errno;
     clfarm_run_deferred(arena, mark);
-    clfarm_sort(names, by_name);
+    clfarm_sort(names, clfarm_by_text);
     return whole;
 }
 

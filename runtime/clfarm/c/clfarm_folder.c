@@ -6,7 +6,8 @@ enum { FORMAT = 1, ID_LENGTH = 64 };
 const char *clfarm_own_folder(Arena *arena, const char *name) {
     const char *home = clfarm_setting("CLFARM_HOME"), *data = clfarm_setting("XDG_DATA_HOME");
     if (!*home) {
-        if (*data != '/') data = clfarm_path(arena, clfarm_home_folder(arena), ".local/share");
+        const char *user = *clfarm_setting("HOME") ? clfarm_setting("HOME") : clfarm_account_folder(arena);
+        if (*data != '/') data = clfarm_path(arena, user, ".local/share");
         home = clfarm_path(arena, data, "clfarm");
     }
     return clfarm_path(arena, home, name);
@@ -48,7 +49,7 @@ Bytes clfarm_read_hashed(Search *search, const char *path, const char *kind) {
         if (starts_with(version, clfarm_format(arena, "%d %s\n", FORMAT, clfarm_sha256(arena, body))))
             return body;
     }
-    clfarm_miss(search, CLFARM_DAMAGED, clfarm_format(arena, "%s is damaged", path));
+    clfarm_miss_damaged(search, path);
     return none;
 }
 
@@ -57,6 +58,6 @@ const Json *clfarm_read_document(Search *search, const char *path, const char *k
     const Json *document = body.at ? clfarm_parse_json(search->arena, body) : NULL;
     if (json_type(document) == JSON_OBJECT) return document;
     if (body.at)
-        clfarm_miss(search, CLFARM_DAMAGED, clfarm_format(search->arena, "%s is damaged", path));
+        clfarm_miss_damaged(search, path);
     return NULL;
 }

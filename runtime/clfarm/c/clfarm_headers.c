@@ -2,7 +2,6 @@
 #include "clfarm_lookup.h"
 
 enum { MAX_FILE_BYTES = 32 << 20, MAX_VISITS = 100000, NO_PLACE = -1 };
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 Bytes clfarm_normalised(Arena *arena, Bytes given) {
     Bytes text = given;

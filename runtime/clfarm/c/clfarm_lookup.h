@@ -123,7 +123,7 @@ INTERNAL const Binary *clfarm_find_binary(Target *target, const List *matches);
 INTERNAL const char *clfarm_incompatible(Target *target, const char *place, const Binary *binary);
 /* What went wrong, or NULL. */
 INTERNAL const char *clfarm_self_test(Target *target, cl_context context, const Json *check,
-                                      Bytes code, double deadline);
+                                      Bytes code, double seconds);
 
 /* clfarm_loading.c */
 
@@ -148,12 +148,12 @@ INTERNAL cl_program clfarm_load(Target *target, cl_context context, const Binary
 /* clfarm_report.c */
 
 INTERNAL void clfarm_miss(Search *search, clfarm_kind kind, const char *reason);
+INTERNAL void clfarm_miss_damaged(Search *search, const char *path);
+INTERNAL void clfarm_miss_rejected(Search *search, const char *why);
 INTERNAL bool clfarm_switch(const char *variable, bool otherwise);
-/* What a driver still has to compile of a binary, or "". */
-INTERNAL const char *clfarm_unfinished(const Binary *binary, bool generic);
 /* Writes the line that CLFARM_LOG asks for. `binary` is NULL after a miss. */
 INTERNAL void clfarm_log(Target *target, Bytes source, const Binary *binary, bool generic);
-/* The error that CLFARM_REQUIRE_PREBUILT makes of this outcome, or NULL. */
+/* Writes and returns the error that CLFARM_REQUIRE_PREBUILT makes of this outcome, if any. */
 INTERNAL const char *clfarm_refusal(Target *target, Bytes source, const Binary *binary,
                                     bool generic);
 /* With control characters escaped. */

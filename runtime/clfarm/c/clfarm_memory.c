@@ -45,6 +45,10 @@ void clfarm_run_deferred(Arena *arena, const Block *mark) {
     }
 }
 
+void clfarm_cancel_deferred(Arena *arena, const Block *mark) {
+    for (Block *block = arena->newest; block != mark; block = block->older) block->action = NULL;
+}
+
 void clfarm_free_since(Arena *arena, const Block *mark) {
     clfarm_run_deferred(arena, mark);
     while (arena->newest != mark) {
@@ -66,6 +70,10 @@ void clfarm_append(Arena *arena, List *list, const void *item) {
 
 void clfarm_sort(List *list, int (*compare)(const void *, const void *)) {
     if (list->count) qsort(list->items, list->count, sizeof *list->items, compare);
+}
+
+int clfarm_by_text(const void *one, const void *other) {
+    return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
 struct Slot {

@@ -45,6 +45,7 @@ INTERNAL void *clfarm_allocate(Arena *arena, size_t count, size_t size); /* Zero
 INTERNAL void clfarm_defer(Arena *arena, void (*action)(void *), void *argument);
 /* Runs what was deferred since `mark` was the newest block, the last first. */
 INTERNAL void clfarm_run_deferred(Arena *arena, const Block *mark);
+INTERNAL void clfarm_cancel_deferred(Arena *arena, const Block *mark);
 INTERNAL void clfarm_free_since(Arena *arena, const Block *mark);
 
 typedef struct {
@@ -53,6 +54,7 @@ typedef struct {
 } List;
 INTERNAL void clfarm_append(Arena *arena, List *list, const void *item);
 INTERNAL void clfarm_sort(List *list, int (*compare)(const void *, const void *));
+INTERNAL int clfarm_by_text(const void *one, const void *other);
 #define TEXT_AT(list, index) ((const char *)(list).items[index])
 
 /* From text to anything but NULL. It keeps the caller's keys. */
@@ -68,6 +70,7 @@ INTERNAL bool clfarm_add(Arena *arena, Map *map, const char *key);
 /* Text. */
 
 #define SPACES " \t\n\r\f\v"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 #define WORD_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
@@ -147,6 +150,7 @@ typedef struct {
     FileType type;        /* Links are followed. What cannot be looked at is FILE_OTHER. */
     const char *identity; /* The same for every path to one file. */
     double modified;
+    unsigned long long size;
 } FileInfo;
 
 INTERNAL FileInfo clfarm_file_info(Arena *arena, const char *path);
@@ -167,11 +171,11 @@ INTERNAL const char *clfarm_plain_path(Arena *arena, const char *folder);
 
 /* A variable of clfarm's or of the user's folders: "" if it is unset, or the process privileged. */
 INTERNAL const char *clfarm_setting(const char *name);
-INTERNAL const char *clfarm_home_folder(Arena *arena);
+INTERNAL const char *clfarm_account_folder(Arena *arena); /* Whatever HOME says. */
 INTERNAL List clfarm_environment(Arena *arena);
 INTERNAL const char *clfarm_system_name(Arena *arena);
 INTERNAL List clfarm_cpu_features(Arena *arena);
-INTERNAL List clfarm_loaded_libraries(Arena *arena); /* Their paths. */
+INTERNAL List clfarm_loaded_libraries(Arena *arena); /* Each as "NAME, SIZE bytes". */
 INTERNAL bool clfarm_random(void *bytes, size_t size);
 INTERNAL double clfarm_seconds(void); /* From any start, and never backwards. */
 INTERNAL void clfarm_pause(void);     /* For a moment. */

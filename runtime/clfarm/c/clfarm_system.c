@@ -23,10 +23,9 @@ const char *clfarm_setting(const char *name) {
     return value ? value : "";
 }
 
-const char *clfarm_home_folder(Arena *arena) {
+const char *clfarm_account_folder(Arena *arena) {
     enum { SIZE = 1 << 14 };
     struct passwd user, *found = NULL;
-    if (*clfarm_setting("HOME")) return clfarm_setting("HOME");
     getpwuid_r(geteuid(), &user, NEW(arena, char, SIZE), SIZE, &found);
     return found ? user.pw_dir : "/";
 }
@@ -44,11 +43,6 @@ const char *clfarm_system_name(Arena *arena) {
     for (char *at = name; *at != ' '; at++)
         if (*at >= 'A' && *at <= 'Z') *at = (char)(*at - 'A' + 'a');
     return name;
-}
-
-static List lines_of(Arena *arena, const char *path) {
-    Bytes bytes = clfarm_read_file(arena, path, MAX_LISTING);
-    return clfarm_split(arena, bytes.at ? bytes.at : "", "\n");
 }
 
 static void close_stream(void *stream) { fclose((FILE *)stream); }
@@ -74,13 +68,16 @@ List clfarm_cpu_features(Arena *arena) {
 }
 
 List clfarm_loaded_libraries(Arena *arena) {
-    List lines = lines_of(arena, "/proc/self/maps"), paths = {NULL, 0, 0};
+    Bytes maps = clfarm_read_file(arena, "/proc/self/maps", MAX_LISTING);
+    List lines = clfarm_split(arena, maps.at ? maps.at : "", "\n"), libraries = {NULL, 0, 0};
     Map seen = {NULL, 0, 0};
     for (size_t i = 0; i < lines.count; i++) {
         const char *path = strchr(TEXT_AT(lines, i), '/');
-        if (path && clfarm_add(arena, &seen, path)) clfarm_append(arena, &paths, path);
+        if (!path || !clfarm_add(arena, &seen, path)) continue;
+        clfarm_append(arena, &libraries, clfarm_format(arena, "%s, %llu bytes", strrchr(path, '/') + 1,
+                                                       clfarm_file_info(arena, path).size));
     }
-    return paths;
+    return libraries;
 }
 
 bool clfarm_random(void *bytes, size_t size) {
