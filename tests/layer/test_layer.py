@@ -66,12 +66,12 @@ def rusticl(tmp_path_factory, built):
 
 
 def test_the_layers_declarations_agree_with_the_opencl_headers(tmp_path):
-    header = (LIBRARY.parent / "opencl.h").read_text()
+    header = "".join((LIBRARY.parent / n).read_text() for n in ("opencl.h", "self_test_calls.h"))
     checks = [f"NUMBER({name})" for name in re.findall(r"(?m)^ +([A-Z_0-9]+) = ", header)]
     assert len(checks) > 25
     (tmp_path / "checks.h").write_text("\n".join(checks))
-    command = ["cc", "-fsyntax-only", f"-I{LIBRARY.parent}", f"-I{tmp_path}", HERE / "abi.c"]
-    subprocess.run(command, check=True)
+    folders = "-iquote", LIBRARY.parent, "-iquote", tmp_path
+    subprocess.run(["cc", "-fsyntax-only", *folders, HERE / "abi.c"], check=True)
 
 
 @pytest.mark.parametrize(

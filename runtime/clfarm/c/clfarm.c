@@ -43,7 +43,8 @@ static bool serve(Request *request, const Options *options, const DriverCall *ca
     Bytes source = bytes_of(request->source);
     bool generic = false;
     const Binary *binary = find(&target, source, options, call);
-    if (binary) request->program = clfarm_load(&target, request->context, binary, call->options, &generic);
+    if (binary)
+        request->program = clfarm_load(&target, request->context, binary, call->options, &generic);
     if (!request->program) binary = NULL;
     if (binary) {
         set_miss(request->lookup, CLFARM_HIT, "");
@@ -70,14 +71,14 @@ static void build(Request *request) {
         request->error = CL_INVALID_BUILD_OPTIONS;
         return;
     }
-    DriverCall call = {"build", {NULL, 0}, clfarm_for_driver(arena, &options, &prelude), 0, NULL, NULL};
+    DriverCall call = {"build", {NULL, 0}, clfarm_for_driver(arena, &options, &prelude),
+                       0,       NULL,      NULL};
     if (starts_with(source, BYTE_ORDER_MARK)) source += strlen(BYTE_ORDER_MARK);
     /* Drivers refuse a source of no length. */
     call.source = bytes_of(clfarm_format(arena, "%s%s", prelude, *source ? source : "\n"));
     if (*clfarm_setting("CLFARM_RUN_RECORDS"))
         set_miss(request->lookup, CLFARM_UNSUPPORTED, "clfarm run is recording it");
-    else if (serve(request, &options, &call))
-        return;
+    else if (serve(request, &options, &call)) return;
     request->program = clfarm_from_source(request->context, request->device, call.source.at,
                                           call.options, &request->error);
 }
@@ -93,8 +94,8 @@ static void build_while_memory_lasts(Request *request) {
 }
 
 cl_program clfarm_build_with_lookup(cl_context context, cl_device_id device, const char *source,
-                                    const char *options, const char *folder,
-                                    clfarm_lookup *lookup, cl_int *error) {
+                                    const char *options, const char *folder, clfarm_lookup *lookup,
+                                    cl_int *error) {
     clfarm_lookup unused;
     Request request;
     memset(&request, 0, sizeof request);
@@ -104,7 +105,10 @@ cl_program clfarm_build_with_lookup(cl_context context, cl_device_id device, con
     request.options = options ? options : "";
     request.folder = folder;
     request.lookup = lookup ? lookup : &unused;
-    request.error = !context ? CL_INVALID_CONTEXT : !device ? CL_INVALID_DEVICE : !source ? CL_INVALID_VALUE : CL_SUCCESS;
+    request.error = !context  ? CL_INVALID_CONTEXT
+                    : !device ? CL_INVALID_DEVICE
+                    : !source ? CL_INVALID_VALUE
+                              : CL_SUCCESS;
     set_miss(request.lookup, CLFARM_UNSUPPORTED, "the context, the device or the source is NULL");
     if (!request.error) build_while_memory_lasts(&request);
     clfarm_free_since(&request.arena, NULL);

@@ -19,7 +19,8 @@ static const Json *rules_at(Target *target, const char *place, const char *finge
         clfarm_put(arena, &target->rules, path, rules);
         return rules;
     }
-    if (rules || clfarm_file_info(arena, path).type == FILE_ABSENT) clfarm_miss_damaged(search, path);
+    if (rules || clfarm_file_info(arena, path).type == FILE_ABSENT)
+        clfarm_miss_damaged(search, path);
     return NULL;
 }
 
@@ -61,7 +62,8 @@ static bool split_body(Arena *arena, const Offer *offer, Bytes rest, Binary *bin
     const char *ids = clfarm_format(arena, "%s %s ", offer->fingerprint, offer->match->id);
     if (!starts_with(line, ids)) return false;
     unsigned long long code = strtoull(line + strlen(ids), NULL, 10);
-    if (code > rest.size || !equal(line, clfarm_format(arena, "%s%llu %llu", ids, code, rest.size - code)))
+    if (code > rest.size ||
+        !equal(line, clfarm_format(arena, "%s%llu %llu", ids, code, rest.size - code)))
         return false;
     binary->code.at = rest.at;
     binary->code.size = (size_t)code;
@@ -155,7 +157,8 @@ const Binary *clfarm_find_binary(Target *target, const List *matches) {
         clfarm_miss(search, CLFARM_OTHER_DEVICE, "no binary of it is installed");
     for (size_t i = 0; i < offers.count; i++) {
         Offer *offer = (Offer *)offers.items[i];
-        const Json *exact = clfarm_member(offer->rules, "exact"), *unmet = clfarm_unmet(target, exact);
+        const Json *exact = clfarm_member(offer->rules, "exact"),
+                   *unmet = clfarm_unmet(target, exact);
         if (!unmet) {
             const Binary *binary = read_binary(search, offer);
             if (binary) return failed_on_the_farm(search, binary) ? NULL : binary;
@@ -163,7 +166,8 @@ const Binary *clfarm_find_binary(Target *target, const List *matches) {
         }
         bool has_family = clfarm_member(offer->rules, "family");
         if (json_count(exact) || !has_family) miss_device(target, offer, unmet, false);
-        if (has_family && is_member(target, offer)) clfarm_append(search->arena, &of_families, offer);
+        if (has_family && is_member(target, offer))
+            clfarm_append(search->arena, &of_families, offer);
     }
     return find_in_families(target, &of_families);
 }

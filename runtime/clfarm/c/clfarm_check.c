@@ -32,9 +32,11 @@ static void remember(const char *key, const char *result) {
 
 static const char *save(Arena *arena, const char *path, const char *state, int tries,
                         const char *rest) {
-    const char *result = clfarm_format(arena, "%s %d %lld\n%s", state, tries, (long long)time(NULL), rest);
+    const char *result =
+        clfarm_format(arena, "%s %d %lld\n%s", state, tries, (long long)time(NULL), rest);
     const char *hash = clfarm_sha256(arena, bytes_of(result));
-    clfarm_write_file(arena, path, bytes_of(clfarm_format(arena, "clfarm-result 1 %s\n%s", hash, result)), true);
+    clfarm_write_file(arena, path,
+                      bytes_of(clfarm_format(arena, "clfarm-result 1 %s\n%s", hash, result)), true);
     return result;
 }
 
@@ -64,8 +66,9 @@ static const char *ask_macros(Target *target, cl_context context, const Json *pr
         const char *end = begin ? strstr(begin, "@@end") : NULL;
         clReleaseProgram(program);
         if (end && !memchr(begin, '\n', (size_t)(end - begin)))
-            clfarm_append(arena, &lines, clfarm_format(arena, "%s=%.*s@@\n", probe->name,
-                                                       (int)(end - begin), begin));
+            clfarm_append(
+                arena, &lines,
+                clfarm_format(arena, "%s=%.*s@@\n", probe->name, (int)(end - begin), begin));
     }
     return clfarm_join(arena, &lines, "");
 }
@@ -77,9 +80,11 @@ static const char *run_check(Target *target, const Json *check, Bytes code, cons
     cl_int error;
     save(arena, path, "trying", tries, "the process ended during the check");
     cl_context context = clCreateContext(own, 1, &target->id, NULL, NULL, &error);
-    const char *problem = context ? clfarm_self_test(target, context, check, code, seconds)
-                                  : clfarm_format(arena, "no context could be made (error %d)", (int)error);
-    const char *macros = problem ? NULL : ask_macros(target, context, clfarm_member(check, "probes"));
+    const char *problem =
+        context ? clfarm_self_test(target, context, check, code, seconds)
+                : clfarm_format(arena, "no context could be made (error %d)", (int)error);
+    const char *macros =
+        problem ? NULL : ask_macros(target, context, clfarm_member(check, "probes"));
     if (context) clReleaseContext(context);
     return save(arena, path, problem ? "failed" : "passed", tries, problem ? problem : macros);
 }
@@ -89,15 +94,18 @@ static const char *key_of(Target *target, Bytes document, const Json *check) {
     Arena *arena = target->search->arena;
     List facts = {NULL, 0, 0};
     clfarm_append(arena, &facts, clfarm_sha256(arena, document));
-    EACH(fact, clfarm_member(check, "identity")) clfarm_append(arena, &facts, clfarm_fact(target, fact));
+    EACH(fact, clfarm_member(check, "identity"))
+        clfarm_append(arena, &facts, clfarm_fact(target, fact));
     return clfarm_sha256(arena, bytes_of(clfarm_join(arena, &facts, "\n\n")));
 }
 
 /* NULL if the self-test is damaged. The caller holds LOCK_CHECK. */
-static const char *result_of(Target *target, const char *place, const char *key, const Json *check) {
+static const char *result_of(Target *target, const char *place, const char *key,
+                             const Json *check) {
     Search *search = target->search;
     Arena *arena = search->arena;
-    const char *folder = clfarm_own_folder(arena, "checks/library"), *path = clfarm_path(arena, folder, key);
+    const char *folder = clfarm_own_folder(arena, "checks/library"),
+               *path = clfarm_path(arena, folder, key);
     int tries;
     const char *result = saved(arena, path, &tries);
     /* Another process may be in the middle of its last try. */
@@ -119,11 +127,12 @@ static const char *result_of(Target *target, const char *place, const char *key,
 
 static const char *shown(Arena *arena, const char *value) {
     if (!value) return "not defined";
-    return clfarm_format(arena, "'%.*s%s'", MAX_SHOWN, value, strlen(value) > MAX_SHOWN ? "..." : "");
+    return clfarm_format(arena, "'%.*s%s'", MAX_SHOWN, value,
+                         strlen(value) > MAX_SHOWN ? "..." : "");
 }
 
 /* The macro's value in a compiler's answer, or NULL if it is not defined. */
-static const char *macro_in(Arena *arena, const char *answer, const char *name) {
+static const char *value_in(Arena *arena, const char *answer, const char *name) {
     const char *start = clfarm_format(arena, "@@%s=(", name), *value = strstr(answer, start);
     const char *end = value ? strstr(value += strlen(start), ")@@") : NULL;
     return end ? clfarm_copy(arena, value, (size_t)(end - value)) : NULL;
@@ -135,7 +144,8 @@ static const char *differing_macro(Target *target, const Json *check, const char
     const char *standard = macros->name;
     const char *answer = strstr(result, clfarm_format(arena, "\n%s=@@begin", standard));
     if (answer) answer = clfarm_copy(arena, answer + 1, strcspn(answer + 1, "\n"));
-    const Json *asked = clfarm_member(clfarm_member(clfarm_member(check, "probes"), standard), "names");
+    const Json *asked =
+        clfarm_member(clfarm_member(clfarm_member(check, "probes"), standard), "names");
     EACH(macro, macros) {
         const Json *fact = clfarm_member(clfarm_member(check, "facts"), macro->name);
         if (fact) {
@@ -146,7 +156,7 @@ static const char *differing_macro(Target *target, const Json *check, const char
         if (!answer || !json_has_text(asked, macro->name))
             return clfarm_format(arena, "the check of family %s cannot read the macros here%s%s",
                                  family, *standard ? " with -cl-std=" : "", standard);
-        const char *here = macro_in(arena, answer, macro->name), *there = macro->text;
+        const char *here = value_in(arena, answer, macro->name), *there = macro->text;
         if (here && there ? !equal(here, there) : here != there)
             return clfarm_format(arena, "it depends on %s, which is %s here and %s in family %s",
                                  macro->name, shown(arena, here), shown(arena, there), family);
@@ -162,9 +172,12 @@ const char *clfarm_incompatible(Target *target, const char *place, const Binary 
     if (json_type(by_standard) != JSON_OBJECT)
         return "an earlier clfarm built it, for one device and driver only";
     if (*unchecked && clfarm_find_bytes(binary->code, unchecked))
-        return clfarm_format(arena, "it calls printf, which the check of family %s cannot try "
-                                    "inside an application", family);
-    Bytes document = clfarm_read_hashed(target->search, clfarm_path(arena, place, "check"), "check");
+        return clfarm_format(arena,
+                             "it calls printf, which the check of family %s cannot try "
+                             "inside an application",
+                             family);
+    Bytes document =
+        clfarm_read_hashed(target->search, clfarm_path(arena, place, "check"), "check");
     const Json *check = document.at ? clfarm_parse_json(arena, document) : NULL;
     const char *result = NULL;
     if (json_count(clfarm_member(check, "launches"))) {
@@ -175,9 +188,11 @@ const char *clfarm_incompatible(Target *target, const char *place, const Binary 
             remember(key, result);
         clfarm_run_deferred(arena, mark);
     }
-    if (!result) return clfarm_format(arena, "the check of family %s is missing or damaged", family);
+    if (!result)
+        return clfarm_format(arena, "the check of family %s is missing or damaged", family);
     if (!starts_with(result, "passed"))
-        return clfarm_format(arena, "family %s fails its check here: %s", family, strchr(result, '\n') + 1);
+        return clfarm_format(arena, "family %s fails its check here: %s", family,
+                             strchr(result, '\n') + 1);
     EACH(macros, by_standard) {
         const char *difference = differing_macro(target, check, result, macros, family);
         if (difference) return difference;

@@ -9,7 +9,8 @@ bool clfarm_matches(Arena *arena, const Json *pattern, const char *text, List *g
         if (length > left) return false;
         if (each_index) {
             at = each_index + 1 == json_count(pattern) ? text + left - length : strstr(text, piece);
-            if (at && gaps) clfarm_append(arena, gaps, clfarm_copy(arena, text, (size_t)(at - text)));
+            if (at && gaps)
+                clfarm_append(arena, gaps, clfarm_copy(arena, text, (size_t)(at - text)));
         }
         if (!at || !starts_with(at, piece)) return false;
         text = at + length;
@@ -79,8 +80,10 @@ static const List *ask(Target *target, const Json *condition) {
     items = NEW(arena, List, 1);
     if (equal(source, "platform")) *items = query_words(target, true, name);
     else if (equal(source, "device")) *items = query_words(target, false, name);
-    else if (equal(source, "number")) *items = query_number(target, name, clfarm_member(condition, "mask"));
-    else if (equal(source, "system")) *items = clfarm_split(arena, clfarm_system_name(arena), SPACES);
+    else if (equal(source, "number"))
+        *items = query_number(target, name, clfarm_member(condition, "mask"));
+    else if (equal(source, "system"))
+        *items = clfarm_split(arena, clfarm_system_name(arena), SPACES);
     else if (equal(source, "environment")) *items = clfarm_environment(arena);
     else if (equal(source, "cpu")) *items = clfarm_cpu_features(arena);
     else if (equal(source, "libraries")) *items = clfarm_loaded_libraries(arena);

@@ -57,7 +57,8 @@ static Bytes read_all(Arena *arena, int descriptor, size_t expected, size_t limi
     for (ssize_t got; (got = read(descriptor, data + size, capacity - size));) {
         if (got < 0 && errno == EINTR) continue;
         if (got < 0 || (size += (size_t)got) > limit) return none;
-        if (size == capacity) data = (char *)memcpy(NEW(arena, char, (capacity *= 2) + 1), data, size);
+        if (size == capacity)
+            data = (char *)memcpy(NEW(arena, char, (capacity *= 2) + 1), data, size);
     }
     Bytes bytes = {data, size};
     return bytes;

@@ -6,7 +6,8 @@ enum { FORMAT = 1, ID_LENGTH = 64 };
 const char *clfarm_own_folder(Arena *arena, const char *name) {
     const char *home = clfarm_setting("CLFARM_HOME"), *data = clfarm_setting("XDG_DATA_HOME");
     if (!*home) {
-        const char *user = *clfarm_setting("HOME") ? clfarm_setting("HOME") : clfarm_account_folder(arena);
+        const char *user =
+            *clfarm_setting("HOME") ? clfarm_setting("HOME") : clfarm_account_folder(arena);
         if (*data != '/') data = clfarm_path(arena, user, ".local/share");
         home = clfarm_path(arena, data, "clfarm");
     }
@@ -46,7 +47,8 @@ Bytes clfarm_read_hashed(Search *search, const char *path, const char *kind) {
             return none;
         }
         Bytes body = {file.at + length + 1, file.size - length - 1};
-        if (starts_with(version, clfarm_format(arena, "%d %s\n", FORMAT, clfarm_sha256(arena, body))))
+        if (starts_with(version,
+                        clfarm_format(arena, "%d %s\n", FORMAT, clfarm_sha256(arena, body))))
             return body;
     }
     clfarm_miss_damaged(search, path);
@@ -57,7 +59,6 @@ const Json *clfarm_read_document(Search *search, const char *path, const char *k
     Bytes body = clfarm_read_hashed(search, path, kind);
     const Json *document = body.at ? clfarm_parse_json(search->arena, body) : NULL;
     if (json_type(document) == JSON_OBJECT) return document;
-    if (body.at)
-        clfarm_miss_damaged(search, path);
+    if (body.at) clfarm_miss_damaged(search, path);
     return NULL;
 }

@@ -94,7 +94,8 @@ static const char *folder_at(const Walk *walk, const Json *where, const Visit *f
     const char *how = json_text(where);
     *place = NO_PLACE;
     if (json_type(where) == JSON_NUMBER)
-        return !step && (uint64_t)where->number < gaps->count ? TEXT_AT(*gaps, where->number) : NULL;
+        return !step && (uint64_t)where->number < gaps->count ? TEXT_AT(*gaps, where->number)
+                                                              : NULL;
     if (equal(how, "working")) return step ? NULL : "";
     if (equal(how, "beside")) return step ? NULL : from->folder;
     if (strstr(how, " next") && from->place != NO_PLACE) {
@@ -142,13 +143,15 @@ static const char *new_name(Walk *walk, const Json *scope, const Visit *from) {
     Visit start = *from;
     start.place = NO_PLACE;
     if (!json_count(clfarm_member(scope, "listed"))) return NULL;
-    EACH(each, clfarm_member(scope, "probes")) clfarm_add(arena, &known, json_text(json_item(each, 0)));
-    EACH(word, clfarm_member(walk->match->manifest, "words")) clfarm_add(arena, &words, json_text(word));
+    EACH(each, clfarm_member(scope, "probes"))
+        clfarm_add(arena, &known, json_text(json_item(each, 0)));
+    EACH(word, clfarm_member(walk->match->manifest, "words"))
+        clfarm_add(arena, &words, json_text(word));
     EACH(listed, clfarm_member(scope, "listed")) {
         const char *inside = json_text(json_item(listed, 1)), *folder;
         long place;
-        for (size_t step = 0; (folder = folder_at(walk, json_item(listed, 0), &start, step, &place));
-             step++) {
+        for (size_t step = 0;
+             (folder = folder_at(walk, json_item(listed, 0), &start, step, &place)); step++) {
             List names = {NULL, 0, 0};
             const char *path = clfarm_path(arena, folder, inside);
             if (!clfarm_list_pasted(arena, path, &words, &names))
@@ -173,7 +176,8 @@ static const char *visit_file(Walk *walk, const Visit *visit) {
     const Json *entry = visit->entry, *hashes = clfarm_member(entry, "hashes");
     const Json *spelled = clfarm_member(entry, "path");
     if (visit->header && spelled && !equal(json_text(spelled), visit->path))
-        return clfarm_format(arena, "__FILE__ would be %s, not %s", visit->path, json_text(spelled));
+        return clfarm_format(arena, "__FILE__ would be %s, not %s", visit->path,
+                             json_text(spelled));
     if (!is_new(walk, visit->identity, visit->number, visit)) return NULL;
     if (visit->header && !json_has_text(hashes, hash_of(arena, visit->header, false)) &&
         (walk->path->call || !json_has_text(hashes, hash_of(arena, visit->header, true))))
@@ -199,15 +203,16 @@ static const char *changed_link(Walk *walk, bool by_identity) {
         const Visit *visit = (const Visit *)walk->visits.items[i];
         const Json *entry = visit->entry;
         int64_t file = number_of(entry, "file");
-        const char *key = by_identity ? visit->identity
-                                      : clfarm_format(walk->arena, "%lld", (long long)file);
+        const char *key =
+            by_identity ? visit->identity : clfarm_format(walk->arena, "%lld", (long long)file);
         if (!clfarm_get(&first, key)) clfarm_put(walk->arena, &first, key, visit);
         const Visit *other = (const Visit *)clfarm_get(&first, key);
         bool was_one = file == number_of(other->entry, "file");
         if (was_one == equal(visit->identity, other->identity)) continue;
         /* Clang looks beside the path by which it first met a file. */
         bool moved = !was_one && !equal(visit->real_folder, other->real_folder);
-        bool includes = json_count(clfarm_member(entry, "probes")) || clfarm_member(entry, "scopes");
+        bool includes =
+            json_count(clfarm_member(entry, "probes")) || clfarm_member(entry, "scopes");
         if (number_of(entry, "once") || (moved && includes))
             return clfarm_format(walk->arena, "%s and %s %s one file when it was built",
                                  other->path, visit->path, was_one ? "were" : "were not");

@@ -70,7 +70,8 @@ void clfarm_add_cache_entries(Arena *arena, const Binary *binary) {
         EACH(entry, entries) {
             const char *name = json_text(json_item(entry, 0));
             const char *path = clfarm_path(arena, TEXT_AT(folders, i), name);
-            int64_t start = json_number(json_item(entry, 1)), size = json_number(json_item(entry, 2));
+            int64_t start = json_number(json_item(entry, 1)),
+                    size = json_number(json_item(entry, 2));
             if (!is_entry_name(name) || !lies_within(binary->extras.size, start, (uint64_t)size) ||
                 clfarm_file_info(arena, path).type != FILE_ABSENT)
                 continue;
@@ -92,7 +93,8 @@ cl_program clfarm_from_source(cl_context context, cl_device_id device, const cha
 cl_program clfarm_from_code(cl_context context, cl_device_id device, Bytes code,
                             const char *options, cl_int *error) {
     const unsigned char *bytes = (const unsigned char *)code.at;
-    cl_program program = clCreateProgramWithBinary(context, 1, &device, &code.size, &bytes, NULL, error);
+    cl_program program =
+        clCreateProgramWithBinary(context, 1, &device, &code.size, &bytes, NULL, error);
     if (program) *error = clBuildProgram(program, 1, &device, options, NULL, NULL);
     return program;
 }

@@ -12,7 +12,9 @@ typedef struct {
 
 static int newest_first(const void *one, const void *other) {
     const Listed *a = *(Listed *const *)one, *b = *(Listed *const *)other;
-    return a->modified > b->modified ? -1 : a->modified < b->modified ? 1 : strcmp(a->path, b->path);
+    return a->modified > b->modified   ? -1
+           : a->modified < b->modified ? 1
+                                       : strcmp(a->path, b->path);
 }
 
 /* Options that may hold a folder are left out, as that differs between machines. */
@@ -23,7 +25,8 @@ static const char *key_of(Arena *arena, const char *source_hash, const List *wor
             clfarm_append(arena, &fixed, TEXT_AT(*words, i));
     clfarm_append(arena, &fixed, "");
     const char *options_hash = clfarm_sha256(arena, bytes_of(clfarm_join(arena, &fixed, "\n")));
-    return clfarm_format(arena, "%.*s-%.*s", SOURCE_DIGITS, source_hash, OPTION_DIGITS, options_hash);
+    return clfarm_format(arena, "%.*s-%.*s", SOURCE_DIGITS, source_hash, OPTION_DIGITS,
+                         options_hash);
 }
 
 static void miss_options(Search *search) {
@@ -170,7 +173,8 @@ static bool has_options(Arena *arena, Match *match, const char *options) {
     if (!clfarm_matches(arena, pattern, options, &match->gaps)) return false;
     for (size_t i = 0; i < match->gaps.count; i++) {
         const char *gap = TEXT_AT(match->gaps, i);
-        if (!*gap && *json_text(json_item(pattern, i + 1)) == '/') match->gaps.items[i] = (void *)"/";
+        if (!*gap && *json_text(json_item(pattern, i + 1)) == '/')
+            match->gaps.items[i] = (void *)"/";
         else if (*gap != '/' || !only(gap, PLAIN_PATH)) return false;
     }
     return true;

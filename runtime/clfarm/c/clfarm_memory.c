@@ -165,7 +165,8 @@ const char *clfarm_find_bytes(Bytes within, const char *text) {
     size_t length = strlen(text);
     if (!length) return within.at;
     for (size_t i = 0; i + length <= within.size; i++) {
-        const char *first = (const char *)memchr(within.at + i, *text, within.size - length - i + 1);
+        const char *first =
+            (const char *)memchr(within.at + i, *text, within.size - length - i + 1);
         if (!first || !memcmp(first, text, length)) return first;
         i = (size_t)(first - within.at);
     }

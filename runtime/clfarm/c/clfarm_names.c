@@ -16,7 +16,8 @@ static bool is_pasted(Arena *arena, const char *name, const Map *words) {
         if (!reached[start]) continue;
         if (!one_of(name[start], WORD_CHARACTERS) || one_of(name[start], DIGITS))
             reached[start + 1] = true;
-        for (size_t end = start; one_of(name[end], WORD_CHARACTERS) || is_foreign(name[end]); end++) {
+        for (size_t end = start; one_of(name[end], WORD_CHARACTERS) || is_foreign(name[end]);
+             end++) {
             piece[end - start] = name[end];
             piece[end - start + 1] = '\0';
             if (clfarm_get(words, piece)) reached[end + 1] = true;
@@ -32,16 +33,17 @@ static bool is_hidden(const char *name) {
 static bool list(Arena *arena, const char *folder, const char *inside, const Map *words,
                  List *names, int depth) {
     List entries = {NULL, 0, 0};
-    if (depth > MAX_DEPTH || !clfarm_list_folder(arena, clfarm_path(arena, folder, inside), &entries))
+    if (depth > MAX_DEPTH ||
+        !clfarm_list_folder(arena, clfarm_path(arena, folder, inside), &entries))
         return false;
     for (size_t i = 0; i < entries.count; i++) {
-        if (is_hidden(TEXT_AT(entries, i)) || !is_pasted(arena, TEXT_AT(entries, i), words)) continue;
+        if (is_hidden(TEXT_AT(entries, i)) || !is_pasted(arena, TEXT_AT(entries, i), words))
+            continue;
         const char *name = clfarm_path(arena, inside, TEXT_AT(entries, i));
         const char *path = clfarm_path(arena, folder, name);
         if (clfarm_is_link(path) || clfarm_file_info(arena, path).type != FILE_FOLDER)
             clfarm_append(arena, names, name);
-        else if (!list(arena, folder, name, words, names, depth + 1))
-            return false;
+        else if (!list(arena, folder, name, words, names, depth + 1)) return false;
     }
     return true;
 }

@@ -136,7 +136,7 @@ static inline bool json_has_text(const Json *array, const char *text) {
     return false;
 }
 /* Loops over the items of an array, or the members of an object. */
-#define EACH(item, json)                                                           \
+#define EACH(item, json)                                                                 \
     for (const Json *item##_in = (json), *item = item##_in; item##_in; item##_in = NULL) \
         for (size_t item##_index = 0; (item = json_item(item##_in, item##_index)); item##_index++)
 

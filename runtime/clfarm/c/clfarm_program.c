@@ -61,7 +61,8 @@ static const Table *table_for(Arena *arena, const ProgramInfo *original, Bytes c
 static bool has_tables(Target *target) {
     char version[1024] = "", extensions[4096] = "";
     clGetPlatformInfo(target->platform, CL_PLATFORM_VERSION, sizeof version - 1, version, NULL);
-    clGetPlatformInfo(target->platform, CL_PLATFORM_EXTENSIONS, sizeof extensions - 1, extensions, NULL);
+    clGetPlatformInfo(target->platform, CL_PLATFORM_EXTENSIONS, sizeof extensions - 1, extensions,
+                      NULL);
     return starts_with(version, "OpenCL 3.") && strstr(extensions, "cl_khr_icd");
 }
 
@@ -110,15 +111,14 @@ cl_program clfarm_load(Target *target, cl_context context, const Binary *binary,
     cl_program program = load_generic(target, context, binary, options);
     if (!(*generic = program != NULL))
         program = clfarm_from_code(context, target->id, binary->code, options, &error);
-    if (error)
-        clfarm_miss_rejected(search, clfarm_format(search->arena, "error %d", (int)error));
+    if (error) clfarm_miss_rejected(search, clfarm_format(search->arena, "error %d", (int)error));
     else if (strstr(clfarm_build_log(search->arena, program, target->id), "[-Wrecompiled-from-ir]"))
         clfarm_miss_rejected(search, "it is for another chip");
     else if (strstr(options, "-cl-kernel-arg-info") &&
              !has_argument_info(program, clfarm_member(binary->label, "interface")))
-        clfarm_miss(search, CLFARM_UNSUPPORTED, "this driver loses -cl-kernel-arg-info in a binary");
-    else
-        return program;
+        clfarm_miss(search, CLFARM_UNSUPPORTED,
+                    "this driver loses -cl-kernel-arg-info in a binary");
+    else return program;
     if (program) clReleaseProgram(program);
     return NULL;
 }

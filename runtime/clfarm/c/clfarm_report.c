@@ -6,9 +6,18 @@ static const struct {
     const char *name;
     int weight;
 } KINDS[] = {
-    {"hit", 0},          {"not-installed", 1},    {"source-changed", 3}, {"options-changed", 2},
-    {"driver-changed", 6}, {"other-device", 5},   {"incompatible", 7},   {"expected-failure", 10},
-    {"damaged", 9},      {"newer-format", 8},     {"rejected", 11},      {"unsupported", 4},
+    {"hit", 0},
+    {"not-installed", 1},
+    {"source-changed", 3},
+    {"options-changed", 2},
+    {"driver-changed", 6},
+    {"other-device", 5},
+    {"incompatible", 7},
+    {"expected-failure", 10},
+    {"damaged", 9},
+    {"newer-format", 8},
+    {"rejected", 11},
+    {"unsupported", 4},
 };
 
 const char *clfarm_kind_name(clfarm_kind kind) {
@@ -44,7 +53,8 @@ const char *clfarm_printable(Arena *arena, const char *text) {
     char *shown = NEW(arena, char, 4 * strlen(text) + 1), *to = shown;
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
         /* U+0080 to U+009F are controls too. */
-        bool is_control = *at < ' ' || *at == 0x7f || (*at == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0);
+        bool is_control =
+            *at < ' ' || *at == 0x7f || (*at == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0);
         if (is_control) to += snprintf(to, 5, "\\x%02x", *at == 0xc2 ? *++at : *at);
         else *to++ = (char)*at;
     }
@@ -68,7 +78,8 @@ static const char *name_of(Arena *arena, Bytes source) {
         }
         if (!starts_with(rest, "void") || !one_of(rest[4], SPACES)) continue;
         rest += 4 + strspn(rest + 4, SPACES);
-        if (one_of(*rest, WORD_CHARACTERS)) return clfarm_copy(arena, rest, strspn(rest, WORD_CHARACTERS));
+        if (one_of(*rest, WORD_CHARACTERS))
+            return clfarm_copy(arena, rest, strspn(rest, WORD_CHARACTERS));
     }
     return "<source>";
 }
@@ -84,12 +95,15 @@ void clfarm_log(Target *target, Bytes source, const Binary *binary, bool generic
     Search *search = target->search;
     Arena *arena = search->arena;
     if (!clfarm_switch("CLFARM_LOG", false)) return;
-    const char *word = binary ? "hit" : search->kind == CLFARM_EXPECTED_FAILURE ? "expected failure" : "miss";
+    const char *word = binary                                    ? "hit"
+                       : search->kind == CLFARM_EXPECTED_FAILURE ? "expected failure"
+                                                                 : "miss";
     const char *said = binary ? unfinished(binary, generic) : search->reason;
     const char *family = binary ? binary->family : "";
-    const char *line = clfarm_format(arena, "%s %s on %s%s%s%s%s", word, name_of(arena, source),
-                                     clfarm_device_text(target, CL_DEVICE_NAME),
-                                     *family ? ", from family " : "", family, *said ? ": " : "", said);
+    const char *line =
+        clfarm_format(arena, "%s %s on %s%s%s%s%s", word, name_of(arena, source),
+                      clfarm_device_text(target, CL_DEVICE_NAME), *family ? ", from family " : "",
+                      family, *said ? ": " : "", said);
     fprintf(stderr, "clfarm: %s\n", clfarm_printable(arena, line));
 }
 
@@ -102,7 +116,8 @@ const char *clfarm_refusal(Target *target, Bytes source, const Binary *binary, b
     const char *text = clfarm_format(
         arena, "%s is not %s for %s: %s; install a binary for it, or unset CLFARM_REQUIRE_PREBUILT",
         name_of(arena, source), binary ? "finished" : "prebuilt",
-        clfarm_device_text(target, CL_DEVICE_NAME), binary ? unfinished(binary, generic) : search->reason);
+        clfarm_device_text(target, CL_DEVICE_NAME),
+        binary ? unfinished(binary, generic) : search->reason);
     text = clfarm_printable(arena, text);
     fprintf(stderr, "clfarm: %s\n", text);
     return text;

@@ -40,7 +40,8 @@ static Bytes from_hex(Arena *arena, const char *digits) {
 
 static bool applies(const SelfTest *test, const Json *part) {
     const char *need = text_of(part, "needs");
-    return !*need || !clfarm_unmet(test->target, clfarm_member(clfarm_member(test->check, "needs"), need));
+    return !*need ||
+           !clfarm_unmet(test->target, clfarm_member(clfarm_member(test->check, "needs"), need));
 }
 
 static cl_int make_memory(SelfTest *test, const Json *given, Argument *argument) {
@@ -55,10 +56,13 @@ static cl_int make_memory(SelfTest *test, const Json *given, Argument *argument)
         shape.image_type = CL_MEM_OBJECT_IMAGE2D;
         shape.image_width = argument->data.size / PIXEL_BYTES;
         shape.image_height = 1;
-        cl_mem_flags access = (cl_mem_flags)number_of(given, "access") & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
-        argument->memory = clCreateImage(test->context, access | CL_MEM_COPY_HOST_PTR, &format, &shape, data, &error);
+        cl_mem_flags access =
+            (cl_mem_flags)number_of(given, "access") & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY);
+        argument->memory = clCreateImage(test->context, access | CL_MEM_COPY_HOST_PTR, &format,
+                                         &shape, data, &error);
     } else {
-        argument->memory = clCreateBuffer(test->context, CL_MEM_COPY_HOST_PTR, argument->data.size, data, &error);
+        argument->memory =
+            clCreateBuffer(test->context, CL_MEM_COPY_HOST_PTR, argument->data.size, data, &error);
     }
     if (argument->memory) clfarm_defer(test->arena, release_memory, argument->memory);
     return error;
@@ -75,8 +79,9 @@ static cl_int set_argument(SelfTest *test, cl_kernel kernel, cl_uint index, cons
         return clSetKernelArg(kernel, index, value.size, value.at);
     }
     if (modes) {
-        cl_sampler sampler = clCreateSampler(test->context, CL_FALSE, (cl_uint)json_number(json_item(modes, 0)),
-                                             (cl_uint)json_number(json_item(modes, 1)), &error);
+        cl_sampler sampler =
+            clCreateSampler(test->context, CL_FALSE, (cl_uint)json_number(json_item(modes, 0)),
+                            (cl_uint)json_number(json_item(modes, 1)), &error);
         if (!sampler) return error;
         clfarm_defer(test->arena, release_sampler, sampler);
         return clSetKernelArg(kernel, index, sizeof sampler, &sampler);
@@ -92,12 +97,14 @@ static cl_int launch_and_wait(SelfTest *test, cl_kernel kernel, const Json *laun
     cl_event event;
     if (global > MAX_WORK_ITEMS) return CL_INVALID_VALUE;
     cl_int state = CL_QUEUED;
-    cl_int error = clEnqueueNDRangeKernel(test->queue, kernel, 1, &offset, &global, &local, 0, NULL, &event);
+    cl_int error =
+        clEnqueueNDRangeKernel(test->queue, kernel, 1, &offset, &global, &local, 0, NULL, &event);
     if (error) return error;
     clfarm_defer(test->arena, release_event, event);
     error = clFlush(test->queue);
     for (double deadline = clfarm_seconds() + test->seconds; !error; clfarm_pause()) {
-        error = clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+        error =
+            clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
         if (state <= CL_COMPLETE || (test->is_stuck = clfarm_seconds() > deadline)) break;
     }
     return error ? error : state;
@@ -108,16 +115,20 @@ static cl_int read_back(const SelfTest *test, const Argument *argument) {
     void *data = (void *)argument->data.at;
     if (!argument->memory) return CL_SUCCESS;
     if (argument->is_image)
-        return clEnqueueReadImage(test->queue, argument->memory, CL_TRUE, origin, region, 0, 0, data, 0, NULL, NULL);
-    return clEnqueueReadBuffer(test->queue, argument->memory, CL_TRUE, 0, argument->data.size, data, 0, NULL, NULL);
+        return clEnqueueReadImage(test->queue, argument->memory, CL_TRUE, origin, region, 0, 0,
+                                  data, 0, NULL, NULL);
+    return clEnqueueReadBuffer(test->queue, argument->memory, CL_TRUE, 0, argument->data.size, data,
+                               0, NULL, NULL);
 }
 
 static bool is_right(Arena *arena, const Json *answer, const Argument *arguments, size_t count) {
-    uint64_t index = (uint64_t)number_of(answer, "argument"), at = (uint64_t)number_of(answer, "at");
+    uint64_t index = (uint64_t)number_of(answer, "argument"),
+             at = (uint64_t)number_of(answer, "at");
     Bytes right = from_hex(arena, text_of(answer, "bytes"));
     if (index >= count || !arguments[index].memory) return false;
     Bytes found = arguments[index].data;
-    return at <= found.size && right.size <= found.size - at && !memcmp(found.at + at, right.at, right.size);
+    return at <= found.size && right.size <= found.size - at &&
+           !memcmp(found.at + at, right.at, right.size);
 }
 
 static const char *run(SelfTest *test, const Json *launch) {
@@ -140,7 +151,8 @@ static const char *run(SelfTest *test, const Json *launch) {
     }
     if (!wrong.count) return NULL;
     if (*text_of(launch, "problem")) return text_of(launch, "problem");
-    return clfarm_format(arena, "the self-test is wrong about %s", clfarm_join(arena, &wrong, ", "));
+    return clfarm_format(arena, "the self-test is wrong about %s",
+                         clfarm_join(arena, &wrong, ", "));
 }
 
 const char *clfarm_self_test(Target *target, cl_context context, const Json *check, Bytes code,
@@ -155,7 +167,8 @@ const char *clfarm_self_test(Target *target, cl_context context, const Json *che
     if (test.program) clfarm_defer(arena, release_program, test.program);
     if (!error) test.queue = clCreateCommandQueue(context, target->id, 0, &error);
     if (test.queue) clfarm_defer(arena, release_queue, test.queue);
-    if (error) problem = clfarm_format(arena, "the driver refused the self-test (error %d)", (int)error);
+    if (error)
+        problem = clfarm_format(arena, "the driver refused the self-test (error %d)", (int)error);
     EACH(launch, clfarm_member(check, "launches")) {
         if (!problem && applies(&test, launch)) problem = run(&test, launch);
     }

@@ -74,8 +74,9 @@ List clfarm_loaded_libraries(Arena *arena) {
     for (size_t i = 0; i < lines.count; i++) {
         const char *path = strchr(TEXT_AT(lines, i), '/');
         if (!path || !clfarm_add(arena, &seen, path)) continue;
-        clfarm_append(arena, &libraries, clfarm_format(arena, "%s, %llu bytes", strrchr(path, '/') + 1,
-                                                       clfarm_file_info(arena, path).size));
+        clfarm_append(arena, &libraries,
+                      clfarm_format(arena, "%s, %llu bytes", strrchr(path, '/') + 1,
+                                    clfarm_file_info(arena, path).size));
     }
     return libraries;
 }

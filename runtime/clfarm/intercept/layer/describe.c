@@ -8,6 +8,8 @@
 
 #include "gpu_details.h"
 
+const char *const KIND_NAMES[] = {"build", "compile", "link"};
+
 uint64_t choose_devices(Build *build, Program handle, uint32_t count, const Device *devices) {
     Device all[MOST_DEVICES];
     uint32_t total = devices_of(handle, all);
@@ -65,18 +67,16 @@ void add_environment(Channel *channel) {
     }
 }
 
-/* A token stands only for the devices that its program was made for. */
-static void add_token(Channel *channel, const Build *link, Program handle) {
+void get_token(const Build *link, Program handle, char token[TOKEN_SIZE]) {
     Tracked *input = hold(handle);
     Build own = {0};
     uint64_t needed = input ? choose_devices(&own, handle, link->count, link->devices) : 0;
-    char token[TOKEN_SIZE] = "";
+    *token = '\0';
     lock_programs();
     if (needed && own.context == link->context && !(needed & ~input->token_for))
         strcpy(token, input->token);
     unlock_programs();
     let_go(input);
-    add_text(channel, token);
 }
 
 static void add_parts(Channel *channel, const Build *build) {
@@ -85,7 +85,9 @@ static void add_parts(Channel *channel, const Build *build) {
     if (!link) ADD_INFO(channel, next.GetProgramInfo, build->program->handle, PROGRAM_SOURCE);
     for (uint32_t i = 0; i < build->part_count; i++) {
         if (link) {
-            add_token(channel, build, build->parts[i]);
+            char token[TOKEN_SIZE];
+            get_token(build, build->parts[i], token);
+            add_text(channel, token);
         } else {
             add_text(channel, build->header_names[i]);
             ADD_INFO(channel, next.GetProgramInfo, build->parts[i], PROGRAM_SOURCE);
@@ -100,8 +102,7 @@ Channel open_for_thread(const char *kind) {
 }
 
 void describe_build(Channel *channel, const Build *build) {
-    static const char *const KINDS[] = {"build", "compile", "link"};
-    add_text(channel, KINDS[build->kind]);
+    add_text(channel, KIND_NAMES[build->kind]);
     char *folder = getcwd(NULL, 0);
     add_text(channel, folder ? folder : "");
     free(folder);

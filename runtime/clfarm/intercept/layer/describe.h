@@ -6,6 +6,7 @@
 #include "wire.h"
 
 typedef enum { BUILD, COMPILE, LINK } Kind;
+extern const char *const KIND_NAMES[];
 
 typedef struct {
     Kind kind;
@@ -23,6 +24,9 @@ typedef struct {
 /* Fill in the context and the devices, from a program of the call. Returns a bit for each of that
  * program's devices which is named, or 0 for a call that the driver knows best how to reject. */
 uint64_t choose_devices(Build *build, Program handle, uint32_t count, const Device *devices);
+
+/* What a link calls one of its inputs, or "". It stands only for the devices it was made for. */
+void get_token(const Build *link, Program handle, char token[TOKEN_SIZE]);
 
 /* Connect, and begin an opening message that names this thread. */
 Channel open_for_thread(const char *kind);

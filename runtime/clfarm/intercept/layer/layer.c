@@ -1,8 +1,8 @@
-/* An OpenCL loader layer that serves programs from the binaries that `clfarm run` hands it.
+/* An OpenCL loader layer that serves programs from prebuilt binaries.
  *
  * The application keeps the handle of its source program, which is never built. A hidden program,
  * the stand-in, is made from the binaries, and calls that need a built program go to that one.
- * Every decision is made in Python: see ../hook/wire.py. */
+ * Under `clfarm run`, Python decides: see ../hook/wire.py. Otherwise see standalone.h. */
 #include "layer.h"
 
 #include <pthread.h>

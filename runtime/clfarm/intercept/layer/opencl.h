@@ -112,18 +112,16 @@ typedef void (*Unused)(void);
 /* How many slots a table has at least, by its driver's version of OpenCL. */
 enum { SLOTS_1_0 = 75, SLOTS_1_2 = 109, SLOTS_2_1 = 143 };
 
-#define MEMBER(slot, Result, name, ...) \
-    struct {                            \
-        Unused before_##name[slot];     \
-        Result (*name)(__VA_ARGS__);    \
+#define TABLE_MEMBER(slot, Result, name, ...) \
+    struct {                                  \
+        Unused before_##name[slot];           \
+        Result (*name)(__VA_ARGS__);          \
     };
 
 /* The start of a dispatch table. Every OpenCL object begins with a pointer to its driver's. */
 typedef union {
     Unused slots[SLOTS_2_1];
-    EACH_CALL(MEMBER)
+    EACH_CALL(TABLE_MEMBER)
 } Calls;
-
-#undef MEMBER
 
 #endif

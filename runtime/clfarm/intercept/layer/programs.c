@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "wire.h"
 
@@ -107,10 +108,16 @@ Tracked *track(Program handle, bool has_source) {
     return program;
 }
 
+/* The C library's compatibility check asks the compiler for its macros with such a source. */
+static bool is_macro_probe(const char *text, size_t length) {
+    static const char START[] = "#define clfarm_quote";
+    return !length && text && !strncmp(text, START, sizeof START - 1);
+}
+
 static Program create_with_source(Context context, uint32_t count, const char **strings,
                                   const size_t *lengths, Status *status) {
     Program handle = next.CreateProgramWithSource(context, count, strings, lengths, status);
-    if (handle) track(handle, true);
+    if (handle && !is_macro_probe(strings[0], lengths ? lengths[0] : 0)) track(handle, true);
     return handle;
 }
 

@@ -33,16 +33,17 @@ static const Calls *table_of(const void *object) {
     return object ? *(const Calls *const *)object : NULL;
 }
 
-/* NULL if the object's driver has no such call. */
-static Unused onward(size_t slot, const void *object) {
+Unused onward(size_t slot, const void *object) {
     const Calls *table = table_of(object);
     for (Driver *driver = newest; driver; driver = driver->older)
         if (driver->table == table)
             return driver->original.slots[slot] ? driver->original.slots[slot] : loader.slots[slot];
-    /* A driver may give some objects another table, or a copy of the patched one. */
+    /* A driver may give some objects another table, or a copy of the patched one. So does the C
+     * library, whose own entry in that copy leads back here. */
     for (Driver *driver = newest; table && driver; driver = driver->older)
         if (table->slots[OWN_SLOT] == driver->original.slots[OWN_SLOT] &&
-            table->slots[slot] == entries.slots[slot])
+            driver->original.slots[slot] && table->slots[slot] != driver->original.slots[slot] &&
+            !contains(driver->code, (uintptr_t)table->slots[slot]))
             return driver->original.slots[slot];
     return loader.slots[slot] || !table ? loader.slots[slot] : table->slots[slot];
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "gpu_details.h"
+#include "standalone.h"
 
 /* The places in a reply. */
 enum { TOKEN = 1, INTERFACE = 2, DEVICES = 3, WHY = 1 };
@@ -86,26 +87,37 @@ static void tell(Channel *channel, const char *outcome, const Build *build) {
     ask(channel);
 }
 
-bool serve(Channel *channel, Build *build, Status *status) {
-    describe_build(channel, build);
-    ask(channel);
-    if (replied(channel, "load", 2 + PER_DEVICE * build->count)) {
-        if ((*status = load(build, channel->reply.fields)) == SUCCESS) {
-            keep_token(channel, build);
-            tell(channel, "loaded", build);
-            return true;
-        }
-        char why[32];
-        snprintf(why, sizeof why, "error %d", (int)*status);
-        add_text(channel, "rejected");
-        add_text(channel, *status == RECOMPILED ? OTHER_CHIP : why);
-        ask(channel);
-    }
+bool load_reply(Channel *channel, Build *build, Status *status, char why[WHY_SIZE]) {
+    *status = load(build, channel->reply.fields);
+    if (*status == SUCCESS) keep_token(channel, build);
+    else if (*status == RECOMPILED) snprintf(why, WHY_SIZE, "%s", OTHER_CHIP);
+    else snprintf(why, WHY_SIZE, "error %d", (int)*status);
+    return *status == SUCCESS;
+}
+
+bool refuse_if_told(const Channel *channel, Build *build, Status *status) {
     if (!replied(channel, "refuse", 1)) return false;
     if (build->program)
         set_served(build->program, new_served(build, channel->reply.fields + WHY, 0));
     *status = FAILURES[build->kind];
     return true;
+}
+
+bool serve(Channel *channel, Build *build, Status *status) {
+    if (!getenv(SOCKET_VARIABLE)) return serve_from_folders(channel, build, status);
+    describe_build(channel, build);
+    ask(channel);
+    if (replied(channel, "load", 2 + PER_DEVICE * build->count)) {
+        char why[WHY_SIZE];
+        if (load_reply(channel, build, status, why)) {
+            tell(channel, "loaded", build);
+            return true;
+        }
+        add_text(channel, "rejected");
+        add_text(channel, why);
+        ask(channel);
+    }
+    return refuse_if_told(channel, build, status);
 }
 
 bool awaits_outcome(const Channel *channel) { return replied(channel, "compile", 1); }

@@ -64,6 +64,14 @@ static Field *append(Message *message, size_t size) {
     return &fields[message->count++];
 }
 
+void clear_reply(Channel *channel) { clear(&channel->reply); }
+
+bool add_to_reply(Channel *channel, const char *data, size_t size) {
+    Field *field = append(&channel->reply, size);
+    if (field && size) memcpy(field->data, data, size);
+    return field;
+}
+
 Field *add_room(Channel *channel, size_t size) {
     Field *field = channel->socket < 0 ? NULL : append(&channel->draft, size);
     if (!field) channel_fail(channel);

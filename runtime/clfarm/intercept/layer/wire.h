@@ -42,6 +42,10 @@ void add_number(Channel *channel, uint64_t number);
 void ask(Channel *channel);
 bool replied(const Channel *channel, const char *word, size_t fields);
 
+/* For a reply that the layer makes itself. False if there is no memory. */
+void clear_reply(Channel *channel);
+bool add_to_reply(Channel *channel, const char *data, size_t size);
+
 /* A whole conversation: the application is doing something that is never served. */
 void say_passed(const char *what);
 /* Another: this process has loaded OpenCL. It does not wait, as `clfarm run` may be starting. */
