@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support import drivers
+from tests.support.compiled import Compiled
 from tests.support.farm import Cluster
 from tests.support.server import Server
 from tests.support.user import User
@@ -29,6 +30,13 @@ def farm(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("farm")) as cluster:
         cluster.start_worker("pocl", "mesa", "oclgrind", "intel", "nvidia", arguments=())
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    """In a folder that the processes of one run share."""
+    own = tmp_path_factory.getbasetemp()
+    return Compiled(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,8 @@ class Root:
         needed = re.findall(r"(?:calling init|initialize program): (/.*)", trace)
         needed += [path for pattern in DRIVER_DATA for path in Path("/").glob(pattern)]
         needed += ["/usr/bin/ld", shutil.which("env"), user.environment()["OCL_ICD_VENDORS"]]
-        needed += [*Path("/usr/lib/gcc").glob("*/*/libgcc*"), *Path("/usr/lib").glob("*/libm[.-]*")]
+        linked = ("gcc/*/*/libgcc*", "*/libm[.-]*", "*/libmvec*")
+        needed += [path for pattern in linked for path in Path("/usr/lib").glob(pattern)]
         for path in map(Path, needed):
             for file in () if path.is_relative_to(self.path) else (path, *path.rglob("*")):
                 self._copy(file)
@@ -201,7 +202,7 @@ def test_it_compiles_nothing_on_pocl_and_rusticl_where_there_is_no_python(instal
             before = files(root.application)
             served = root.start()
             assert files(root.application) == before
-            assert from_source.lookup.startswith("miss (not-installed): "), from_source
+            assert from_source.lookup.startswith("miss (not-installed): "), from_source.stderr
             assert (served.lookup, served.result, from_source.result) == ("hit", CUBES, CUBES)
             counts = [
                 pocl_compiles(one)

@@ -9,13 +9,12 @@ from pathlib import Path
 import pyopencl
 import pytest
 
-from clfarm.intercept.layer.compile import LIBRARY, compile_layer
+from clfarm.intercept.layer.compile import LIBRARY
 from clfarm.programs.sizes import Sizes
 from tests.layer.machine import Machine
 from tests.support.replay import POCL_COMPILES
 
 HERE = Path(__file__).parent
-SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 TWO_DEVICES = {"POCL_DEVICES": "basic pthread"}
 
 pytestmark = pytest.mark.skipif(
@@ -25,11 +24,10 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def built(tmp_path_factory, compiled):
     folder = tmp_path_factory.mktemp("built")
-    compile_layer(folder / "layer.so", [*SANITIZE, "-Werror"])
-    command = ["cc", *SANITIZE, HERE / "application.c", "-lOpenCL", "-pthread"]
-    subprocess.run([*command, "-o", folder / "application"], check=True)
+    shutil.copy(compiled.sanitized_layer(), folder / "layer.so")
+    shutil.copy(compiled.layer_application(), folder / "application")
     return folder
 
 

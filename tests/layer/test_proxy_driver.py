@@ -9,12 +9,10 @@ from pathlib import Path
 import pyopencl
 import pytest
 
-from clfarm.intercept.layer.compile import compile_layer
 from tests.layer.machine import RUN, Machine
 from tests.support import drivers
 
 HERE = Path(__file__).parent
-SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 NAME = "libOpenCL.so.1"
 CUDA_LOADER = Path("/usr/local/cuda/targets/x86_64-linux/lib", NAME)
 
@@ -25,13 +23,13 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def built(tmp_path_factory, compiled):
     folder = tmp_path_factory.mktemp("built")
-    compile_layer(folder / "layer.so", ["-Werror"])
-    compile_layer(folder / "sanitized.so", SANITIZE)
+    shutil.copy(compiled.layer(), folder / "layer.so")
+    shutil.copy(compiled.sanitized_layer(), folder / "sanitized.so")
+    shutil.copy(compiled.layer_application(), folder / "application")
     for name, flags in {
         "every_platform": ["-Wno-deprecated-declarations", "-ldl"],
-        "application": [*SANITIZE, "-lOpenCL", "-pthread"],
         "old_driver": ["-shared", "-fPIC", "-Wl,-z,relro"],
     }.items():
         subprocess.run(["cc", HERE / f"{name}.c", *flags, "-o", folder / name], check=True)

@@ -100,12 +100,15 @@ static bool has_arguments(Arena *arena, Match *match, const List *arguments) {
     return true;
 }
 
+typedef enum { NOT_AT_ALL, FIRST, LAST } WorkingFolder;
+
 /* A compiler searches each folder once, where it is first named. */
-static IncludePath include_path(Arena *arena, bool working, const List *folders) {
-    IncludePath path = {NULL, {NULL, 0, 0}, NULL};
+static IncludePath include_path(Arena *arena, const char *source_folder, const List *folders,
+                                WorkingFolder working) {
+    IncludePath path = {source_folder, {NULL, 0, 0}, NULL};
     Map seen = {NULL, 0, 0};
-    for (size_t i = !working; i <= folders->count; i++) {
-        const char *folder = i ? TEXT_AT(*folders, i - 1) : "";
+    for (size_t i = working != FIRST; i <= folders->count + (working == LAST); i++) {
+        const char *folder = i && i <= folders->count ? TEXT_AT(*folders, i - 1) : "";
         if (clfarm_add(arena, &seen, clfarm_file_info(arena, folder).identity))
             clfarm_append(arena, &path.folders, folder);
     }
@@ -120,8 +123,8 @@ static bool holds(Search *search, Match *match, const IncludePath *path) {
 
 /* Drivers search the working directory before the folders of the options, or else not at all. */
 static bool holds_for_drivers(Search *search, Match *match, const List *folders) {
-    IncludePath with = include_path(search->arena, true, folders);
-    IncludePath without = include_path(search->arena, false, folders);
+    IncludePath with = include_path(search->arena, NULL, folders, FIRST);
+    IncludePath without = include_path(search->arena, NULL, folders, NOT_AT_ALL);
     if (!holds(search, match, &with)) return false;
     if (clfarm_changed_header(search, match, &without)) match->needs_working_folder = true;
     return true;
@@ -142,12 +145,16 @@ static List portable_candidates(Search *search, Bytes text, const Options *optio
 
 List clfarm_match_source(Search *search, Bytes source, const Options *options) {
     List all = portable_candidates(search, source, options, "library"), kept = {NULL, 0, 0};
-    IncludePath portable = include_path(search->arena, false, &options->folders);
-    portable.source_folder = "";
+    /* As the farm read it, and then in each way that a driver could with clfarm_for_driver. */
+    const IncludePath paths[] = {include_path(search->arena, "", &options->folders, NOT_AT_ALL),
+                                 include_path(search->arena, "", &options->folders, LAST),
+                                 include_path(search->arena, NULL, &options->folders, LAST),
+                                 include_path(search->arena, NULL, &options->folders, FIRST)};
+    const size_t count = sizeof paths / sizeof *paths;
     for (size_t i = 0; i < all.count; i++) {
-        Match *match = (Match *)all.items[i];
-        if (holds(search, match, &portable) && holds_for_drivers(search, match, &options->folders))
-            clfarm_append(search->arena, &kept, match);
+        size_t held = 0;
+        while (held < count && holds(search, (Match *)all.items[i], &paths[held])) held++;
+        if (held == count) clfarm_append(search->arena, &kept, all.items[i]);
     }
     return kept;
 }

@@ -183,6 +183,8 @@ const char *clfarm_for_driver(Arena *arena, const Options *options, const char *
         const char *option = folder_option(arena, TEXT_AT(options->folders, i));
         if (option) clfarm_append(arena, &passed, option);
     }
+    /* Some drivers search the working directory unasked, so all are made to. */
+    clfarm_append(arena, &passed, "-I.");
     if (lines.count) clfarm_append(arena, &lines, "#line 1\n");
     *prelude = clfarm_join(arena, &lines, "");
     return clfarm_join(arena, &passed, " ");
