@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import signal
 import subprocess
 import tempfile
 from typing import NamedTuple
@@ -31,7 +32,7 @@ class Application:
         self._statuses = (0, 1) if leaks else (0,)
         self.process = subprocess.Popen(
             [program],
-            env=user.environment(**sanitizer, **variables),
+            env=user.environment(**sanitizer | variables),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
@@ -41,12 +42,19 @@ class Application:
         return self
 
     def __exit__(self, failure, *_):
+        assert self.wait() in self._statuses or failure, self.stderr
+        assert not re.search(r"ERROR: AddressSanitizer|runtime error", self.stderr), self.stderr
+        assert re.findall(r"(?m)^ +#1 .*clfarm.*", self.stderr) == []
+
+    def wait(self):
         self.process.communicate()
         self.stderr = self.said()
         self._errors.close()
-        assert failure or self.process.returncode in self._statuses, self.stderr
-        assert not re.search(r"ERROR: AddressSanitizer|runtime error", self.stderr), self.stderr
-        assert re.findall(r"(?m)^ +#1 .*clfarm.*", self.stderr) == []
+        return self.process.returncode
+
+    def stop(self):
+        self.process.kill()
+        self._statuses = (-signal.SIGKILL,)
 
     def said(self):
         return os.pread(self._errors.fileno(), 1 << 26, 0).decode(errors="replace")

@@ -87,9 +87,7 @@ def variations(seed, root, options):
         shutil.rmtree(root)
 
 
-def python_hits(text, options, program_id):
-    if any(one.id == program_id for one in matching_programs(text, options)):
-        return True
+def scan_hits(text, options, program_id):
     try:
         return scan(text, options).id == program_id
     except InputError:
@@ -119,13 +117,15 @@ def test_they_agree_on_portable_programs(install, start, tmp_path, monkeypatch):
                 continue
             for number, given in enumerate(variations(seed, root, options)):
                 seen = application.run(text, given, cwd=empty, action="build")
-                hit = python_hits(text, given, snapshot.id)
-                assert (seen.kind == "hit") == hit, f"seed {seed}, change {number}: {seen}"
-                assert seen.program_id == (snapshot.id if hit else "")
+                found = "".join(one.id for one in matching_programs(text, given))
+                assert seen.program_id == found, f"seed {seed}, change {number}: {seen}"
+                assert (seen.kind == "hit") == bool(found)
+                outcomes["only a scan hits"] += not found and scan_hits(text, given, snapshot.id)
                 outcomes[seen.kind] += 1
             shutil.rmtree(root.parent)
     print(dict(outcomes))
     assert min(outcomes["hit"], outcomes["source-changed"]) > TREES / 2
+    assert outcomes["only a scan hits"] < outcomes["hit"] / 10
 
 
 @needs_clang

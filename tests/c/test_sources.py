@@ -18,9 +18,19 @@ from tests.support import drivers
 NEW = "#define V 99"
 # A compiler cannot read these itself, so the library, which scans nothing, cannot either.
 ONLY_FOR_PYTHON = ("UTF-16, marks, Latin-1 and line ends", "PyOpenCL's own headers")
-# PoCL would take the header in the working folder, and a served program must not differ.
-SHADOWED = "angles skip the working folder"
+# In these a driver could find another header, so the library leaves them to it.
+SHADOWED = (
+    "angles skip the working folder",
+    "beside beats the -I folders",
+    "a probe for a pasted name, and a file that clashes with a folder",
+)
+SYSTEM_PROBE = "probes, dead code and cycles"
 OWN_CASES = {name: case for name, case in CASES.items() if name not in ONLY_FOR_PYTHON} | {
+    # Some drivers have this machine's <stdio.h>.
+    SYSTEM_PROBE: (
+        {path: text.replace("stdio", "none") for path, text in CASES[SYSTEM_PROBE][0].items()},
+        *CASES[SYSTEM_PROBE][1:],
+    ),
     "marks, Latin-1 and line ends": (
         {
             "k.cl": b'\xef\xbb\xbf#inc\\\r\nlude "v.h"\r\n' + BODY.encode(),
@@ -99,7 +109,7 @@ def test_every_case_gives_its_value_and_no_edit_is_missed(farm, user, start, dri
     submitted = submitting.submit(farm.client, "cases", lambda _: requests, [device], Terms())
     values = {name: case[2] for name, case in OWN_CASES.items()}
     if driver == "pocl":
-        values[SHADOWED] = 0
+        values[SHADOWED[0]] = 0
 
     with start(user) as application:
         assert run(values) == {name: ("not-installed", value) for name, value in values.items()}
@@ -108,7 +118,7 @@ def test_every_case_gives_its_value_and_no_edit_is_missed(farm, user, start, dri
         install_from(FarmSource(IndexCatalog(farm.client), lambda _: requests), [installation])
         top = shutil.copytree(top, user.root / "moved")
         served = {name: ("hit", value) for name, value in values.items()}
-        assert run(values) == served | {SHADOWED: ("source-changed", values[SHADOWED])}
+        assert run(values) == served | {name: ("unsupported", values[name]) for name in SHADOWED}
 
         for name, files in EDITS.items():
             for path, text in ((top / name_of(name) / path, text) for path, text in files.items()):

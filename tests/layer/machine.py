@@ -72,6 +72,10 @@ class Machine:
     def run(self, *command, flags=("--json",), **more):
         return self.bare(*RUN, *flags, "--", *command, **more)
 
+    def alone(self, *command, **more):
+        """With the layer, and no `clfarm run`."""
+        return self.bare(*command, OPENCL_LAYERS=self.environ["CLFARM_LAYER"], **more)
+
     def record(self, *command, into=None, **more):
         return self.run(*command, flags=("--json", "--record", into or self.recording), **more)
 

@@ -92,10 +92,11 @@ def test_the_layers_declarations_agree_with_the_opencl_headers(tmp_path):
 )
 def test_a_served_application_sees_no_difference(request, application, driver, scene, origins):
     machine = request.getfixturevalue(driver)
-    bare, served = machine.bare(application, scene), machine.run(application, scene)
-    assert (bare.status, served.status) == (0, 0), served.stderr
-    assert served.origins == origins
-    assert served.seen == bare.seen
+    bare = machine.bare(application, scene)
+    for served in (machine.run(application, scene), machine.alone(application, scene)):
+        assert (bare.status, served.status) == (0, 0), served.stderr
+        assert served.origins == origins
+        assert served.seen == bare.seen
 
 
 @pytest.mark.parametrize("cache", ["1", "0"])
@@ -115,6 +116,7 @@ def test_a_copy_of_an_object_is_linked_as_the_object_and_the_link_builds_again(p
 def test_threads_are_served_at_once(pocl, application):
     ran = pocl.run(application, "threads")
     assert (ran.status, ran.counts, ran.origins) == (0, (20, 0), ["binary"] * 20)
+    assert pocl.alone(application, "threads").origins == ["binary"] * 20
 
 
 def test_several_devices_are_served_all_or_none(pocl, application):
@@ -122,6 +124,7 @@ def test_several_devices_are_served_all_or_none(pocl, application):
     partly = pocl.run(application, "all_devices", **TWO_DEVICES)
     assert partly.origins == ["source", "source"]
     assert "it is not installed for every device of this build" in partly.reasons
+    assert pocl.alone(application, "all_devices", **TWO_DEVICES).origins == partly.origins
     pocl.prebuild(POCL_DEVICES="basic")
     served = pocl.run(application, "all_devices", "one_device", **TWO_DEVICES)
     assert served.origins == ["binary", "binary", "binary", "source"]

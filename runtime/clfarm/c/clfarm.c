@@ -31,8 +31,11 @@ static const Binary *find(Target *target, Bytes source, const Options *options,
     const Binary *binary = clfarm_find_binary(target, &matches);
     if (binary || target->search->kind == CLFARM_EXPECTED_FAILURE) return binary;
     /* A recording of this application has the build as the driver was handed it. */
+    Search first = *target->search;
     matches = clfarm_match_call(target->search, call);
-    return clfarm_find_binary(target, &matches);
+    binary = clfarm_find_binary(target, &matches);
+    if (!binary && !matches.count && first.kind != CLFARM_NOT_INSTALLED) *target->search = first;
+    return binary;
 }
 
 /* Whether the request is answered, with a program or with a refusal. */

@@ -130,6 +130,23 @@ static bool holds_for_drivers(Search *search, Match *match, const List *folders)
     return true;
 }
 
+/* In each order in which a driver could search, given the options of clfarm_for_driver. */
+static bool holds_once_translated(Search *search, Match *match, const Options *options) {
+    const IncludePath paths[] = {include_path(search->arena, "", &options->folders, LAST),
+                                 include_path(search->arena, NULL, &options->folders, LAST),
+                                 include_path(search->arena, NULL, &options->folders, FIRST)};
+    const char *change = NULL;
+    for (size_t i = 0; i < sizeof paths / sizeof *paths && !change; i++)
+        change = clfarm_changed_header(search, match, &paths[i]);
+    if (change)
+        clfarm_miss(search, CLFARM_UNSUPPORTED,
+                    clfarm_format(search->arena,
+                                  "drivers differ on headers in the working directory, and for "
+                                  "some %s",
+                                  change));
+    return !change;
+}
+
 static List portable_candidates(Search *search, Bytes text, const Options *options,
                                 const char *reader) {
     const char *hash = clfarm_sha256(search->arena, clfarm_normalised(search->arena, text));
@@ -145,16 +162,11 @@ static List portable_candidates(Search *search, Bytes text, const Options *optio
 
 List clfarm_match_source(Search *search, Bytes source, const Options *options) {
     List all = portable_candidates(search, source, options, "library"), kept = {NULL, 0, 0};
-    /* As the farm read it, and then in each way that a driver could with clfarm_for_driver. */
-    const IncludePath paths[] = {include_path(search->arena, "", &options->folders, NOT_AT_ALL),
-                                 include_path(search->arena, "", &options->folders, LAST),
-                                 include_path(search->arena, NULL, &options->folders, LAST),
-                                 include_path(search->arena, NULL, &options->folders, FIRST)};
-    const size_t count = sizeof paths / sizeof *paths;
+    IncludePath portable = include_path(search->arena, "", &options->folders, NOT_AT_ALL);
     for (size_t i = 0; i < all.count; i++) {
-        size_t held = 0;
-        while (held < count && holds(search, (Match *)all.items[i], &paths[held])) held++;
-        if (held == count) clfarm_append(search->arena, &kept, all.items[i]);
+        Match *match = (Match *)all.items[i];
+        if (holds(search, match, &portable) && holds_once_translated(search, match, options))
+            clfarm_append(search->arena, &kept, match);
     }
     return kept;
 }
