@@ -130,6 +130,8 @@ def test_several_devices_are_served_all_or_none(pocl, application):
     assert served.origins == ["binary", "binary", "binary", "source"]
     assert served.reasons == ["it was built before, for other devices"]
     assert served.seen == bare.seen
+    alone = pocl.alone(application, "all_devices", "one_device", **TWO_DEVICES)
+    assert alone.stdout == served.stdout
 
 
 def test_a_link_that_is_not_installed_joins_the_objects_that_are(built, application, tmp_path):
@@ -140,6 +142,7 @@ def test_a_link_that_is_not_installed_joins_the_objects_that_are(built, applicat
     machine.prebuild()
     ran = machine.run(application, "linked")
     assert (ran.status, ran.counts, ran.origins) == (0, (1, 1), ["binary"])
+    assert machine.alone(application, "linked").stdout == ran.stdout
 
 
 def test_a_copy_of_a_program_has_its_launches_recorded_as_the_originals(
@@ -155,6 +158,7 @@ def test_a_recorded_failure_fails_again_and_is_no_miss(pocl, application):
     ran = pocl.run(application, "probe", CLFARM_REQUIRE_PREBUILT="1")
     assert (ran.status, ran.counts, ran.stats["expected_failures"]) == (0, (0, 0), 1)
     assert ran.seen == pocl.bare(application, "probe").seen
+    assert pocl.alone(application, "probe", CLFARM_REQUIRE_PREBUILT="1").seen == ran.seen
 
 
 def test_a_required_miss_fails_the_build_and_the_run(tmp_path, built, application):
@@ -162,6 +166,8 @@ def test_a_required_miss_fails_the_build_and_the_run(tmp_path, built, applicatio
     assert [line.rpartition(" = ")[2] for line in ran.seen] == ["-11", "0", "1"]
     assert ran.status == 1
     assert "CLFARM_REQUIRE_PREBUILT is set, and 1 lookup missed" in ran.stderr
+    alone = sanitized(tmp_path, built).alone(application, "probe", CLFARM_REQUIRE_PREBUILT="1")
+    assert (alone.seen, "is not prebuilt for" in alone.stderr) == (ran.seen, True)
 
 
 def test_launches_are_recorded_with_their_offset_and_the_size_that_the_driver_chose(

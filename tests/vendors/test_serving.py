@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.c.client import Application
 from tests.support.kernels import writes
 from tests.support.shim import AMD, INTEL, shim
 from tests.support.user import User
@@ -30,12 +31,17 @@ def installed(folder, variables):
     return user
 
 
-def outcome(user, **variables):
-    """The kind and the reason that the layer, the hook and `clfarm.build` all give."""
+def outcome(user, compiled, **variables):
+    """The kind and the reason that the layer, the hook and `clfarm.build` all give.
+
+    The C library gives the same kind.
+    """
     ran = user.clfarm("run", "--json", "--", sys.executable, "-c", APPLICATION, env=variables)
     lookups = json.loads(ran.stderr.splitlines()[-1])["lookups"]
     assert (ran.stdout, len(lookups)) == ("['k', 'k', 'k']\n", 3)
     ((hit, kind, reason),) = {(one["hit"], one["kind"], one["reason"]) for one in lookups}
+    with Application(compiled.library_application(), user, **variables) as application:
+        assert application.run()[:2] == (kind or "hit", 7)
     return "hit" if hit else (kind, reason)
 
 
@@ -45,24 +51,26 @@ def intel(tmp_path_factory):
     return installed(folder, shim(folder, "oclgrind", **INTEL, CHIP=0x3118000))
 
 
-def test_an_intel_gpu_is_served_only_the_binaries_of_its_own_chip(intel):
-    assert outcome(intel) == "hit"
-    assert outcome(intel, SHIM_OTHER_CHIP="1")[1] == "ip_version 0x3118000 is now 0x3118001"
+def test_an_intel_gpu_is_served_only_the_binaries_of_its_own_chip(intel, compiled):
+    assert outcome(intel, compiled) == "hit"
+    assert (
+        outcome(intel, compiled, SHIM_OTHER_CHIP="1")[1] == "ip_version 0x3118000 is now 0x3118001"
+    )
 
 
-def test_a_binary_that_intels_driver_compiles_again_is_a_miss(intel):
-    kind, reason = outcome(intel, SHIM_RECOMPILES="1")
+def test_a_binary_that_intels_driver_compiles_again_is_a_miss(intel, compiled):
+    kind, reason = outcome(intel, compiled, SHIM_RECOMPILES="1")
     assert (kind, reason.endswith("another chip [-Wrecompiled-from-ir]")) == ("rejected", True)
 
 
-def test_an_amd_gpu_is_served_only_the_binaries_of_its_own_compiler(tmp_path):
+def test_an_amd_gpu_is_served_only_the_binaries_of_its_own_compiler(tmp_path, compiled):
     (link := tmp_path / "rocm lib/libamd_comgr.so.3").parent.mkdir()
     comgr = link.with_suffix(".3.0.0")
     link.symlink_to(comgr)
     variables = shim(tmp_path, "oclgrind", **AMD, LOADS=link)
     subprocess.run(["cc", "-shared", "-xc", "/dev/null", "-o", comgr], check=True)
     user, size = installed(tmp_path, variables), comgr.stat().st_size
-    assert outcome(user) == "hit"
+    assert outcome(user, compiled) == "hit"
     comgr.write_bytes(comgr.read_bytes() + b"\0")
     change = f"compiler {comgr.name}, {size} bytes is now {comgr.name}, {size + 1} bytes"
-    assert outcome(user) == ("driver-changed", change)
+    assert outcome(user, compiled) == ("driver-changed", change)
