@@ -12,7 +12,7 @@ from clfarm_farm.builds.request import Terms
 from clfarm_farm.projects.project import BuildSettings, Group, Project
 from clfarm_farm.releases.farm_source import FarmSource
 from clfarm_farm.releases.index_catalog import IndexCatalog
-from tests.acceptance.test_sources import BODY, CASES, QUOTE
+from tests.acceptance.test_sources import BODY, CASES, DRIVERS, QUOTE
 from tests.support import drivers
 
 NEW = "#define V 99"
@@ -76,12 +76,9 @@ EDITS = {
     "a header behind an empty folder": {"a/v.h": NEW},
     "an edit that keeps the size and the time": {"v.h": NEW},
 }
-SLOWER = [pytest.param(name, marks=pytest.mark.real_inputs) for name in ("pocl", "intel")]
 
 
-@pytest.mark.parametrize(
-    "driver", ["mesa", "oclgrind", *SLOWER, pytest.param("nvidia", marks=pytest.mark.gpu)]
-)
+@pytest.mark.parametrize("driver", DRIVERS)
 def test_every_case_gives_its_value_and_no_edit_is_missed(farm, user, start, driver):
     user.use(driver)
     (device,) = farm.client.fleet.select([drivers.selector(driver)])
@@ -117,8 +114,12 @@ def test_every_case_gives_its_value_and_no_edit_is_missed(farm, user, start, dri
         installation = Installation(device.fingerprint, Folder(user.home / "binaries"))
         install_from(FarmSource(IndexCatalog(farm.client), lambda _: requests), [installation])
         top = shutil.copytree(top, user.root / "moved")
-        served = {name: ("hit", value) for name, value in values.items()}
-        assert run(values) == served | {name: ("unsupported", values[name]) for name in SHADOWED}
+        # PoCL is known to search the working folder first.
+        left = {*SHADOWED} - {SHADOWED[1]} if driver == "pocl" else SHADOWED
+        assert run(values) == {
+            name: ("unsupported" if name in left else "hit", value)
+            for name, value in values.items()
+        }
 
         for name, files in EDITS.items():
             for path, text in ((top / name_of(name) / path, text) for path, text in files.items()):
