@@ -1,6 +1,6 @@
 """`clfarm_build` in a fresh process with empty driver caches, against the driver's warm cache.
 
-python -m benchmarks.c_library [--device pocl|mesa|nvidia] [--runs N] [--family] [NAME...]
+python -m benchmarks.c_library [--device pocl|mesa|nvidia] [--runs N] [NAME...]
 
 The programs are darktable's basic.cl and hashcat's MD5; `shader` is a quick one for a rehearsal.
 A machine with no network needs the first two in CLFARM_TOOLS/inputs; see inputs.py.
@@ -125,13 +125,12 @@ def measure(user: User, program: Input, routes: dict[str, Route], runs: int) -> 
 def main() -> None:
     parser = bench.parser(__doc__, runs=9)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(PROGRAMS))
-    parser.add_argument("--family", action="store_true", help="on PoCL too, a family's binary")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in PROGRAMS]:
         parser.error(f"{unknown[0]} is not one of {', '.join(PROGRAMS)}")
     with bench.farm(arguments.device) as (cluster, user):
         (device,) = cluster.client.fleet.select()
-        family = device.family if arguments.family or arguments.device == "nvidia" else None
+        family = device.family if arguments.device == "nvidia" else None
         process = compile_process(user)
         for name in arguments.names or ("darktable", "hashcat"):
             program = PROGRAMS[name](user)
