@@ -105,7 +105,7 @@ def test_every_case_gives_its_value_and_no_edit_is_missed(farm, user, start, dri
         )
     submitted = submitting.submit(farm.client, "cases", lambda _: requests, [device], Terms())
     values = {name: case[2] for name, case in OWN_CASES.items()}
-    if driver == "pocl":
+    if driver in ("pocl", "nvidia"):
         values[SHADOWED[0]] = 0
 
     with start(user) as application:

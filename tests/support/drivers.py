@@ -58,7 +58,9 @@ def variables(folder, *names):
         # Writing it again would look like a new driver to a running worker.
         if not (icd := vendors / f"{name}.icd").exists():
             icd.write_text(library(name) + "\n")
-    return {"OCL_ICD_VENDORS": str(vendors), "RUSTICL_ENABLE": "llvmpipe"}
+    # The CUDA toolkit's loader finds nothing in a folder whose name lacks a final slash.
+    ending = "/" if names == ("nvidia",) else ""
+    return {"OCL_ICD_VENDORS": f"{vendors}{ending}", "RUSTICL_ENABLE": "llvmpipe"}
 
 
 def _has_nvidia_card():
