@@ -1,7 +1,6 @@
 """examples/cmake, built, installed, and run where there is no Python."""
 
 import contextlib
-import io
 import os
 import re
 import shutil
@@ -10,13 +9,11 @@ import subprocess
 import sys
 import tempfile
 import warnings
-import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
-from clfarm.binaries.folder import Folder
 from tests.support import drivers
 from tests.support.release import publish
 from tests.support.user import User
@@ -68,7 +65,7 @@ class Root:
         needed = re.findall(r"(?:calling init|initialize program): (/.*)", trace)
         needed += [path for pattern in DRIVER_DATA for path in Path("/").glob(pattern)]
         needed += ["/usr/bin/ld", shutil.which("env"), user.environment()["OCL_ICD_VENDORS"]]
-        linked = ("gcc/*/*/libgcc*", "*/libm[.-]*", "*/libmvec*")
+        linked = ("gcc/*/*/crt*", "gcc/*/*/libgcc*", "*/lib[cm][._-]*", "*/libmvec*")
         needed += [path for pattern in linked for path in Path("/usr/lib").glob(pattern)]
         for path in map(Path, needed):
             for file in () if path.is_relative_to(self.path) else (path, *path.rglob("*")):
@@ -157,14 +154,9 @@ def pocl_compiles(start):
     return [start.stderr.count(phrase) for phrase in phrases]
 
 
-def mesa_compiles(start, folder):
-    """The entries of Mesa's cache that the application did not bring."""
-    shipped = set()
-    for path in folder.glob("*/*.bin"):
-        if extras := Folder(folder).read(path.parent.name, path.stem)[1].extras:
-            shipped.update(zipfile.ZipFile(io.BytesIO(extras)).namelist())
-    entries = {f"{path.parent.name}/{path.name}" for path in start.caches.glob("*/??/*")}
-    return [len(entries - shipped)]
+def mesa_compiles(start):
+    """The bytes that Mesa itself has put in its cache, as the start of its index counts them."""
+    return [int.from_bytes((start.caches / "mesa_shader_cache/index").read_bytes()[:8], "little")]
 
 
 def nvidia_compiles(start):
@@ -204,14 +196,9 @@ def test_it_compiles_nothing_on_pocl_and_rusticl_where_there_is_no_python(instal
             assert files(root.application) == before
             assert from_source.lookup.startswith("miss (not-installed): "), from_source.stderr
             assert (served.lookup, served.result, from_source.result) == ("hit", CUBES, CUBES)
-            counts = [
-                pocl_compiles(one)
-                if driver == "pocl"
-                else mesa_compiles(one, installation / BINARIES)
-                for one in (from_source, served)
-            ]
-            assert all(counts[0])
-            assert not any(counts[1])
+            compiles = pocl_compiles if driver == "pocl" else mesa_compiles
+            assert all(compiles(from_source))
+            assert not any(compiles(served))
         finally:
             root.remove()
 
@@ -253,6 +240,7 @@ def test_it_compiles_nothing_on_nvidia_from_a_familys_binary(user):
         for start in (first, later):
             assert (start.lookup, start.result) == (f"hit, from family {family}", CUBES)
             assert nvidia_compiles(start) == 0
-        assert list(later.caches.glob("*/*/*")) == []
+        # That one entry holds the driver's own kernels.
+        assert len(list(later.caches.glob("*/*/*"))) == 1
     finally:
         root.remove()

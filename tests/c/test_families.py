@@ -113,7 +113,8 @@ def test_a_self_test_that_is_wrong_hangs_or_crashes_means_a_build_from_source(
     (part,) = (one for one in parts if one.family.name == author.own)
 
     def break_it(right, wrong):
-        assert right in (text := self_test_program().texts[0])
+        text = self_test_program().texts[0]
+        assert right in text
         code = build(builder, scan(text.replace(right, wrong))).binary.code
         FamilyFolder.write(part.folder, part.family, code)
         write_rules(part.folder, part.family.built_for)

@@ -108,7 +108,8 @@ def test_every_case_gives_its_value_and_no_edit_is_missed(farm, user, start, dri
     if driver in ("pocl", "nvidia"):
         values[SHADOWED[0]] = 0
 
-    with start(user) as application:
+    # NVIDIA's own cache does not notice a new header that is only probed for.
+    with start(user, CUDA_CACHE_DISABLE="1") as application:
         assert run(values) == {name: ("not-installed", value) for name, value in values.items()}
         assert all(row.acceptable for row in waiting.wait(farm.client, *submitted).rows)
         installation = Installation(device.fingerprint, Folder(user.home / "binaries"))
