@@ -155,12 +155,18 @@ class Installer:
         self._build(lacking, requests)
 
     def _build(self, installations: Sequence[Installation], requests: Requests) -> None:
+        from clfarm.programs.manifests.making import manifest_text
         from clfarm_workers.builder.local_builds import LocalBuilds
 
         for one in installations:
-            if wanted := [
-                r for r in requests(one.fingerprint) if not one.has(r.name, r.snapshot.id)
-            ]:
+            wanted, manifests = [], {}
+            for request in requests(one.fingerprint):
+                if one.has(request.name, request.snapshot.id):
+                    manifests[request.snapshot.id] = manifest_text(request.snapshot)
+                else:
+                    wanted.append(request)
+            one.add_manifests(manifests)
+            if wanted:
                 programs = count(len(wanted), "program")
                 self.on_note(one_line(f"Building {programs} for {one.fingerprint.device}."))
                 with (

@@ -88,8 +88,11 @@ def _without_scan(
     context: cl.Context, devices: Sequence[cl.Device], source: Source, words: list[str]
 ) -> cl.Program | None:
     """Only a hit on every device. Anything else is for the scan to explain."""
+    fingerprints = _fingerprints(devices)
+    if any(one.adds_options for one in fingerprints):
+        return None
     for snapshot in matching_programs(source, [*words, *build_options.forced()]):
-        name, fingerprints = _name(source, snapshot.texts[0]), _fingerprints(devices)
+        name = _name(source, snapshot.texts[0])
         answers = (look_up_installed(name, snapshot, one, os.environ) for one in fingerprints)
         if len(hits := list(filter(None, answers))) == len(devices):
             with contextlib.suppress(cl.Error):

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -71,6 +71,21 @@ class Installation:
         if not label.failed:
             self.from_family[label.name] = family
 
+    def add_manifests(self, manifests: Mapping[str, str]) -> None:
+        """For programs that are there, by their ids. An earlier clfarm installed none."""
+        own = set(self.folder.program_ids(self.fingerprint.id))
+        for program_id, manifest in manifests.items():
+            self._add_manifest(program_id, manifest, was_there=program_id in own)
+        if not manifests.keys().isdisjoint(own):
+            self._write_rules()
+
+    def _add_manifest(self, program_id: str, manifest: str, *, was_there: bool) -> None:
+        with self._writing():
+            if was_there:
+                with folder_lock(self.folder.root / self.fingerprint.id):
+                    self.folder.add_load_steps(self.fingerprint, program_id)
+            write_manifest(self.folder, program_id, manifest)
+
     def _take(self, item: Item) -> None:
         try:
             self._put(item.program_id, item.offer())
@@ -93,11 +108,7 @@ class Installation:
                 if not (kept := self._kept(program_id, label)):
                     folder.write(fingerprint, program_id, label, binary)
         if not folder.is_cache:
-            with self._writing():
-                if kept:
-                    with folder_lock(folder.root / fingerprint.id):
-                        folder.add_load_steps(fingerprint, program_id)
-                write_manifest(folder, program_id, offer.manifest)
+            self._add_manifest(program_id, offer.manifest, was_there=kept is not None)
         if not offer.manifest and not label.failed:
             self.without_manifest.append(label.name)
         if offer.note:

@@ -28,11 +28,13 @@ def write_rules(folder: Folder, fingerprint: Fingerprint) -> None:
         update_hashed(folder.root / fingerprint.id / kind, kind, body, public=folder.public)
 
     driver = fingerprint.driver
+    traits = {trait: getattr(driver, trait) for trait in _TRAITS}
+    traits["adds_options"] = fingerprint.adds_options
     rules = {
         "fingerprint": fingerprint.id,
         "device": fingerprint.device,
         "exact": device_rules.exact_conditions(fingerprint),
-        "traits": [trait for trait in _TRAITS if getattr(driver, trait)],
+        "traits": [trait for trait, has in traits.items() if has],
         **driver.load_rules(),
     }
     if (part := FamilyFolder.read(folder, fingerprint.id)) and (check := _check(part)):

@@ -120,6 +120,11 @@ class Fingerprint:
         named = (name for name in self.fields if name.startswith(_VARIABLE))
         return {name.removeprefix(_VARIABLE): self.fields[name] for name in named}
 
+    @property
+    def adds_options(self) -> bool:
+        """Whether a variable hands the compiler options, which may define macros."""
+        return any("-" in value for value in self.variables.values())
+
     def same_device(self, other: Fingerprint, *, same_host: bool = False) -> bool:
         """Whether the two are one device, set up alike, before and after an upgrade of its driver.
 

@@ -24,6 +24,11 @@ def mark_read_once(entries: Iterable[tuple[FileEntry, str]], texts: Iterable[str
             entry["once"] = True
 
 
+def mark_named_by_macro(manifest: Manifest) -> None:
+    """It has only the headers that the program's own macros could name."""
+    manifest["unless"]["adds_options"] = "a driver's variable could change what a macro includes"
+
+
 def add_system_probes(manifest: Manifest, names: Iterable[str]) -> None:
     """For names that `__has_include` is given and the program lacks, which a driver may have."""
     for name in dict.fromkeys(name for name in names if not name.startswith("/")):

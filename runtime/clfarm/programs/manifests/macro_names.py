@@ -12,9 +12,12 @@ from clfarm.programs import directives, options
 from clfarm.programs.macro_includes import is_pasted
 from clfarm.programs.snapshot import Snapshot
 
-_WORD = r"\w+|##|%:%:|<"
+# A name may hold these too, and then has several spellings.
+_RARE = r"[$\\]|\w*[^\0-\x7f]\w*"
+_WORD = rf"{_RARE}|\w+|##|%:%:|<"
 # Pasting may make the name of any macro, and a driver's own macros may hold any word.
-_UNPREDICTABLE = r"##|%:%:|(?!__VA_|__has_include)(?:__|cl_|CL_)\w+"
+_UNPREDICTABLE = rf"{_RARE}|##|%:%:|(?!__VA_|__has_include)(?:__|cl_|CL_)\w+"
+_INCLUDES, _CONDITIONS = ("include", "include_next", "import"), ("if", "elif")
 _lines = lru_cache(4096)(directives.lines)
 
 
@@ -37,20 +40,27 @@ class MacroNames:
             new = {target for number in self.reached for target in self._targets(number)}
             new -= self.reached
 
-    def words(self, number: int, keywords: tuple[str, ...]) -> set[str]:
-        """Those of a file's directives, and of every macro that they could expand."""
+    def could_name(self, number: int, names: Iterable[str]) -> list[str]:
+        words = None if self._probing else self._words(number, _INCLUDES)
+        return [name for name in names if words is None or is_pasted(name, words)]
+
+    def could_use_angles(self, number: int) -> bool:
+        words = None if self._probing else self._words(number, _INCLUDES)
+        return words is None or "<" in words
+
+    def could_test(self, number: int, macro: str) -> bool:
+        """Whether one of the file's conditions could expand the macro."""
+        words = self._words(number, _CONDITIONS) if self._snapshot.program.widened else None
+        return words is None or macro in words
+
+    def _words(self, number: int, keywords: tuple[str, ...]) -> set[str] | None:
+        """Those of a file's directives, and of every macro that they could expand. None for any."""
         texts = (rest for word, rest in _lines(self._snapshot.texts[number]) if word in keywords)
         words, new = set[str](), set(re.findall(_WORD, " ".join(texts)))
         while new:
             words |= new
             new = {inner for word in new for inner in self._macros.get(word, ())} - words
-        return words
-
-    def could_name(self, number: int, names: Iterable[str]) -> list[str]:
-        words = self.words(number, ("include", "include_next", "import"))
-        if self._probing or any(re.fullmatch(_UNPREDICTABLE, word) for word in words):
-            return list(names)
-        return [name for name in names if is_pasted(name, words)]
+        return None if any(re.fullmatch(_UNPREDICTABLE, word) for word in words) else words
 
     def _define(self, text: str) -> None:
         bodies = (re.findall(_WORD, rest) for word, rest in _lines(text) if word == "define")

@@ -11,6 +11,7 @@ from clfarm.programs.call_scan import bytewise, program_of
 from clfarm.programs.manifests.headers import (
     add_system_probes,
     found_in,
+    mark_named_by_macro,
     mark_read_once,
     probed_names,
 )
@@ -93,6 +94,7 @@ class _CallManifest:
 
     def _add_macro_names(self, *, probing: bool) -> list[str]:
         """Add their probes in the folders of the options, and return the relative ones."""
+        mark_named_by_macro(self.manifest)
         defines = call_options.operands(self._options, ["-D"])
         spellings = macro_includes.Spellings([f"-D{define}" for define in defines])
         for text in self._texts:

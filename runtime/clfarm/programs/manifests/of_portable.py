@@ -7,7 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from clfarm.errors import InputError
 from clfarm.programs import directives, driver_reading, macro_includes, options
 from clfarm.programs.call import ALIAS
-from clfarm.programs.manifests.headers import add_system_probes, found_in, mark_read_once
+from clfarm.programs.manifests.headers import (
+    add_system_probes,
+    found_in,
+    mark_named_by_macro,
+    mark_read_once,
+)
 from clfarm.programs.manifests.macro_names import MacroNames
 from clfarm.programs.manifests.manifest import (
     FileEntry,
@@ -22,7 +27,6 @@ from clfarm.programs.reading import checked_text
 from clfarm.programs.snapshot import Snapshot
 
 _ALIAS = rf"{ALIAS}\d+"
-_CONDITIONS = ("if", "elif")
 _NEXT: dict[Where, Where] = {"quoted": "quoted next", "angled": "angled next"}
 
 
@@ -63,6 +67,7 @@ class _PortableManifest:
         )
         if program.widened:
             self._add_scopes()
+            mark_named_by_macro(self.manifest)
         self._add_probes_in_macros()
         entries = self.manifest["files"]
         lists = (*entries, *self.manifest["scopes"])
@@ -127,10 +132,7 @@ class _PortableManifest:
         for number, include, target in self._includes():
             if include.quoted and (macro := self._enclosing_macro(number, include)):
                 for entry in self.manifest["files"]:
-                    user = entry["file"]
-                    if not self._snapshot.program.widened or macro in self._macros.words(
-                        user, _CONDITIONS
-                    ):
+                    if self._macros.could_test(entry["file"], macro):
                         entry["probes"].append(self._probe(number, include, target))
 
     def _add_scopes(self) -> None:
@@ -149,7 +151,7 @@ class _PortableManifest:
                 names.update(
                     self._macros.could_name(user["file"], {*program.search, *beside, *spelled})
                 )
-                angled |= "<" in self._macros.words(user["file"], ("include", *_CONDITIONS))
+                angled |= self._macros.could_use_angles(user["file"])
             if users:
                 self.manifest["scopes"].append(self._scope(sorted(names), beside, angled=angled))
         if self._probing:
