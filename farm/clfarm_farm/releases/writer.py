@@ -8,10 +8,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.packed import Packed, pack
 from clfarm.binaries.release.release_index import (
+    MOST_DOCUMENT_BYTES,
     FamilyEntry,
     FamilyListing,
     IndexEntry,
@@ -76,7 +79,10 @@ class Writer:
     ) -> ReleaseIndex:
         ordered = tuple(sorted(entries, key=lambda entry: (entry.name, entry.program)))
         index = ReleaseIndex(self.lock.release, fingerprint, ordered, dict(lacking), family)
-        self._put(self.lock.document(index_stem(fingerprint)), self.key.sign(index))
+        if len(signed := self.key.sign(index)) > MOST_DOCUMENT_BYTES:
+            index = replace(index, entries=tuple(replace(one, manifest="") for one in ordered))
+            signed = self.key.sign(index)
+        self._put(self.lock.document(index_stem(fingerprint)), signed)
         return index
 
     def put_sources(self, sources: Sources) -> None:

@@ -4,9 +4,11 @@ import dataclasses
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import pytest
 
 import clfarm
+from clfarm.binaries.release.release_index import MOST_DOCUMENT_BYTES
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
 from clfarm_farm.backend.address import Address
@@ -60,3 +62,10 @@ def test_a_listing_that_overwrites_a_rivals_still_ends_with_every_device(release
     writer.put_listing()
     done = clfarm.install(release.lock_file, all_devices=True)
     assert {one.fingerprint.device for one in done} == {"Card", "ours", "rival"}
+
+
+def test_manifests_never_make_an_index_too_long_to_install(release):
+    long = " " * (MOST_DOCUMENT_BYTES // len(release.entries))
+    release.sign([msgspec.structs.replace(one, manifest=long) for one in release.entries])
+    (done,) = clfarm.install(release.lock_file, all_devices=True)
+    assert sorted(done.installed) == sorted(done.without_manifest) == ["p0", "p1", "p2"]

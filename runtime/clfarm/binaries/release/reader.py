@@ -11,6 +11,7 @@ from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.origin import open_origin
 from clfarm.binaries.release.packed import Packed
 from clfarm.binaries.release.release_index import (
+    MOST_DOCUMENT_BYTES,
     FamilyListing,
     IndexEntry,
     Listing,
@@ -24,8 +25,6 @@ from clfarm.deadline import Deadline
 from clfarm.devices.family import Family, rules_of
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import AbsentError, DamagedError, DownloadError
-
-_MOST_DOCUMENT_BYTES = 64 * 2**20
 
 
 class Release:
@@ -149,7 +148,7 @@ class Release:
         return index
 
     def _document(self, name: str) -> bytes:
-        return self._get(name, _MOST_DOCUMENT_BYTES)
+        return self._get(name, MOST_DOCUMENT_BYTES)
 
     def _get(self, name: str, most: int) -> bytes:
         if not self._deadline:

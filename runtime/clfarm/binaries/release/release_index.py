@@ -15,6 +15,9 @@ from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.summary import Summary
 from clfarm.records import Sha256
 
+MOST_DOCUMENT_BYTES = 64 * 2**20
+"""No client reads a longer one."""
+
 
 class IndexEntry(msgspec.Struct, frozen=True, omit_defaults=True):
     """A label, spelled out so that the two formats can change apart, and its file."""
