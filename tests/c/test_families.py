@@ -98,6 +98,11 @@ def test_the_layer_alone_checks_and_serves(author, other, start, compiled):
     assert f"clfarm: hit k on Another CPU, from family {author.own}\n" in application.stderr
 
 
+def test_the_layer_alone_leaves_pythons_check_to_the_driver(other, compiled):
+    strict = {"OPENCL_LAYERS": str(compiled.layer()), "CLFARM_REQUIRE_PREBUILT": "1"}
+    assert other.application(env=strict)["values"] == [3]
+
+
 @pytest.mark.parametrize("name", ["self-test", "check"])
 def test_a_damaged_check_means_a_build_from_source(other, start, name):
     for path in other.folder.glob(f"shipped/*/{name}"):

@@ -108,10 +108,10 @@ Tracked *track(Program handle, bool has_source) {
     return program;
 }
 
-/* The C library's compatibility check asks the compiler for its macros with such a source. */
+/* The compatibility check asks the compiler for its macros with such a source. */
 static bool is_macro_probe(const char *text, size_t length) {
     static const char START[] = "#define clfarm_quote";
-    return !length && text && !strncmp(text, START, sizeof START - 1);
+    return (!length || length >= sizeof START) && text && !strncmp(text, START, sizeof START - 1);
 }
 
 static Program create_with_source(Context context, uint32_t count, const char **strings,
