@@ -144,7 +144,7 @@ def test_the_folder_follows_a_header_and_keeps_neither_old_binaries_nor_a_users_
 
 @needs_cmake
 def test_a_release_is_packaged_and_only_required_fails_without_it_or_without_clfarm(user, author):
-    user.use("oclgrind").write({"k.cl": writes(1604)})
+    user.use("oclgrind").write({"k.cl": (source := writes(1604))})
     publish(user, "k.cl", to="../elsewhere")
     author.write({"clfarm.lock": (user.folder / "clfarm.lock").read_bytes()})
     arguments = 'LOCK clfarm.lock MIRROR "my mirror" DESTINATION share/k'
@@ -161,8 +161,14 @@ def test_a_release_is_packaged_and_only_required_fails_without_it_or_without_clf
     assert [path.stem for path in shipped.glob("*/*.bin")] == project.programs() != []
     assert not list(shipped.glob(".*"))
 
+    author.write({"k.cl": source, "clfarm.toml": '[[program]]\nsource = "k.cl"\n'})
+    assert "publish again" not in project.build()
+    author.write({"k.cl": writes(1606)})
+    assert "run clfarm publish again" in project.build()
+    assert "DESTINATION needs a value" in project.configure("LOCK x DESTINATION", "OFF", status=1)
+
     assert "requires it" in project.configure(f"{arguments} REQUIRED", "OFF", status=1)
-    assert "clfarm was not found, so kernels will be" in project.configure(arguments, "OFF")
+    assert "clfarm is turned off, so kernels will be" in project.configure(arguments, "OFF")
     project.build()
 
 

@@ -57,7 +57,11 @@ def test_each_miss_has_its_kind_and_its_reason(user, start):
         hit = application.run("k.cl", "-D N=4 -I 'inc'")
         assert (hit.kind, hit.value, hit.reason, len(hit.program_id)) == ("hit", 7, "", 64)
         assert application.run("k.cl", OPTIONS, folder="inc")[:2] == ("not-installed", 7)
-        assert application.run("k.cl", "-DN=5 -Iinc")[:2] == ("options-changed", 8)
+        assert application.run("k.cl", OPTIONS, folder="no").reason.startswith("there is no folder")
+        other = application.run("k.cl", "-DN=5 -Iinc")
+        assert other[:2] == ("options-changed", 8)
+        assert other.reason == "it is installed with other options: -DN=4"
+        assert application.run("k.cl", "-DN=4").reason.startswith("v.h is not found; ")
         assert application.run("probe.cl")[:4] == ("expected-failure", -1, BUILD_FAILURE, True)
         assert application.run("k.cl", "-I 'inc")[2:4] == (INVALID_OPTIONS, False)
         assert application.run("k.cl", "-D")[2:4] == (INVALID_OPTIONS, False)
@@ -73,6 +77,8 @@ def test_each_miss_has_its_kind_and_its_reason(user, start):
         seen = application.run("k.cl", OPTIONS, action="build")
         assert seen.kind == "driver-changed"
         assert seen.reason.endswith("has OCLGRIND_BUILD_OPTIONS=-DV=1 -w only here")
+    with start(user, HOME=str(user.folder), CLFARM_PATH="~/shipped") as application:
+        assert application.run("k.cl", OPTIONS).kind == "hit"
     with start(user.use("mesa")) as application:
         assert application.run("k.cl", OPTIONS)[:2] == ("other-device", 7)
 
@@ -116,6 +122,7 @@ def damages(rng, path, others):
     yield "damaged", lambda: path.write_bytes(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :])
     yield "damaged", lambda: path.write_bytes(b"")
     yield "damaged", lambda: path.write_bytes(data.replace(b"\n", b"\r\n"))
+    yield "damaged", lambda: (path.write_bytes(data), os.truncate(path, 2**40))
     yield "damaged", path.mkdir
     yield "damaged", lambda: os.mkfifo(path)
     yield "damaged", lambda: path.symlink_to(path.name)

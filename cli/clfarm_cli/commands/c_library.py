@@ -14,7 +14,7 @@ from clfarm.files import write_atomically
 from clfarm.programs.program import sha256
 from clfarm.text import count, some
 from clfarm_cli.commands import arguments
-from clfarm_cli.views.output import JsonFlag, print_result
+from clfarm_cli.views.output import JsonFlag, note, print_result
 
 app = typer.Typer()
 
@@ -63,11 +63,18 @@ def c_library(
 
 
 @app.command(hidden=True)
-def digest(files: arguments.Files = None, recording: arguments.Recordings = None) -> None:
+def digest(
+    files: arguments.Files = None,
+    recording: arguments.Recordings = None,
+    lock: Annotated[Path | None, typer.Option(help="Hash this lock instead.")] = None,
+) -> None:
     """Print a hash of all that `submit` would ask for. It needs no farm.
 
     Copies of the library's CMakeLists.txt run this, so its arguments must stay.
     """
+    if lock:
+        _digest_lock(lock)
+        return
     import msgspec
 
     from clfarm_farm.projects.command_line import name_programs
@@ -76,6 +83,24 @@ def digest(files: arguments.Files = None, recording: arguments.Recordings = None
     project = name_programs(files, None, None, None, None, recording)
     asked = (Recipe.of(project)[0], project.families)
     print(sha256(msgspec.json.encode(asked, order="deterministic")))
+
+
+def _digest_lock(path: Path) -> None:
+    from clfarm.binaries.release.lock_file import LockFile
+    from clfarm_farm.projects.project_file import FILE_NAME, load_project
+    from clfarm_farm.releases.recipe import Recipe
+
+    lock = LockFile.read(path)
+    print(sha256(lock.encode()))
+    # A source package may have the lock but not all that its project file names.
+    with contextlib.suppress(InputError):
+        project = path.with_name(FILE_NAME)
+        programs = Recipe.of(load_project(project))[0].programs if project.is_file() else {}
+        if lacking := sorted({name for key, name in programs.items() if key not in lock.programs}):
+            note(
+                f"warning: {path} does not have {some(lacking)} as {project} names it now, so that"
+                " will be compiled at run time; run clfarm publish again"
+            )
 
 
 def _library_files() -> dict[str, bytes]:

@@ -11,7 +11,7 @@ from clfarm.text import count, one_line, some
 from clfarm.units import format_bytes, format_seconds
 from clfarm_cli.views.output import print_json, print_table, say
 
-_NO_MANIFEST = "no manifest, as it uses __FILE__ or an earlier clfarm published it"
+_NO_MANIFEST = "it has no manifest; record it if it uses __FILE__, or else publish it again"
 
 
 def print_installations(done: Sequence[Installation], folder: Path, *, as_json: bool) -> None:
@@ -19,7 +19,7 @@ def print_installations(done: Sequence[Installation], folder: Path, *, as_json: 
         print_json({"folder": str(folder), "devices": list(map(_installation, done))})
         return
     if not done:
-        say("No OpenCL device was found, so nothing was installed.")
+        say("No OpenCL device was found, or none matches, so nothing was installed.")
     for one in done:
         parts = [f"installed {count(len(one.installed), 'binary', 'binaries')}"]
         parts += [f"{len(one.built)} built here"] if one.built else []

@@ -2,7 +2,7 @@
 #include "clfarm_lookup.h"
 
 typedef struct {
-    Arena arena;
+    Arena arena, lookup_arena;
     cl_context context;
     cl_device_id device;
     const char *source, *options, *folder;
@@ -19,7 +19,7 @@ static void fill(char *field, size_t room, const char *text) {
     field[length] = '\0';
 }
 
-static void set_miss(clfarm_lookup *lookup, clfarm_kind kind, const char *reason) {
+static void set_outcome(clfarm_lookup *lookup, clfarm_kind kind, const char *reason) {
     memset(lookup, 0, sizeof *lookup);
     lookup->kind = kind;
     fill(lookup->reason, sizeof lookup->reason, reason);
@@ -40,7 +40,7 @@ static const Binary *find(Target *target, Bytes source, const Options *options,
 
 /* Whether the request is answered, with a program or with a refusal. */
 static bool serve(Request *request, const Options *options, const DriverCall *call) {
-    Arena *arena = &request->arena;
+    Arena *arena = &request->lookup_arena;
     Search search = clfarm_new_search(arena, request->folder);
     Target target = clfarm_new_target(&search, request->device);
     Bytes source = bytes_of(request->source);
@@ -50,11 +50,12 @@ static bool serve(Request *request, const Options *options, const DriverCall *ca
         request->program = clfarm_load(&target, request->context, binary, call->options, &generic);
     if (!request->program) binary = NULL;
     if (binary) {
-        set_miss(request->lookup, CLFARM_HIT, "");
+        set_outcome(request->lookup, CLFARM_HIT,
+                    clfarm_printable(arena, clfarm_unfinished(binary, generic)));
         fill(request->lookup->program_id, sizeof request->lookup->program_id, binary->match->id);
         fill(request->lookup->family, sizeof request->lookup->family, binary->family);
     } else {
-        set_miss(request->lookup, search.kind, clfarm_printable(arena, search.reason));
+        set_outcome(request->lookup, search.kind, clfarm_printable(arena, search.reason));
     }
     clfarm_log(&target, source, binary, generic);
     if (!clfarm_refusal(&target, source, binary, generic)) return binary != NULL;
@@ -64,13 +65,23 @@ static bool serve(Request *request, const Options *options, const DriverCall *ca
     return true;
 }
 
+/* A lookup that finds no memory leaves it to the driver. */
+static bool serve_while_memory_lasts(Request *request, const Options *options,
+                                     const DriverCall *call) {
+    if (!setjmp(request->lookup_arena.exhausted)) return serve(request, options, call);
+    if (request->program) clReleaseProgram(request->program);
+    request->program = NULL;
+    set_outcome(request->lookup, CLFARM_UNSUPPORTED, "there is not enough memory");
+    return false;
+}
+
 static void build(Request *request) {
     Arena *arena = &request->arena;
     Options options;
     const char *prelude, *source = request->source;
     if (!clfarm_parse_options(arena, request->options, &options)) {
-        set_miss(request->lookup, CLFARM_UNSUPPORTED,
-                 "the options have an unclosed quote, or a -D, -U or -I with no value");
+        set_outcome(request->lookup, CLFARM_UNSUPPORTED,
+                    "the options have an unclosed quote, or a -D, -U or -I with no value");
         request->error = CL_INVALID_BUILD_OPTIONS;
         return;
     }
@@ -79,9 +90,15 @@ static void build(Request *request) {
     if (starts_with(source, BYTE_ORDER_MARK)) source += strlen(BYTE_ORDER_MARK);
     /* Drivers refuse a source of no length. */
     call.source = bytes_of(clfarm_format(arena, "%s%s", prelude, *source ? source : "\n"));
-    if (*clfarm_setting("CLFARM_RUN_RECORDS"))
-        set_miss(request->lookup, CLFARM_UNSUPPORTED, "clfarm run is recording it");
-    else if (serve(request, &options, &call)) return;
+    if (*clfarm_setting("CLFARM_RUN_RECORDS")) {
+        set_outcome(
+            request->lookup, CLFARM_UNSUPPORTED,
+            "it is left to clfarm run, which searches CLFARM_PATH and not the folder given");
+    } else {
+        bool answered = serve_while_memory_lasts(request, &options, &call);
+        clfarm_free_since(&request->lookup_arena, NULL);
+        if (answered) return;
+    }
     request->program = clfarm_from_source(request->context, request->device, call.source.at,
                                           call.options, &request->error);
 }
@@ -90,8 +107,8 @@ static void build(Request *request) {
 static void build_while_memory_lasts(Request *request) {
     if (!setjmp(request->arena.exhausted)) {
         build(request);
-    } else if (!request->program) {
-        set_miss(request->lookup, CLFARM_UNSUPPORTED, "there is not enough memory");
+    } else {
+        set_outcome(request->lookup, CLFARM_UNSUPPORTED, "there is not enough memory");
         request->error = CL_OUT_OF_HOST_MEMORY;
     }
 }
@@ -112,7 +129,8 @@ cl_program clfarm_build_with_lookup(cl_context context, cl_device_id device, con
                     : !device ? CL_INVALID_DEVICE
                     : !source ? CL_INVALID_VALUE
                               : CL_SUCCESS;
-    set_miss(request.lookup, CLFARM_UNSUPPORTED, "the context, the device or the source is NULL");
+    set_outcome(request.lookup, CLFARM_UNSUPPORTED,
+                "the context, the device or the source is NULL");
     if (!request.error) build_while_memory_lasts(&request);
     clfarm_free_since(&request.arena, NULL);
     if (error) *error = request.error;

@@ -43,15 +43,15 @@ typedef enum clfarm_kind {
 
 typedef struct clfarm_lookup {
     clfarm_kind kind;
-    char reason[512];    /* Why it missed, as one line for people; empty for a hit. */
+    char reason[512];    /* For people: why it missed, or why a hit will compile at a launch. */
     char program_id[65]; /* For a hit. */
     char family[64];     /* For a hit on a family's binary, such as "nvidia:sm_86". */
 } clfarm_lookup;
 
 /* The same as clfarm_build, and says what came of the lookup. `lookup` may be NULL. */
 cl_program clfarm_build_with_lookup(cl_context context, cl_device_id device, const char *source,
-                                    const char *options, const char *folder,
-                                    clfarm_lookup *lookup, cl_int *error);
+                                    const char *options, const char *folder, clfarm_lookup *lookup,
+                                    cl_int *error);
 
 /* "hit", "not-installed", "source-changed" and so on. */
 const char *clfarm_kind_name(clfarm_kind kind);

@@ -48,12 +48,12 @@ static const char *saved(Arena *arena, const char *path, int *tries) {
     *tries = 0;
     if (!result || sscanf(result, "%*s %1d %18lld", tries, &when) != 2 || !strchr(result, '\n'))
         return NULL;
-    if (starts_with(result, "passed")) return result;
+    if (starts_with(result, "passed ")) return result;
     if (llabs((long long)time(NULL) - when) > RETRY_SECONDS) *tries = 0;
     return *tries >= MAX_TRIES ? result : NULL;
 }
 
-static const char *ask_macros(Target *target, cl_context context, const Json *probes) {
+static const char *ask_macros(Target *target, cl_context context, const Json *probes, bool *all) {
     Arena *arena = target->search->arena;
     List lines = {NULL, 0, 0};
     EACH(probe, probes) {
@@ -61,14 +61,14 @@ static const char *ask_macros(Target *target, cl_context context, const Json *pr
         if (!json_count(clfarm_member(probe, "names"))) continue;
         cl_program program = clfarm_from_source(context, target->id, text_of(probe, "source"),
                                                 text_of(probe, "options"), &error);
-        if (!program) continue;
-        const char *begin = strstr(clfarm_build_log(arena, program, target->id), "@@begin");
-        const char *end = begin ? strstr(begin, "@@end") : NULL;
-        clReleaseProgram(program);
+        const char *log = program ? clfarm_build_log(arena, program, target->id) : "";
+        const char *begin = strstr(log, "@@begin"), *end = begin ? strstr(begin, "@@end") : NULL;
+        if (program) clReleaseProgram(program);
         if (end && !memchr(begin, '\n', (size_t)(end - begin)))
             clfarm_append(
                 arena, &lines,
                 clfarm_format(arena, "%s=%.*s@@\n", probe->name, (int)(end - begin), begin));
+        else *all = false;
     }
     return clfarm_join(arena, &lines, "");
 }
@@ -83,10 +83,13 @@ static const char *run_check(Target *target, const Json *check, Bytes code, cons
     const char *problem =
         context ? clfarm_self_test(target, context, check, code, seconds)
                 : clfarm_format(arena, "no context could be made (error %d)", (int)error);
+    bool all = true;
     const char *macros =
-        problem ? NULL : ask_macros(target, context, clfarm_member(check, "probes"));
+        problem ? NULL : ask_macros(target, context, clfarm_member(check, "probes"), &all);
     if (context) clReleaseContext(context);
-    return save(arena, path, problem ? "failed" : "passed", tries, problem ? problem : macros);
+    if (problem) return save(arena, path, "failed", tries, problem);
+    /* A compiler that gave no answer may give one later. */
+    return save(arena, path, all ? "passed" : "passed-in-part", tries, macros);
 }
 
 /* It stands while the check and the facts of the device's fingerprint stay the same. */
@@ -111,7 +114,7 @@ static const char *result_of(Target *target, const char *place, const char *key,
     /* Another process may be in the middle of its last try. */
     if (result && !starts_with(result, "trying")) return result;
     const char *self_test = clfarm_path(arena, place, "self-test");
-    Bytes code = clfarm_read_file(arena, self_test, SIZE_MAX / 8);
+    Bytes code = clfarm_read_file(arena, self_test, MAX_INSTALLED_BYTES);
     if (!code.size || !equal(clfarm_sha256(arena, code), text_of(check, "self_test"))) {
         clfarm_miss_damaged(search, self_test);
         return NULL;

@@ -3,26 +3,49 @@
 
 enum { FORMAT = 1, ID_LENGTH = 64 };
 
+static const char *user_folder(Arena *arena) {
+    return *clfarm_setting("HOME") ? clfarm_setting("HOME") : clfarm_account_folder(arena);
+}
+
+/* No shell has done so for a variable that a service or a module file sets. */
+static const char *with_tilde_expanded(Arena *arena, const char *path) {
+    return starts_with(path, "~/") ? clfarm_path(arena, user_folder(arena), path + 2) : path;
+}
+
 const char *clfarm_own_folder(Arena *arena, const char *name) {
     const char *home = clfarm_setting("CLFARM_HOME"), *data = clfarm_setting("XDG_DATA_HOME");
     if (!*home) {
-        const char *user =
-            *clfarm_setting("HOME") ? clfarm_setting("HOME") : clfarm_account_folder(arena);
-        if (*data != '/') data = clfarm_path(arena, user, ".local/share");
+        if (*data != '/') data = clfarm_path(arena, user_folder(arena), ".local/share");
         home = clfarm_path(arena, data, "clfarm");
     }
-    return clfarm_path(arena, home, name);
+    return clfarm_path(arena, with_tilde_expanded(arena, home), name);
+}
+
+static const char *why_not_installed(Arena *arena, const List *folders) {
+    const char *all = clfarm_join(arena, folders, " or "), *lacking = "there is no folder";
+    for (size_t i = 0; i < folders->count; i++) {
+        const char *folder = TEXT_AT(*folders, i);
+        if (clfarm_file_info(arena, clfarm_path(arena, folder, "manifests")).type != FILE_ABSENT)
+            return clfarm_format(arena,
+                                 "no program with this source is installed in %s; if it is new or "
+                                 "was edited, submit and install it",
+                                 all);
+        if (clfarm_file_info(arena, folder).type == FILE_FOLDER)
+            lacking = "there are no manifests in";
+    }
+    return clfarm_format(arena, "%s %s; fill it with clfarm install --dest", lacking, all);
 }
 
 Search clfarm_new_search(Arena *arena, const char *folder) {
     Search search = {arena, {NULL, 0, 0}, {NULL, 0, 0}, CLFARM_NOT_INSTALLED, NULL};
     if (!folder) {
-        search.folders = clfarm_split(arena, clfarm_setting("CLFARM_PATH"), ":");
+        List named = clfarm_split(arena, clfarm_setting("CLFARM_PATH"), ":");
+        for (size_t i = 0; i < named.count; i++)
+            clfarm_append(arena, &search.folders, with_tilde_expanded(arena, TEXT_AT(named, i)));
         folder = clfarm_own_folder(arena, "binaries");
     }
-    clfarm_append(arena, &search.folders, folder);
-    search.reason = clfarm_format(arena, "no program with this source is installed in %s",
-                                  clfarm_join(arena, &search.folders, " or "));
+    clfarm_append(arena, &search.folders, *folder ? folder : ".");
+    search.reason = why_not_installed(arena, &search.folders);
     return search;
 }
 
@@ -30,7 +53,7 @@ bool clfarm_is_id(const char *text) { return strlen(text) == ID_LENGTH && only(t
 
 Bytes clfarm_read_hashed(Search *search, const char *path, const char *kind) {
     Arena *arena = search->arena;
-    Bytes none = {NULL, 0}, file = clfarm_read_file(arena, path, SIZE_MAX / 8);
+    Bytes none = {NULL, 0}, file = clfarm_read_file(arena, path, MAX_INSTALLED_BYTES);
     if (!file.at) {
         if (clfarm_file_info(arena, path).type != FILE_ABSENT)
             clfarm_miss(search, CLFARM_DAMAGED, clfarm_format(arena, "cannot read %s", path));

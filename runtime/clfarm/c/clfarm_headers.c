@@ -126,7 +126,8 @@ static const char *probe(Walk *walk, const Json *probe, const Visit *from) {
         visit->place = place;
         return NULL;
     }
-    return wanted ? clfarm_format(walk->arena, "%s is gone", name) : NULL;
+    if (!wanted) return NULL;
+    return clfarm_format(walk->arena, "%s is not found; name its folder with -I", name);
 }
 
 static const char *probe_all(Walk *walk, const Json *owner, const Visit *from) {

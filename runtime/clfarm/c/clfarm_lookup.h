@@ -7,6 +7,9 @@
 
 #include "clfarm_private.h"
 
+/* A larger file in a folder of binaries is damaged. */
+#define MAX_INSTALLED_BYTES ((size_t)1 << 30)
+
 /* One lookup. It looks at each file once. */
 typedef struct {
     Arena *arena;
@@ -151,6 +154,8 @@ INTERNAL void clfarm_miss(Search *search, clfarm_kind kind, const char *reason);
 INTERNAL void clfarm_miss_damaged(Search *search, const char *path);
 INTERNAL void clfarm_miss_rejected(Search *search, const char *why);
 INTERNAL bool clfarm_switch(const char *variable, bool otherwise);
+/* What a driver still has to compile of a binary, or "". */
+INTERNAL const char *clfarm_unfinished(const Binary *binary, bool generic);
 /* Writes the line that CLFARM_LOG asks for. `binary` is NULL after a miss. */
 INTERNAL void clfarm_log(Target *target, Bytes source, const Binary *binary, bool generic);
 /* Writes and returns the error that CLFARM_REQUIRE_PREBUILT makes of this outcome, if any. */

@@ -29,15 +29,37 @@ static const char *key_of(Arena *arena, const char *source_hash, const List *wor
                          options_hash);
 }
 
-static void miss_options(Search *search) {
-    clfarm_miss(search, CLFARM_OPTIONS_CHANGED, "it is installed with other options");
+static void miss_options(Search *search, const Json *manifest) {
+    Arena *arena = search->arena;
+    List options = {NULL, 0, 0};
+    EACH(pattern, clfarm_member(manifest, "options")) {
+        List pieces = {NULL, 0, 0};
+        EACH(piece, pattern) clfarm_append(arena, &pieces, json_text(piece));
+        clfarm_append(arena, &options, clfarm_join(arena, &pieces, "FOLDER"));
+    }
+    const char *theirs = clfarm_join(arena, &options, " ");
+    clfarm_miss(search, CLFARM_OPTIONS_CHANGED,
+                clfarm_format(arena, "it is installed with %s%s",
+                              *theirs ? "other options: " : "no options", theirs));
 }
 
+/* One is enough to tell of, although there may be thousands. */
 static void look_for_other_options(Search *search, const char *place, const char *key) {
+    Arena *arena = search->arena;
+    Search quiet = *search;
     List keys = {NULL, 0, 0};
-    clfarm_list_folder(search->arena, place, &keys);
-    for (size_t i = 0; i < keys.count; i++)
-        if (!strncmp(TEXT_AT(keys, i), key, SOURCE_DIGITS)) miss_options(search);
+    clfarm_list_folder(arena, place, &keys);
+    for (size_t i = 0; i < keys.count; i++) {
+        if (strncmp(TEXT_AT(keys, i), key, SOURCE_DIGITS)) continue;
+        const char *other = clfarm_path(arena, place, TEXT_AT(keys, i));
+        List ids = {NULL, 0, 0};
+        clfarm_list_folder(arena, other, &ids);
+        const char *path = ids.count ? clfarm_path(arena, other, TEXT_AT(ids, 0)) : other;
+        const Json *manifest = clfarm_read_document(&quiet, path, "manifest");
+        if (!manifest) continue;
+        miss_options(search, manifest);
+        return;
+    }
 }
 
 /* The installed manifests of this kind for a source, each as a match that is yet to be checked. */
@@ -154,7 +176,8 @@ static List portable_candidates(Search *search, Bytes text, const Options *optio
     for (size_t i = 0; i < all.count; i++) {
         Match *match = (Match *)all.items[i];
         match->needs_line_feeds = options->needs_line_feeds;
-        if (!has_arguments(search->arena, match, &options->arguments)) miss_options(search);
+        if (!has_arguments(search->arena, match, &options->arguments))
+            miss_options(search, match->manifest);
         else if (!is_barred(search, match, reader)) clfarm_append(search->arena, &kept, match);
     }
     return kept;
@@ -206,7 +229,7 @@ List clfarm_match_call(Search *search, const DriverCall *call) {
     IncludePath path = {"", {NULL, 0, 0}, call};
     for (size_t i = 0; i < all.count; i++) {
         Match *match = (Match *)all.items[i];
-        if (!has_options(arena, match, call->options)) miss_options(search);
+        if (!has_options(arena, match, call->options)) miss_options(search, match->manifest);
         else if (!is_barred(search, match, "layer") && holds(search, match, &path))
             clfarm_append(arena, &kept, match);
     }

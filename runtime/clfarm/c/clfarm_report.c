@@ -84,8 +84,7 @@ static const char *name_of(Arena *arena, Bytes source) {
     return "<source>";
 }
 
-/* What a driver still has to compile of a binary, or "". */
-static const char *unfinished(const Binary *binary, bool generic) {
+const char *clfarm_unfinished(const Binary *binary, bool generic) {
     const char *note = text_of(binary->label, "unfinished");
     /* The first release said this of every binary of PoCL's. */
     return generic || starts_with(note, "PoCL compiles each local size") ? "" : note;
@@ -98,7 +97,7 @@ void clfarm_log(Target *target, Bytes source, const Binary *binary, bool generic
     const char *word = binary                                    ? "hit"
                        : search->kind == CLFARM_EXPECTED_FAILURE ? "expected failure"
                                                                  : "miss";
-    const char *said = binary ? unfinished(binary, generic) : search->reason;
+    const char *said = binary ? clfarm_unfinished(binary, generic) : search->reason;
     const char *family = binary ? binary->family : "";
     const char *line =
         clfarm_format(arena, "%s %s on %s%s%s%s%s", word, name_of(arena, source),
@@ -111,13 +110,13 @@ const char *clfarm_refusal(Target *target, Bytes source, const Binary *binary, b
     Search *search = target->search;
     Arena *arena = search->arena;
     if (!clfarm_switch("CLFARM_REQUIRE_PREBUILT", false) ||
-        (binary ? !*unfinished(binary, generic) : search->kind == CLFARM_EXPECTED_FAILURE))
+        (binary ? !*clfarm_unfinished(binary, generic) : search->kind == CLFARM_EXPECTED_FAILURE))
         return NULL;
     const char *text = clfarm_format(
-        arena, "%s is not %s for %s: %s; install a binary for it, or unset CLFARM_REQUIRE_PREBUILT",
+        arena, "%s is not %s for %s: %s; CLFARM_REQUIRE_PREBUILT forbids compiling it",
         name_of(arena, source), binary ? "finished" : "prebuilt",
         clfarm_device_text(target, CL_DEVICE_NAME),
-        binary ? unfinished(binary, generic) : search->reason);
+        binary ? clfarm_unfinished(binary, generic) : search->reason);
     text = clfarm_printable(arena, text);
     fprintf(stderr, "clfarm: %s\n", text);
     return text;

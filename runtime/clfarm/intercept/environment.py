@@ -11,6 +11,7 @@ from clfarm.intercept import loaders
 from clfarm.intercept.hook.wire import RECORD_VARIABLE, SOCKET_VARIABLE
 
 _HERE = Path(__file__).resolve().parent
+_OWN_LAYER = _HERE / "layer" / "libclfarm_layer.so"
 LAYER_VARIABLE = "CLFARM_LAYER"
 
 
@@ -33,7 +34,7 @@ class Addition(NamedTuple):
 
 def layer() -> Path | None:
     """None where clfarm was installed without a C compiler."""
-    path = Path(os.environ.get(LAYER_VARIABLE) or _HERE / "layer" / "libclfarm_layer.so")
+    path = Path(os.environ.get(LAYER_VARIABLE) or _OWN_LAYER)
     return path.absolute() if path.is_file() else None
 
 
@@ -52,7 +53,10 @@ def for_layer_alone(dest: Path | None) -> list[Addition]:
 
     if not (library := layer()):
         if named := os.environ.get(LAYER_VARIABLE):
-            raise InputError(f"{LAYER_VARIABLE} names {named}, which is not a file", "unset it")
+            raise InputError(
+                f"{LAYER_VARIABLE} names {named}, which is not a file",
+                f"copy {_OWN_LAYER} there, or unset the variable",
+            )
         raise InputError(
             "this clfarm has no layer, which needs Linux and a C compiler",
             "install a compiler, then install clfarm again",
