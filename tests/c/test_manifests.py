@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from clfarm.programs import options as build_options
+from clfarm.programs.call_scan import scan_call
 from clfarm.programs.manifests.check import ManifestCheck
 from clfarm.programs.manifests.making import manifest_text
 from clfarm.programs.scan import scan
@@ -21,6 +22,11 @@ HIDDEN = {
     "two spellings of a letter": "#define \\u00e9 <v.h>\n#include é\n",
     "the reverse": "#define é <v.h>\n#include \\u00e9\n",
 }
+PROBES_A_LINKED_FOLDER = writes(
+    "V",
+    f"{PASTE}#define Q(x) #x\n#define S(x) Q(x)\n#define DIR lib\n"
+    "#if __has_include(S(DIR/CAT(x, y).h))\n#define V 99\n#else\n#define V 2\n#endif\n",
+)
 
 
 @pytest.fixture
@@ -37,6 +43,30 @@ def test_a_header_that_any_macro_could_name_is_checked(user, monkeypatch, case):
     assert ManifestCheck("k.cl", build_options.parse(["-Iinc"])).paths(manifest)
     user.write({"inc/v.h": "#define V 99"})
     assert not ManifestCheck("k.cl", build_options.parse(["-Iinc"])).paths(manifest)
+
+
+def test_a_pasted_name_that_is_probed_for_is_found_through_linked_folders(user):
+    user.write({"app/k.cl": PROBES_A_LINKED_FOLDER, "elsewhere/xy.h": ""})
+    (user.folder / "app/lib").symlink_to("../elsewhere")
+    # Links that lead back must not make the listing endless.
+    for name in ("x", "y"):
+        (user.folder / "elsewhere" / name).symlink_to(".")
+    portable = scan(user.folder / "app/k.cl", [])
+    call = scan_call("build", PROBES_A_LINKED_FOLDER.encode(), b"", str(user.folder / "app"))
+    for snapshot in (portable, call):
+        assert any(path.endswith("/xy.h") for path in snapshot.paths)
+
+
+def test_a_new_pasted_name_in_a_linked_folder_is_never_stale(user, start):
+    user.write({"k.cl": PROBES_A_LINKED_FOLDER, "inc/a.h": ""})
+    (user.folder / "elsewhere").mkdir()
+    (user.folder / "inc/lib").symlink_to("../elsewhere")
+    user.clfarm(*INSTALL)
+    with start(user) as application:
+        assert application.run("k.cl", "-Iinc")[:2] == ("hit", 2)
+        user.write({"elsewhere/xy.h": ""})
+        assert application.run("k.cl", "-Iinc")[:2] == ("source-changed", 99)
+    assert user.application(options=["-Iinc"])["values"] == [99]
 
 
 def test_a_header_that_a_drivers_variable_names_is_never_stale(user, start):

@@ -1,7 +1,7 @@
 /* The files that a macro could name, as programs/macro_includes.py lists them. */
 #include "clfarm_lookup.h"
 
-enum { MAX_DEPTH = 64 };
+enum { MAX_DEPTH = 64, MOST_LINKS = 3 };
 
 static bool is_foreign(char byte) { return (unsigned char)byte >= 0x80; }
 
@@ -31,7 +31,7 @@ static bool is_hidden(const char *name) {
 }
 
 static bool list(Arena *arena, const char *folder, const char *inside, const Map *words,
-                 List *names, int depth) {
+                 List *names, int depth, int links) {
     List entries = {NULL, 0, 0};
     if (depth > MAX_DEPTH ||
         !clfarm_list_folder(arena, clfarm_path(arena, folder, inside), &entries))
@@ -41,13 +41,14 @@ static bool list(Arena *arena, const char *folder, const char *inside, const Map
             continue;
         const char *name = clfarm_path(arena, inside, TEXT_AT(entries, i));
         const char *path = clfarm_path(arena, folder, name);
-        if (clfarm_is_link(path) || clfarm_file_info(arena, path).type != FILE_FOLDER)
+        int left = links - clfarm_is_link(path);
+        if (left < 0 || clfarm_file_info(arena, path).type != FILE_FOLDER)
             clfarm_append(arena, names, name);
-        else if (!list(arena, folder, name, words, names, depth + 1)) return false;
+        else if (!list(arena, folder, name, words, names, depth + 1, left)) return false;
     }
     return true;
 }
 
 bool clfarm_list_pasted(Arena *arena, const char *folder, const Map *words, List *names) {
-    return list(arena, folder, "", words, names, 0);
+    return list(arena, folder, "", words, names, 0, MOST_LINKS);
 }

@@ -159,11 +159,13 @@ class _CallScan:
             users = self._places if self._probing else self._by_macro
             places = list(dict.fromkeys([*users, self._working]))
             names = {*spellings.names(), *spellings.roundabout()}
-            for place in filter(lambda one: os.path.isdir(self._path(one)), places + self._folders):
-                names.update(macro_includes.pieced(self._path(place), spellings.tokens))
+            # Only a probe misses a file in silence, so only it is worth the linked folders.
+            links = macro_includes.MOST_LINKS if self._probing else 0
+            for folder in filter(os.path.isdir, map(self._path, places + self._folders)):
+                names.update(macro_includes.pieced(folder, spellings.tokens, links=links))
             for alias, path in self.aliases.items():
                 if os.path.isdir(path) and re.search(rf"(?<!/){alias}\b", self.options):
-                    pieced = macro_includes.pieced(path, spellings.tokens)
+                    pieced = macro_includes.pieced(path, spellings.tokens, links=links)
                     names.update(f"{alias}/{name}" for name in pieced)
             for name in sorted(names):
                 if name.partition("/")[0] in self.aliases:

@@ -16,6 +16,7 @@ from clfarm.programs import directives, limits, options
 from clfarm.programs.snapshot import is_plain_name
 
 SOURCE_SUFFIXES = (".cl", ".h", ".clh", ".hpp", ".inc", ".c")
+MOST_LINKS = 3
 _MOST_EXPANSIONS = 256
 # Publishing writes the lock, and must not change the ids that it has just written there.
 _NEVER = ("clfarm.lock", "__pycache__")
@@ -110,12 +111,18 @@ class Spellings:
         return names
 
 
-def pieced(folder: str, tokens: Container[str], inside: str = "") -> Iterator[str]:
-    """The files under a folder whose names could be pasted together from these."""
+def pieced(
+    folder: str, tokens: Container[str], inside: str = "", links: int = MOST_LINKS
+) -> Iterator[str]:
+    """The files under a folder whose names could be pasted together from these.
+
+    A name passes through at most so many links to folders. One more is listed as a file is.
+    """
     for entry in os.scandir(os.path.join(folder, inside)):
         if could_be_pieced(entry.name, tokens):
-            if entry.is_dir(follow_symlinks=False):
-                yield from pieced(folder, tokens, f"{inside}{entry.name}/")
+            left = links - entry.is_symlink()
+            if left >= 0 and os.path.isdir(entry):
+                yield from pieced(folder, tokens, f"{inside}{entry.name}/", left)
             else:
                 yield inside + entry.name
 

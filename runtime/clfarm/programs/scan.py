@@ -252,7 +252,8 @@ class _Scan:
                 if node.by_macro and node.origin not in beside:
                     beside[node.origin] = {}
                     listed |= self._in_defined_folders(spellings.defined, node.folder)
-            for folder in {folder for folder, _ in beside if probing}:
+            probed = {*self._folders, *(folder for folder, _ in beside)} if probing else ()
+            for folder in filter(os.path.isdir, probed):
                 listed.update(macro_includes.pieced(folder, spellings.tokens))
             for name in sorted(listed | spellings.names()):
                 alias, _, inside = name.partition("/")
