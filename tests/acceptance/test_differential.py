@@ -14,7 +14,7 @@ from tests.support.replay import misses, replay
 
 FIRST = int(os.environ.get("CLFARM_TEST_FIRST_CALL", "0"))
 CALLS = int(os.environ.get("CLFARM_TEST_CALLS", "25"))
-BATCH = 25
+BATCH = min(CALLS, 25)
 # The kernel `k` that is launched adds these to what the tree's own kernel finds.
 LAUNCHED = """
 #define SPELLED_(...) #__VA_ARGS__

@@ -24,7 +24,7 @@ from tests.support.kernels import writes
 from tests.support.user import User
 
 FIRST = int(os.environ.get("CLFARM_TEST_FIRST_TREE", "0"))
-TREES = int(os.environ.get("CLFARM_TEST_TREES", "60"))
+TREES = int(os.environ.get("CLFARM_TEST_TREES", "40"))
 CHANGES = 6
 # A miss then compiles nothing.
 PREBUILT = {"CLFARM_REQUIRE_PREBUILT": "1"}

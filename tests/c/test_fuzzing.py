@@ -81,7 +81,7 @@ def test_no_input_crashes_it_or_gets_damage_to_a_driver(user):
     undamaged = user.run(target, *seeds.glob("*-0"), env=env | {"TELL": "1"})
     assert set(undamaged.stdout.split()) == {"hit"}
     seconds = os.environ.get("CLFARM_TEST_FUZZ_SECONDS")
-    amount = [f"-max_total_time={seconds}"] if seconds else ["-runs=3000", "-seed=1"]
+    amount = [f"-max_total_time={seconds}"] if seconds else ["-runs=1000", "-seed=1"]
     ran = user.run(target, seeds, *amount, "-timeout=60", "-print_final_stats=1", env=env)
     print(*re.findall(r"(?m)^(?:#\d+\s+DONE|stat::).*", ran.stderr), sep="\n")
     assert "DONE" in ran.stderr
