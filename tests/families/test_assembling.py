@@ -92,9 +92,10 @@ def test_the_cards_own_architecture_must_pass_the_trials(author, value, status):
     assert ("not the source build's" in str(loaded["problems"])) == bool(status)
 
 
-def test_the_front_end_runs_once_also_where_the_card_itself_is_not_asked_for(author, card):
+@pytest.mark.parametrize("rebuild", [(), ("--rebuild",)])
+def test_the_front_end_runs_once_also_where_the_card_itself_is_not_asked_for(author, card, rebuild):
     families = ("--family", "nvidia:sm_50", "--family", "nvidia:sm_86", "--device", "sm_")
-    builds = author.json("submit", "k.cl", *families)["builds"]
+    builds = author.json("submit", "k.cl", *families, *rebuild)["builds"]
     seconds = {card.client.store.build(build["id"]).source_seconds for build in builds}
     assert (len(builds), len(seconds)) == (2, 1)
 
@@ -122,6 +123,16 @@ def test_a_rebuild_is_assembled_from_the_new_front_end(author, card):
     author.submit(*again)
     card.output.write_text(ptx("tanh.approx.f32"))
     assert [build["status"] for build in author.submit(*again, status=1)] == ["ok", "failed"]
+
+
+@pytest.mark.parametrize("first", [("--device", "nvidia"), ("--device", "sm_", "--rebuild")])
+def test_a_family_that_is_rebuilt_before_the_card_uses_no_earlier_front_end(author, card, first):
+    """The earlier one is in the index, or only in the worker's memory."""
+    family = ("submit", "k.cl", "--family", "nvidia:sm_70")
+    author.clfarm(*family, *first)
+    card.output.write_text(ptx("tanh.approx.f32"))
+    (build,) = author.json(*family, "--device", "sm_", "--rebuild", status=1)["builds"]
+    assert "requires .target sm_75" in build["diagnostics"][0]["message"]
 
 
 def test_a_family_whose_self_test_fails_on_the_worker_is_not_promised(author):

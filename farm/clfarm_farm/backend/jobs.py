@@ -85,6 +85,8 @@ class Lease(NamedTuple):
     """The job, not yet checked."""
     attempt: int
     claimed: float
+    queued: float = 0.0
+    """By Redis's clock, as `claimed` is. Zero for a job that an earlier clfarm queued."""
 
 
 class Running(NamedTuple):
@@ -159,7 +161,10 @@ class Jobs:
         found = self._database.script("claim", token, worker, lease_ms, later, *_parts(queue))
         if found == "newer":
             raise NewerFormatError("jobs of a later clfarm are waiting", "upgrade this worker")
-        return Lease(found[0], token, found[1], found[2], found[3] / 1000) if found else None
+        if not found:
+            return None
+        job_id, record, attempt, claimed_ms, queued_ms = found
+        return Lease(job_id, token, record, attempt, claimed_ms / 1000, queued_ms / 1000)
 
     def renew(self, lease: Lease, seconds: float = LEASE_SECONDS) -> bool:
         return bool(self._database.script("renew", lease.id, lease.token, int(seconds * 1000)))

@@ -54,7 +54,7 @@ class Attempt:
         self._start = time.monotonic()
         self._patience = _FETCH_LEASES * config.lease_seconds
         self._compilation = Compilation(
-            farm, config.worker, builder, shared, slot, stop, self._persist
+            farm, config.worker, lease, builder, shared, slot, stop, self._persist
         )
 
     def run(self) -> None:

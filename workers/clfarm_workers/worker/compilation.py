@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from clfarm.errors import DamagedError
 from clfarm.programs.snapshot import Snapshot
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.jobs import Job
+from clfarm_farm.backend.jobs import Job, Lease
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.verdict import Need, judge
 from clfarm_workers.builder import family_builds
@@ -38,6 +38,8 @@ _POLL_SECONDS, _OTHERS_POLL_SECONDS = 0.1, 0.5
 class _Kept(NamedTuple):
     product: Product
     asked: object
+    made: float
+    """No later than its compile ended, by Redis's clock."""
     until: float
 
 
@@ -60,6 +62,7 @@ class SharedWork:
 class Compilation:
     farm: Farm
     worker: str
+    lease: Lease
     builder: Builder
     shared: SharedWork
     slot: Slot
@@ -137,16 +140,22 @@ class Compilation:
         terms = replace(job.terms, repeat=1)
         own = replace(job, fingerprint=job.queue, family=None, terms=terms)
         asked, known = (job.trials, terms), self.shared.front_ends
+        # A rebuild may get here before the real device's does, or be asked for without it.
+        since = self.lease.queued if job.terms.fresh else 0.0
         with self._exclusive(job.program_id):
             with self.shared.guard:
                 for old in [name for name in known if known[name].until < time.monotonic()]:
                     del known[old]
-                if (kept := known.get(job.program_id)) and kept.asked == asked:
+                kept = known.get(job.program_id)
+                if kept and kept.asked == asked and kept.made >= since:
                     return kept.product
             self._await_other_workers(own)
-            product = self._stored_front_end(own) or self._make(own, snapshot)
+            stored = self._stored_front_end(own, since)
+            product = stored or self._make(own, snapshot)
+            made = stored.build.ended if stored else self.lease.claimed
+            until = time.monotonic() + _FRONT_END_SECONDS
             with self.shared.guard:
-                known[job.program_id] = _Kept(product, asked, time.monotonic() + _FRONT_END_SECONDS)
+                known[job.program_id] = _Kept(product, asked, made, until)
             return product
 
     def _await_other_workers(self, own: Job) -> None:
@@ -160,11 +169,11 @@ class Compilation:
             if self.stop.wait(_OTHERS_POLL_SECONDS):
                 raise Abandoned("the build was stopped")
 
-    def _stored_front_end(self, own: Job) -> Product | None:
+    def _stored_front_end(self, own: Job, since: float) -> Product | None:
         farm = self.farm
         (build,) = self.persist(lambda: farm.index.find(own.fingerprint, [own.program_id]))
         need = Need(own.sizes, own.trials, self.builder.local.device.finishing)
-        if not judge(build, need).reusable or build.macros is None:
+        if not judge(build, need).reusable or build.macros is None or build.ended < since:
             return None
         with contextlib.suppress(DamagedError):
             unused = {build.binary} if build.intermediate else set()

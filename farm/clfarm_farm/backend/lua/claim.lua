@@ -1,6 +1,7 @@
 -- ARGV: token, worker, lease in ms, the queue's part for the first format that the worker cannot
 -- read, then its parts for those that it can.
--- Returns id, record, attempt and the time; 'newer' if only later formats wait; or nothing.
+-- Returns id, record, attempt, the time and when the job was queued; 'newer' if only later formats
+-- wait; or nothing.
 local token, worker, lease = ARGV[1], ARGV[2], ARGV[3]
 local passed = {}
 
@@ -40,6 +41,7 @@ while true do
     redis.call('ZREM', queue, id)
     redis.call('HSET', key('job', id), 'token', token, 'worker', worker, 'started', now)
     redis.call('ZADD', key('leases'), now + lease, id)
-    return {id, record, redis.call('HINCRBY', key('job', id), 'attempts', 1), now}
+    local attempt = redis.call('HINCRBY', key('job', id), 'attempts', 1)
+    return {id, record, attempt, now, tonumber(field(id, 'queued')) or 0}
   end
 end

@@ -73,7 +73,8 @@ local function add(id, share, part, program, fingerprint, name, record)
   if not field(id, 'record') then
     redis.call('HSET', key('shares'), share, id)
     redis.call('HSET', key('job', id), 'share', share, 'queue', part, 'program', program,
-      'fingerprint', fingerprint, 'name', name, 'record', record, 'score', score, 'attempts', 0)
+      'fingerprint', fingerprint, 'name', name, 'record', record, 'score', score, 'attempts', 0,
+      'queued', now_ms())
     redis.call('ZADD', key('queue', part), score, id)
     note_start(queue)
   elseif tonumber(score) < tonumber(field(id, 'score')) then
