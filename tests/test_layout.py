@@ -28,7 +28,8 @@ def test_only_the_backend_knows_a_key_in_redis_or_the_bucket():
 
 
 def test_there_is_one_lock_for_files_one_for_redis_and_one_http_client():
-    assert having(r"fcntl\.") == {"runtime/clfarm/files.py"}
+    assert having(r"host\.lock\(") == {"runtime/clfarm/files.py"}
+    assert having(r"fcntl\.") == {"runtime/clfarm/system/posix.py"}
     assert having(r"\.lock\(key") == {"farm/clfarm_farm/backend/redis_lock.py"}
     assert having(r"PoolManager|urlopen|http\.client") == {"runtime/clfarm/http_client.py"}
 

@@ -64,13 +64,17 @@ def main() -> None:
     # Python leaves these None where the descriptor is closed.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    # The encoding need not be UTF-8, and on Windows mostly is not.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         if sys.argv[1:2] == ["run"]:
             from clfarm_cli.views.run_summary import run_if_plain
 
             run_if_plain(sys.argv[2:])
         try:
-            assemble(sys.argv[1] if sys.argv[1:] else "")(prog_name="clfarm")
+            app = assemble(sys.argv[1] if sys.argv[1:] else "")
+            # On Windows, Typer would expand `%NAME%` and `*` even in a define.
+            app(prog_name="clfarm", windows_expand_args=False)
         finally:
             _flush_results()
     except ClfarmError as error:

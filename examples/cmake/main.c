@@ -1,14 +1,17 @@
 /* Prints the first cubes, and whether their kernel was prebuilt. It runs on the first device. */
 #define _XOPEN_SOURCE 700
 #define CL_TARGET_OPENCL_VERSION 120
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "clfarm.h"
 
-enum { COUNT = 8, MOST_PLATFORMS = 16, PATH_ROOM = PATH_MAX + 64 };
+#ifdef _WIN32
+#include <windows.h>
+#endif
+
+enum { COUNT = 8, MOST_PLATFORMS = 16, LONGEST_PATH = 4096, PATH_ROOM = LONGEST_PATH + 64 };
 
 static void fail(const char *what) {
     perror(what);
@@ -21,15 +24,38 @@ static void check(cl_int error, const char *call) {
     exit(1);
 }
 
+#ifdef _WIN32
+/* clfarm takes paths in UTF-8. */
+static char *find_executable(char path[PATH_ROOM], const char *argv0) {
+    wchar_t wide[LONGEST_PATH];
+    if (!GetModuleFileNameW(NULL, wide, LONGEST_PATH) ||
+        !WideCharToMultiByte(CP_UTF8, 0, wide, -1, path, LONGEST_PATH, NULL, NULL))
+        fail(argv0);
+    return strrchr(path, '\\');
+}
+
+static FILE *open_file(const char *path) {
+    wchar_t wide[PATH_ROOM];
+    return MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, PATH_ROOM) ? _wfopen(wide, L"rb") : NULL;
+}
+#else
+/* Returns the separator before its name. */
+static char *find_executable(char path[PATH_ROOM], const char *argv0) {
+    if (!realpath("/proc/self/exe", path) && !realpath(argv0, path)) fail(argv0);
+    return strrchr(path, '/');
+}
+
+static FILE *open_file(const char *path) { return fopen(path, "rb"); }
+#endif
+
 /* Paths start at the executable, so that the installation can be moved. */
 static void find_data(char path[PATH_ROOM], const char *argv0, const char *name) {
-    if (!realpath("/proc/self/exe", path) && !realpath(argv0, path)) fail(argv0);
-    strcpy(strrchr(path, '/'), "/../share/powers/");
+    strcpy(find_executable(path, argv0), "/../share/powers/");
     strcat(path, name);
 }
 
 static char *read_text(const char *path) {
-    FILE *file = fopen(path, "rb");
+    FILE *file = open_file(path);
     long size = file && !fseek(file, 0, SEEK_END) ? ftell(file) : -1;
     char *text = size < 0 ? NULL : calloc((size_t)size + 1, 1);
     if (!text || fseek(file, 0, SEEK_SET) || fread(text, 1, size, file) != (size_t)size) fail(path);

@@ -4,6 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
+from clfarm.system import host
+
 
 def write_atomically(
     path: Path, data: bytes, *, mode: int = 0o666, durable: bool = False, public: bool = False
@@ -27,7 +29,7 @@ def write_atomically(
                 os.fsync(descriptor)
         if public:
             _permit(partial, 0o444)
-        os.replace(partial, path)
+        host.replace_file(partial, path)
     except BaseException as error:
         with contextlib.suppress(OSError):
             os.unlink(partial)
@@ -58,29 +60,17 @@ class FileLock(contextlib.AbstractContextManager["FileLock"]):
     def __init__(
         self, path: str | Path, *, shared: bool = False, wait: bool = True, create: bool = True
     ) -> None:
-        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY, 0o600)
-        try:
-            import fcntl
-
-            kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-            fcntl.flock(self._descriptor, kind if wait else kind | fcntl.LOCK_NB)
-        except BaseException:
-            os.close(self._descriptor)
-            raise
+        self._held = host.lock(path, shared=shared, wait=wait, create=create)
 
     def close(self) -> None:
-        import fcntl
-
-        # A process that was forked meanwhile shares the descriptor, and would keep the lock.
-        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
-        os.close(self._descriptor)
+        host.unlock(self._held)
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
 
 def folder_lock(folder: Path) -> contextlib.AbstractContextManager[object]:
-    """It leaves no file behind. NFS and Windows cannot lock a folder, and go without."""
+    """It leaves no file behind. NFS cannot lock a folder, and goes without."""
     try:
         return FileLock(folder, create=False)
     except OSError:

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import pyopencl
@@ -83,8 +84,10 @@ def loader() -> Any:
     import ctypes
 
     if sys.platform == "win32":
-        # Windows does not look for a function among the libraries that a module needs.
-        return ctypes.WinDLL("OpenCL")
+        # Windows does not look for a function among the libraries that a module needs. A wheel
+        # brings a loader of its own, under another name.
+        own = Path(cl.__file__).parent.with_name("pyopencl.libs").glob("opencl-*.dll")
+        return ctypes.WinDLL(str(next(own, "OpenCL")))
     return ctypes.CDLL(cl._cl.__file__)
 
 

@@ -16,7 +16,8 @@ from clfarm.records import new_id
 from clfarm_farm.backend.jobs import Job
 from clfarm_workers.builder import probe
 from clfarm_workers.builder.builder import Builder
-from clfarm_workers.sandbox.forkserver import Forkserver, WorkerFault
+from clfarm_workers.sandbox.forkserver import Forkserver
+from clfarm_workers.sandbox.interface import WorkerFault
 from tests.support import drivers
 from tests.support.disks import fill, small_disk
 from tests.support.farm import eventually

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from clfarm_workers.sandbox.forkserver import Abandoned
+from clfarm_workers.sandbox.interface import Abandoned
 from clfarm_workers.worker.slots import Rank, Slot
 from tests.support.farm import eventually
 

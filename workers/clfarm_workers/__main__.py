@@ -1,7 +1,6 @@
 """The processes that clfarm starts for itself. People use the `clfarm` command instead."""
 
 import os
-import signal
 import sys
 from pathlib import Path
 
@@ -10,21 +9,20 @@ import msgspec
 from clfarm.errors import ClfarmError, InputError
 from clfarm_farm.backend.address import Address
 from clfarm_farm.backend.connection import Farm
-from clfarm_workers.sandbox import process_tree
-from clfarm_workers.sandbox.forkserver import Forkserver
+from clfarm_workers.sandbox.native import system
 from clfarm_workers.worker.log_format import start_logging
 from clfarm_workers.worker.worker_config import WorkerConfig
 
 
 def _serve(farm: Farm, path: str) -> None:
     config = msgspec.json.decode(Path(path).read_bytes(), type=WorkerConfig)
-    process_tree.end_with(config.supervisor, signal.SIGTERM)
-    forkserver = Forkserver(os.environ)
+    system.follow(config.supervisor, config.dismissal)
+    sandbox = system.new_sandbox(os.environ)
     if not config.local.compiler:
-        forkserver.start()
+        sandbox.start()
     from clfarm_workers.worker.celery_worker import serve
 
-    serve(farm, config, forkserver)
+    serve(farm, config, sandbox)
 
 
 def _main(arguments: list[str]) -> None:

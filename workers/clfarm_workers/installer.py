@@ -103,8 +103,9 @@ class Installer:
 
     def _start_discovery(self) -> Callable[[], Discovered]:
         """Start listing this machine's devices, if they matter. The result waits for them."""
-        if self.build_missing and sys.platform != "linux":
-            raise InputError("--build-missing needs Linux", "leave it out; the first run compiles")
+        if self.build_missing and sys.platform not in ("linux", "win32"):
+            remedy = "leave it out; the first run compiles"
+            raise InputError("--build-missing needs Linux or Windows", remedy)
         if self.all_devices and not self.build_missing:
             return lambda: Discovered([], [], {})
         future = ThreadPoolExecutor(1).submit(_discover)

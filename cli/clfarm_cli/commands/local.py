@@ -1,10 +1,7 @@
 """`up`, `down` and `env`: the local farm, and the variables of the layer."""
 
 import os
-import re
-import shlex
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +9,10 @@ import typer
 
 from clfarm import settings
 from clfarm.errors import InputError
-from clfarm.intercept.environment import Addition, for_layer_alone, with_additions
+from clfarm.intercept.environment import for_layer_alone, with_additions
+from clfarm_cli.views import shell_scripts
 from clfarm_cli.views.output import JsonFlag, note, print_json, print_result
+from clfarm_cli.views.shell_scripts import Shell
 from clfarm_workers.local.connect import local_farm, local_folder, shell_variables
 
 app = typer.Typer()
@@ -51,11 +50,6 @@ def down(as_json: JsonFlag = False) -> None:
     print_result(as_json, {"stopped": stopped}, said)
 
 
-class Shell(StrEnum):
-    SH = "sh"
-    MODULE = "module"
-
-
 @app.command()
 def env(
     layer: Annotated[
@@ -70,25 +64,29 @@ def env(
         typer.Option(metavar="DIR", help="With --layer: the folder that `install --dest` fills."),
     ] = None,
     shell: Annotated[
-        Shell, typer.Option(help="With --layer: print for a shell profile, or a Tcl module file.")
-    ] = Shell.SH,
+        Shell,
+        typer.Option(help="Print for a POSIX shell, PowerShell or, with --layer, a Tcl module."),
+    ] = Shell.POWERSHELL if sys.platform == "win32" else Shell.SH,
     as_json: JsonFlag = False,
 ) -> None:
-    """Print `export` lines for the local farm, or for the layer.
+    """Print the variables for the local farm, or for the layer.
 
     Use it as: eval "$(clfarm env)"
+
+    Or: clfarm env --shell powershell | Invoke-Expression
+
+    On Windows, which has no local farm, it prints those of the farm in the config file.
     """
     if layer:
         _print_layer_variables(dest, shell, as_json=as_json)
         return
-    if dest or shell is not Shell.SH:
-        raise InputError("--dest and --shell go with --layer", "add --layer")
+    if dest or shell is Shell.MODULE:
+        raise InputError("--dest and --shell module go with --layer", "add --layer")
     variables = shell_variables()
     if as_json:
         print_json(variables)
     else:
-        # A shell reads this, so it is quoted for one and not escaped for a terminal.
-        print(*(f"export {k}={shlex.quote(v)}" for k, v in variables.items()), sep="\n")
+        _print_commands(shell_scripts.assignments(variables, shell))
 
 
 def _print_layer_variables(dest: Path | None, shell: Shell, *, as_json: bool) -> None:
@@ -99,37 +97,9 @@ def _print_layer_variables(dest: Path | None, shell: Shell, *, as_json: bool) ->
         made, names = with_additions(os.environ, additions), [one.variable for one in additions]
         print_json({name: made[name] for name in names if name in made})
         return
-    if shell is Shell.MODULE:
-        lines = ["#%Module1.0", *map(_module_command, additions)]
-    else:
-        lines = list(map(_sh_command, additions))
+    _print_commands(shell_scripts.changes(additions, shell))
+
+
+def _print_commands(lines: list[str]) -> None:
     # A path need not be text in the encoding of stdout.
     sys.stdout.buffer.write(os.fsencode("\n".join([*lines, ""])))
-
-
-def _sh_command(one: Addition) -> str:
-    name, value = one.variable, shlex.quote(one.value)
-    if one.place == "default":
-        return f'[ -n "${{{name}+set}}" ] || export {name}={value}'
-    before, after = f'"${{{name}:+${name}:}}"', f'"${{{name}:+:${name}}}"'
-    joined = value + after if one.place == "first" else before + value
-    command = f'case ":${{{name}-}}:" in *:{value}:*) ;; *) export {name}={joined} ;; esac'
-    if one.unless:
-        other, suffix = one.unless
-        return f'case "${{{other}-}}" in *{suffix}) ;; *) {command} ;; esac'
-    return command
-
-
-def _module_command(one: Addition) -> str:
-    name = one.variable
-    value = '"' + re.sub(r'(?=[\\"$\[\]{}])', r"\\", one.value) + '"'
-    if one.place == "default":
-        # Unloading undoes the commands that it reaches, so this must hold once it is loaded too.
-        applies = f"![info exists env({name})] || $env({name}) eq {value}"
-        return f"if {{{applies}}} {{\n  setenv {name} {value}\n}}"
-    command = f"{'prepend' if one.place == 'first' else 'append'}-path {name} {value}"
-    if one.unless:
-        other, suffix = one.unless
-        applies = f"![info exists env({other})] || ![string match *{suffix} $env({other})]"
-        return f"if {{{applies}}} {{\n  {command}\n}}"
-    return command

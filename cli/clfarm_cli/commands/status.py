@@ -20,7 +20,6 @@ from clfarm_farm.client_protocol import FarmClient
 app = typer.Typer()
 
 _WATCH_SECONDS = 2.0
-_CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
 @app.command()
@@ -47,10 +46,13 @@ def status(
 
 def _watch(client: FarmClient, show: Callable[[Status], None], *, clear: bool) -> None:
     """A farm that cannot be reached at first is an error; later, it is something to watch."""
+    from rich.console import Console
+
     current: Status | None = client.status()
     while True:
         if current:
-            print(end=_CLEAR_SCREEN * clear)
+            if clear:
+                Console().clear()
             show(current)
             sys.stdout.flush()
         time.sleep(_WATCH_SECONDS)

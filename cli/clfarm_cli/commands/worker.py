@@ -55,8 +55,8 @@ def worker(
     ] = False,
 ) -> None:
     """Serve this machine's devices to the farm, in the foreground."""
-    if not sys.platform.startswith("linux"):
-        raise InputError("workers run only on Linux", "start this one on a Linux machine")
+    if sys.platform not in ("linux", "win32"):
+        raise InputError("workers run only on Linux and Windows", "start this one on either")
     from clfarm_workers.builder import capacity, probe
     from clfarm_workers.local.connect import connect_for_worker
     from clfarm_workers.sandbox.allowed_paths import AllowedPaths

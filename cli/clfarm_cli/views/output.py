@@ -31,7 +31,7 @@ def print_result(as_json: bool, document: Any, *lines: str) -> None:
 
 
 def say(text: str = "") -> None:
-    print(_encodable(printable(text)))
+    print(printable(text))
 
 
 def note(text: str) -> None:
@@ -62,8 +62,3 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 
 def _cell(cell: Cell) -> tuple[str, str]:
     return (one_line(cell), "") if isinstance(cell, str) else (one_line(cell[0]), cell[1])
-
-
-def _encodable(text: str) -> str:
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)

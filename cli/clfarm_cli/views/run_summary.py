@@ -31,8 +31,10 @@ def run_and_exit(
     show_stats: bool = False,
     as_json: bool = False,
 ) -> NoReturn:
-    if sys.platform != "linux":
-        raise InputError("clfarm run needs Linux", "call clfarm.enable() in the application")
+    if sys.platform not in ("linux", "win32"):
+        raise InputError(
+            "clfarm run needs Linux or Windows", "call clfarm.enable() in the application"
+        )
     if not command[0]:
         raise InputError("the command is empty", "name it after --")
     from clfarm.intercept.child_command import end_as

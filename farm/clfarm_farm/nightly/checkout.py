@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, InputError
+from clfarm.programs.paths import slashed
 from clfarm.text import one_line
 from clfarm_farm.builds.request import Request
 from clfarm_farm.nightly.repository import Commit, Repository
@@ -50,14 +51,14 @@ class _Fetched(Project):
     def _renamed(self, request: Request) -> Request:
         snapshot = request.snapshot
         paths = tuple(map(self._label, snapshot.paths))
-        notes = tuple(note.replace(f"{self.within}{os.sep}", "") for note in snapshot.notes)
+        notes = tuple(note.replace(slashed(f"{self.within}/"), "") for note in snapshot.notes)
         return dataclasses.replace(request, snapshot=snapshot._replace(paths=paths, notes=notes))
 
     def _label(self, path: str) -> str:
         if not os.path.isabs(path):
             return path
         if self.within and Path(path).is_relative_to(self.within):
-            return os.path.relpath(path, self.folder)
+            return slashed(os.path.relpath(path, self.folder))
         return os.path.basename(path)
 
 

@@ -1,9 +1,7 @@
 """Fetching one commit of a git repository, without running anything that it holds."""
 
-import contextlib
 import os
 import re
-import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +11,7 @@ from urllib.parse import unquote
 import msgspec
 
 from clfarm.errors import ClfarmError, InputError
+from clfarm.system import host
 from clfarm.text import one_line
 from clfarm.units import format_seconds
 
@@ -20,7 +19,7 @@ _PROTOCOLS = ("https", "http", "ssh", "git", "file")
 _FORMS = (
     rf"(?:{'|'.join(_PROTOCOLS)})://(?:[^/\s]*@)?(?!-)(?:[\w.-]*|\[[\w:]+\])(?::\d+)?(?:/.*)?",
     r"(?:\w[\w.-]*@)?\w[\w.-]*:(?![:-]|//)[^@\s]+",
-    r"/.*",
+    r"(?:/|[A-Za-z]:\\).*",
 )
 _SECONDS = 900
 _SETTINGS = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "maintenance.auto": "false"}
@@ -83,11 +82,11 @@ class Repository(msgspec.Struct, frozen=True):
         match = re.fullmatch(r"(https?://)([^/]*)@([^/]*)(.*)", self.url)
         if not match:
             return {"remote.origin.url": self.url}, {}
-        scheme, credentials, host, path = match.groups()
+        scheme, credentials, site, path = match.groups()
         user, _, password = map(unquote, credentials.partition(":"))
         # An empty helper drops the user's own, which would save the password.
-        settings = {"remote.origin.url": scheme + host + path, "credential.helper": ""}
-        settings[f"credential.{scheme}{host}.helper"] = _CREDENTIAL_HELPER
+        settings = {"remote.origin.url": scheme + site + path, "credential.helper": ""}
+        settings[f"credential.{scheme}{site}.helper"] = _CREDENTIAL_HELPER
         return settings, {"FETCH_USER": user, "FETCH_PASSWORD": password}
 
     def _git(
@@ -119,8 +118,7 @@ class Repository(msgspec.Struct, frozen=True):
                 raise FetchError(f"{failed} in {format_seconds(_SECONDS)}") from None
             finally:
                 if process.returncode is None:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                    host.kill_session(process)
         if process.returncode:
             said = " ".join(self._without_secrets(errors).partition("\n\n")[0].split())
             raise FetchError(

@@ -1,5 +1,6 @@
 """The project that a command's arguments name."""
 
+import glob
 import os
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def name_programs(
     recorded = tuple(map(recording, recordings or ()))
     here = Path.cwd()
     if files and not (len(files) == 1 and files[0].suffix.lower() == ".toml"):
-        group = Group(tuple(dict.fromkeys(files)), settings)
+        group = Group(tuple(dict.fromkeys(p for file in files for p in _expanded(file))), settings)
         project = Project(here.name, here, (group,), recordings=recorded)
     elif words or local_sizes:
         raise InputError(
@@ -48,6 +49,12 @@ def name_programs(
         )
     project.check()
     return project
+
+
+def _expanded(file: Path) -> list[Path]:
+    """The shells of Windows leave a pattern to the command."""
+    found = [] if os.path.lexists(file) else sorted(glob.glob(str(file)))
+    return list(map(Path, found)) or [file]
 
 
 def _folder(name: str) -> str:

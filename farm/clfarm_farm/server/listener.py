@@ -10,6 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from clfarm.errors import InputError
+from clfarm.system import host
 
 # Every rank of a large job may connect at once, and stay connected.
 _BACKLOG, _OPEN_FILES = 4096, 65536
@@ -42,11 +43,11 @@ class Listener:
             ) from error
         # asyncio sets this only on sockets that it made, and a reply would wait 40 ms without it.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        host, port = address.rpartition(":")[0], self._socket.getsockname()[1]
-        self.url = f"{'https' if certificate else 'http'}://{host}:{port}"
+        name, port = address.rpartition(":")[0], self._socket.getsockname()[1]
+        self.url = f"{'https' if certificate else 'http'}://{name}:{port}"
 
     def run(self, app: FastAPI) -> None:
-        _allow_many_files()
+        host.allow_open_files(_OPEN_FILES)
         config = uvicorn.Config(
             app,
             loop="asyncio",
@@ -76,11 +77,3 @@ def _check_tls(certificate: Path | None, key: Path | None) -> None:
             f"cannot use the certificate {certificate} with its key: {error.strerror}",
             "give --tls-cert and --tls-key as PEM files that belong together, with no password",
         ) from error
-
-
-def _allow_many_files() -> None:
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

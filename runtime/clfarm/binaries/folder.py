@@ -75,7 +75,7 @@ class Folder(NamedTuple):
             hints = self._hints(fingerprint.id, label.summary.kernel)
             if not hints.exists():
                 write_atomically(hints, b"", public=self.public)
-            with open(hints, "a", encoding="utf-8") as file:
+            with open(hints, "a", encoding="utf-8", newline="") as file:
                 file.write(f"{program_id} {label.summary.kernel}\n")
 
     def add_load_steps(self, fingerprint: Fingerprint, program_id: str) -> None:

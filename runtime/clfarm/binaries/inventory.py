@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from clfarm.binaries.binary import Label
 from clfarm.binaries.family_folder import FamilyFolder
@@ -13,6 +13,7 @@ from clfarm.devices.discovery import Discovered
 from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
+from clfarm.system import host
 
 
 class DeviceFolder(NamedTuple):
@@ -59,7 +60,16 @@ class DeviceFolder(NamedTuple):
         )
 
     def remove(self) -> None:
-        shutil.rmtree(self.folder.root / self.fingerprint.id)
+        """A binary that Windows will not let go stays, with what the next prune finds it by."""
+        place = self.folder.root / self.fingerprint.id
+
+        def unless_in_use(function: object, path: str, details: Any) -> None:
+            if not host.is_in_use(details[1]):
+                raise details[1]
+
+        shutil.rmtree(place, onerror=unless_in_use)
+        if place.exists():
+            self.folder.describe(self.fingerprint)
         prune_manifests(self.folder)
 
 

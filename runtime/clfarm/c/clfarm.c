@@ -90,7 +90,7 @@ static void build(Request *request) {
     if (starts_with(source, BYTE_ORDER_MARK)) source += strlen(BYTE_ORDER_MARK);
     /* Drivers refuse a source of no length. */
     call.source = bytes_of(clfarm_format(arena, "%s%s", prelude, *source ? source : "\n"));
-    if (*clfarm_setting("CLFARM_RUN_RECORDS")) {
+    if (*clfarm_setting(arena, "CLFARM_RUN_RECORDS")) {
         set_outcome(
             request->lookup, CLFARM_UNSUPPORTED,
             "it is left to clfarm run, which searches CLFARM_PATH and not the folder given");

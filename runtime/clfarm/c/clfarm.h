@@ -18,7 +18,7 @@ extern "C" {
  *
  * `options` may be NULL. They are split as a shell would, and mean the same on every driver.
  * `folder` is one that `clfarm install --dest` filled, or NULL for those of CLFARM_PATH and then
- * the user's own. `error` may be NULL.
+ * the user's own. `error` may be NULL. On Windows, paths in both are UTF-8.
  *
  * If the source does not compile, the error is set and the program is still returned, so that its
  * build log can be read. Release it as usual. To build with other options, call this again. */

@@ -131,7 +131,7 @@ static int best_first(const void *one, const void *other) {
 
 static const Binary *find_in_families(Target *target, List *offers) {
     Search *search = target->search;
-    if (offers->count && !clfarm_switch("CLFARM_FAMILIES", true)) {
+    if (offers->count && !clfarm_switch(target->search->arena, "CLFARM_FAMILIES", true)) {
         clfarm_miss(search, CLFARM_INCOMPATIBLE, "families are turned off");
         return NULL;
     }

@@ -119,7 +119,7 @@ static const char *result_of(Target *target, const char *place, const char *key,
         clfarm_miss_damaged(search, self_test);
         return NULL;
     }
-    double seconds = atof(clfarm_setting("CLFARM_CHECK_SECONDS"));
+    double seconds = atof(clfarm_setting(arena, "CLFARM_CHECK_SECONDS"));
     if (!(seconds > 0)) seconds = DEFAULT_SECONDS;
     clfarm_make_folders(arena, folder);
     if (!clfarm_lock_file(arena, clfarm_format(arena, "%s.lock", path), seconds))

@@ -1,6 +1,7 @@
 /* Files and folders, on a POSIX system. */
 #include "clfarm_private.h"
 
+#ifndef _WIN32
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -44,7 +45,8 @@ FileInfo clfarm_file_info(Arena *arena, const char *path) {
     return info;
 }
 
-bool clfarm_is_link(const char *path) {
+bool clfarm_is_link(Arena *arena, const char *path) {
+    (void)arena;
     struct stat status;
     return !lstat(path, &status) && S_ISLNK(status.st_mode);
 }
@@ -109,16 +111,6 @@ void clfarm_make_folders(Arena *arena, const char *path) {
         if (path[end] == '/' || !path[end]) mkdir(clfarm_copy(arena, path, end), 0777);
 }
 
-const char *clfarm_path(Arena *arena, const char *folder, const char *name) {
-    if (!*folder || *name == '/') return name;
-    return clfarm_format(arena, folder[strlen(folder) - 1] == '/' ? "%s%s" : "%s/%s", folder, name);
-}
-
-const char *clfarm_folder_of(Arena *arena, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return !slash ? "" : slash == path ? "/" : clfarm_copy(arena, path, (size_t)(slash - path));
-}
-
 const char *clfarm_real_path(Arena *arena, const char *path) {
     char *real = realpath(*path ? path : ".", NULL);
     if (real) clfarm_defer(arena, free, real);
@@ -128,7 +120,7 @@ const char *clfarm_real_path(Arena *arena, const char *path) {
 const char *clfarm_plain_path(Arena *arena, const char *folder) {
     int descriptor = open_file(arena, folder, O_RDONLY | O_DIRECTORY);
     /* Under `clfarm run`, another process reads the headers too. */
-    const char *path = *clfarm_setting("CLFARM_RUN_SOCKET")
+    const char *path = *clfarm_setting(arena, "CLFARM_RUN_SOCKET")
                            ? clfarm_format(arena, "/proc/%ld/fd/%d", (long)getpid(), descriptor)
                            : clfarm_format(arena, "/proc/self/fd/%d", descriptor);
     return clfarm_file_info(arena, path).type == FILE_FOLDER ? path : NULL;
@@ -144,3 +136,4 @@ bool clfarm_lock_file(Arena *arena, const char *path, double seconds) {
     }
     return true;
 }
+#endif

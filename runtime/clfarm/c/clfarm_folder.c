@@ -3,21 +3,15 @@
 
 enum { FORMAT = 1, ID_LENGTH = 64 };
 
-static const char *user_folder(Arena *arena) {
-    return *clfarm_setting("HOME") ? clfarm_setting("HOME") : clfarm_account_folder(arena);
-}
-
 /* No shell has done so for a variable that a service or a module file sets. */
 static const char *with_tilde_expanded(Arena *arena, const char *path) {
-    return starts_with(path, "~/") ? clfarm_path(arena, user_folder(arena), path + 2) : path;
+    bool in_home = *path == '~' && one_of(path[1], SEPARATORS);
+    return in_home ? clfarm_path(arena, clfarm_user_folder(arena), path + 2) : path;
 }
 
 const char *clfarm_own_folder(Arena *arena, const char *name) {
-    const char *home = clfarm_setting("CLFARM_HOME"), *data = clfarm_setting("XDG_DATA_HOME");
-    if (!*home) {
-        if (*data != '/') data = clfarm_path(arena, user_folder(arena), ".local/share");
-        home = clfarm_path(arena, data, "clfarm");
-    }
+    const char *home = clfarm_setting(arena, "CLFARM_HOME");
+    if (!*home) home = clfarm_path(arena, clfarm_data_folder(arena), "clfarm");
     return clfarm_path(arena, with_tilde_expanded(arena, home), name);
 }
 
@@ -39,7 +33,7 @@ static const char *why_not_installed(Arena *arena, const List *folders) {
 Search clfarm_new_search(Arena *arena, const char *folder) {
     Search search = {arena, {NULL, 0, 0}, {NULL, 0, 0}, CLFARM_NOT_INSTALLED, NULL};
     if (!folder) {
-        List named = clfarm_split(arena, clfarm_setting("CLFARM_PATH"), ":");
+        List named = clfarm_split(arena, clfarm_setting(arena, "CLFARM_PATH"), LIST_SEPARATOR);
         for (size_t i = 0; i < named.count; i++)
             clfarm_append(arena, &search.folders, with_tilde_expanded(arena, TEXT_AT(named, i)));
         folder = clfarm_own_folder(arena, "binaries");

@@ -29,11 +29,12 @@ Bytes clfarm_generic_code(Arena *arena, Bytes code, const Json *steps, bool unsh
 }
 
 Bytes clfarm_generic_code_of(Target *target, const Binary *binary) {
+    Arena *arena = target->search->arena;
     const Json *keeps_files = clfarm_member(binary->rules, "keeps_files");
-    bool specialize = clfarm_switch("CLFARM_SPECIALIZE", false) &&
-                      !clfarm_switch("CLFARM_REQUIRE_PREBUILT", false);
+    bool specialize = clfarm_switch(arena, "CLFARM_SPECIALIZE", false) &&
+                      !clfarm_switch(arena, "CLFARM_REQUIRE_PREBUILT", false);
     /* With its cache off, PoCL deletes a program's folder at its release, whoever else uses it. */
-    return clfarm_generic_code(target->search->arena, binary->code,
+    return clfarm_generic_code(arena, binary->code,
                                specialize ? NULL : clfarm_member(binary->label, "load"),
                                keeps_files && clfarm_unmet(target, keeps_files));
 }
@@ -43,13 +44,13 @@ static List caches(Arena *arena, const Json *rule) {
     List found = {NULL, 0, 0};
     const char *name = text_of(rule, "name");
     EACH(variable, clfarm_member(rule, "variables")) {
-        const char *folder = clfarm_setting(json_text(variable));
+        const char *folder = clfarm_setting(arena, json_text(variable));
         if (!*folder) continue;
         clfarm_append(arena, &found, clfarm_path(arena, folder, name));
         return found;
     }
     /* Mesa 22.3 asks the password database and ignores HOME. */
-    const char *homes[] = {clfarm_setting("HOME"), clfarm_account_folder(arena)};
+    const char *homes[] = {clfarm_setting(arena, "HOME"), clfarm_account_folder(arena)};
     for (int i = 0; i < 2; i++) {
         const char *path = clfarm_format(arena, "%s/%s/%s", homes[i], text_of(rule, "home"), name);
         if (*homes[i] && clfarm_file_info(arena, path).type == FILE_FOLDER)

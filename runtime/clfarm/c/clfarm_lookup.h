@@ -153,7 +153,7 @@ INTERNAL cl_program clfarm_load(Target *target, cl_context context, const Binary
 INTERNAL void clfarm_miss(Search *search, clfarm_kind kind, const char *reason);
 INTERNAL void clfarm_miss_damaged(Search *search, const char *path);
 INTERNAL void clfarm_miss_rejected(Search *search, const char *why);
-INTERNAL bool clfarm_switch(const char *variable, bool otherwise);
+INTERNAL bool clfarm_switch(Arena *arena, const char *variable, bool otherwise);
 /* What a driver still has to compile of a binary, or "". */
 INTERNAL const char *clfarm_unfinished(const Binary *binary, bool generic);
 /* Writes the line that CLFARM_LOG asks for. `binary` is NULL after a miss. */

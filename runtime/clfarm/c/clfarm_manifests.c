@@ -20,9 +20,11 @@ static int newest_first(const void *one, const void *other) {
 /* Options that may hold a folder are left out, as that differs between machines. */
 static const char *key_of(Arena *arena, const char *source_hash, const List *words) {
     List fixed = {NULL, 0, 0};
-    for (size_t i = 0; i < words->count; i++)
-        if (!strchr(TEXT_AT(*words, i), '/') && !strstr(TEXT_AT(*words, i), "clfarm_folder_"))
-            clfarm_append(arena, &fixed, TEXT_AT(*words, i));
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = TEXT_AT(*words, i);
+        if (!strchr(word, '/') && !strstr(word, ":\\") && !strstr(word, "clfarm_folder_"))
+            clfarm_append(arena, &fixed, word);
+    }
     clfarm_append(arena, &fixed, "");
     const char *options_hash = clfarm_sha256(arena, bytes_of(clfarm_join(arena, &fixed, "\n")));
     return clfarm_format(arena, "%.*s-%.*s", SOURCE_DIGITS, source_hash, OPTION_DIGITS,
@@ -116,7 +118,7 @@ static bool has_arguments(Arena *arena, Match *match, const List *arguments) {
             return false;
     }
     for (size_t i = 0; i < match->gaps.count; i++)
-        if (*TEXT_AT(match->gaps, i) != '/' ||
+        if (!clfarm_is_absolute(TEXT_AT(match->gaps, i)) ||
             clfarm_file_info(arena, TEXT_AT(match->gaps, i)).type != FILE_FOLDER)
             return false;
     return true;
@@ -217,7 +219,7 @@ static bool has_options(Arena *arena, Match *match, const char *options) {
         const char *gap = TEXT_AT(match->gaps, i);
         if (!*gap && *json_text(json_item(pattern, i + 1)) == '/')
             match->gaps.items[i] = (void *)"/";
-        else if (*gap != '/' || !only(gap, PLAIN_PATH)) return false;
+        else if (!clfarm_is_absolute(gap) || !only(gap, PLAIN_PATH)) return false;
     }
     return true;
 }

@@ -41,7 +41,7 @@ static bool list(Arena *arena, const char *folder, const char *inside, const Map
             continue;
         const char *name = clfarm_path(arena, inside, TEXT_AT(entries, i));
         const char *path = clfarm_path(arena, folder, name);
-        int left = links - clfarm_is_link(path);
+        int left = links - clfarm_is_link(arena, path);
         if (left < 0 || clfarm_file_info(arena, path).type != FILE_FOLDER)
             clfarm_append(arena, names, name);
         else if (!list(arena, folder, name, words, names, depth + 1, left)) return false;

@@ -151,6 +151,7 @@ static void add_macro(Arena *arena, const char *name, const List *defines, List 
 }
 
 static const char *folder_option(Arena *arena, const char *folder) {
+    folder = clfarm_with_slashes(arena, folder);
     if (!strpbrk(folder, SPACES QUOTES "\\"))
         return clfarm_format(arena, "-I%s", *folder ? folder : ".");
     if (clfarm_file_info(arena, folder).type == FILE_ABSENT) return NULL;

@@ -9,6 +9,9 @@
 #ifndef _FILE_OFFSET_BITS
 #define _FILE_OFFSET_BITS 64
 #endif
+#ifndef _CRT_SECURE_NO_WARNINGS
+#define _CRT_SECURE_NO_WARNINGS
+#endif
 /* Whatever the application asks for, the library makes only the calls of OpenCL 1.2. */
 #undef CL_TARGET_OPENCL_VERSION
 #define CL_TARGET_OPENCL_VERSION 120
@@ -22,7 +25,7 @@
 
 #include "clfarm.h"
 
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(_WIN32)
 #define PRINTS(text, first) __attribute__((format(printf, text, first)))
 #define INTERNAL __attribute__((visibility("hidden")))
 #else
@@ -143,7 +146,26 @@ static inline bool json_has_text(const Json *array, const char *text) {
 /* SHA-256, as 64 hexadecimal digits. */
 INTERNAL const char *clfarm_sha256(Arena *arena, Bytes bytes);
 
-/* The operating system. */
+/* Paths. */
+
+#ifdef _WIN32
+#define HAS_DRIVES true
+#define SEPARATORS "/\\"
+#define LIST_SEPARATOR ";"
+#else
+#define HAS_DRIVES false
+#define SEPARATORS "/"
+#define LIST_SEPARATOR ":"
+#endif
+
+INTERNAL bool clfarm_is_absolute(const char *path);
+/* `name` itself if it is absolute, or if the folder is "". */
+INTERNAL const char *clfarm_path(Arena *arena, const char *folder, const char *name);
+INTERNAL const char *clfarm_folder_of(Arena *arena, const char *path);
+INTERNAL const char *clfarm_with_slashes(Arena *arena, const char *path);
+
+/* The operating system. clfarm_files.c and clfarm_system.c have these for POSIX, and the two
+ * clfarm_windows files for Windows. */
 
 typedef enum { FILE_ABSENT, FILE_REGULAR, FILE_FOLDER, FILE_OTHER } FileType;
 typedef struct {
@@ -154,7 +176,7 @@ typedef struct {
 } FileInfo;
 
 INTERNAL FileInfo clfarm_file_info(Arena *arena, const char *path);
-INTERNAL bool clfarm_is_link(const char *path);
+INTERNAL bool clfarm_is_link(Arena *arena, const char *path);
 /* A regular file of at most `limit` bytes, with a NUL after it. Otherwise `at` is NULL. */
 INTERNAL Bytes clfarm_read_file(Arena *arena, const char *path, size_t limit);
 /* Adds the names in a folder, in order. False if it is there but cannot be listed. */
@@ -162,16 +184,16 @@ INTERNAL bool clfarm_list_folder(Arena *arena, const char *path, List *names);
 /* Writes all or nothing. Unless `replace` is set, a file that is there stays as it is. */
 INTERNAL bool clfarm_write_file(Arena *arena, const char *path, Bytes bytes, bool replace);
 INTERNAL void clfarm_make_folders(Arena *arena, const char *path);
-/* `name` itself if it is absolute, or if the folder is "". */
-INTERNAL const char *clfarm_path(Arena *arena, const char *folder, const char *name);
-INTERNAL const char *clfarm_folder_of(Arena *arena, const char *path);
-INTERNAL const char *clfarm_real_path(Arena *arena, const char *path); /* Or NULL. */
-/* A path to the folder that any driver takes as one word, for as long as the arena lives. */
+/* The same text for every path to one folder, or NULL. */
+INTERNAL const char *clfarm_real_path(Arena *arena, const char *path);
+/* A path to the folder that any driver takes as one word while the arena lives, or NULL. */
 INTERNAL const char *clfarm_plain_path(Arena *arena, const char *folder);
 
 /* A variable of clfarm's or of the user's folders: "" if it is unset, or the process privileged. */
-INTERNAL const char *clfarm_setting(const char *name);
+INTERNAL const char *clfarm_setting(Arena *arena, const char *name);
 INTERNAL const char *clfarm_account_folder(Arena *arena); /* Whatever HOME says. */
+INTERNAL const char *clfarm_user_folder(Arena *arena);
+INTERNAL const char *clfarm_data_folder(Arena *arena); /* Where applications keep a user's data. */
 INTERNAL List clfarm_environment(Arena *arena);
 INTERNAL const char *clfarm_system_name(Arena *arena);
 INTERNAL List clfarm_cpu_features(Arena *arena);

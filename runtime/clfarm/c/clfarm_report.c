@@ -40,8 +40,8 @@ void clfarm_miss_rejected(Search *search, const char *why) {
                 clfarm_format(search->arena, "the driver refused the installed binary: %s", why));
 }
 
-bool clfarm_switch(const char *variable, bool otherwise) {
-    const char *value = clfarm_setting(variable);
+bool clfarm_switch(Arena *arena, const char *variable, bool otherwise) {
+    const char *value = clfarm_setting(arena, variable);
     char word[8] = "";
     if (sscanf(value, "%7s", word) != 1) return otherwise;
     for (char *at = word; *at; at++)
@@ -93,7 +93,7 @@ const char *clfarm_unfinished(const Binary *binary, bool generic) {
 void clfarm_log(Target *target, Bytes source, const Binary *binary, bool generic) {
     Search *search = target->search;
     Arena *arena = search->arena;
-    if (!clfarm_switch("CLFARM_LOG", false)) return;
+    if (!clfarm_switch(arena, "CLFARM_LOG", false)) return;
     const char *word = binary                                    ? "hit"
                        : search->kind == CLFARM_EXPECTED_FAILURE ? "expected failure"
                                                                  : "miss";
@@ -109,7 +109,7 @@ void clfarm_log(Target *target, Bytes source, const Binary *binary, bool generic
 const char *clfarm_refusal(Target *target, Bytes source, const Binary *binary, bool generic) {
     Search *search = target->search;
     Arena *arena = search->arena;
-    if (!clfarm_switch("CLFARM_REQUIRE_PREBUILT", false) ||
+    if (!clfarm_switch(arena, "CLFARM_REQUIRE_PREBUILT", false) ||
         (binary ? !*clfarm_unfinished(binary, generic) : search->kind == CLFARM_EXPECTED_FAILURE))
         return NULL;
     const char *text = clfarm_format(

@@ -1,6 +1,7 @@
 /* The process and the machine, on a POSIX system. */
 #include "clfarm_private.h"
 
+#ifndef _WIN32
 #include <fcntl.h>
 #include <pthread.h>
 #include <pwd.h>
@@ -14,7 +15,8 @@ extern char **environ;
 
 enum { MAX_LISTING = 1 << 26 };
 
-const char *clfarm_setting(const char *name) {
+const char *clfarm_setting(Arena *arena, const char *name) {
+    (void)arena;
 #ifdef __GLIBC__
     const char *value = secure_getenv(name);
 #else
@@ -28,6 +30,16 @@ const char *clfarm_account_folder(Arena *arena) {
     struct passwd user, *found = NULL;
     getpwuid_r(geteuid(), &user, NEW(arena, char, SIZE), SIZE, &found);
     return found ? user.pw_dir : "/";
+}
+
+const char *clfarm_user_folder(Arena *arena) {
+    const char *home = clfarm_setting(arena, "HOME");
+    return *home ? home : clfarm_account_folder(arena);
+}
+
+const char *clfarm_data_folder(Arena *arena) {
+    const char *data = clfarm_setting(arena, "XDG_DATA_HOME");
+    return *data == '/' ? data : clfarm_path(arena, clfarm_user_folder(arena), ".local/share");
 }
 
 List clfarm_environment(Arena *arena) {
@@ -108,3 +120,4 @@ void clfarm_lock(Arena *arena, LockName name) {
     pthread_mutex_lock(&locks[name]);
     clfarm_defer(arena, unlock, &locks[name]);
 }
+#endif

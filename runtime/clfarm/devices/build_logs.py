@@ -9,20 +9,21 @@ from clfarm.programs.program import Program
 from clfarm.programs.snapshot import NAMING_LINES, Snapshot
 
 # Only from the start of a word: tried at every letter, a log of long words would take minutes.
-_PATH = r"""(?<![^\s'"<(:=])[^\s'"<(:=]*"""
+# A path with a drive may hold spaces, as it ends at the next colon.
+_PATH = r"""(?<![^\s'"<(:=])(?:(?<!\w)[A-Za-z]:[/\\][^:"\n]*|[^\s'"<(:=]*)"""
 # As `programs.snapshot.lay_out` names them.
-_FILE = rf"(?:[A-Za-z]:)?{_PATH}clfarm-file-(\d+)\.h"
-_FOLDER = rf"(?:[A-Za-z]:)?{_PATH}clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)/"
+_FILE = rf"{_PATH}clfarm-file-(\d+)\.h"
+_FOLDER = rf"{_PATH}clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)[/\\]"
 # What drivers call the text that they were handed.
 _USUAL = (r"(?<![\w/.-])(?:input|program)\.cl", "<source>", "<stdin>")
 _UNNAMED = "|".join([*(name for driver in drivers.ALL for name in driver.source_names), *_USUAL])
 # As `programs.call_layout.lay_out_call` names them.
-_CALL_FOLDER = rf"{_PATH}{ALIAS}\d+/"
+_CALL_FOLDER = rf"{_PATH}{ALIAS}\d+[/\\]"
 _FROM = "In file included from "
 # Only a text that `lay_out` wrote around the source includes file 0, or has this name.
 _WRAPPER = (
     rf"{_FROM}(?:<command line>:\d+:\n|(?:{_UNNAMED}|\d):1:\n"
-    rf"(?=(?:{_FROM})?(?:(?:[A-Za-z]:)?{_PATH}clfarm-file-0\.h|<source>):))"
+    rf"(?=(?:{_FROM})?(?:{_PATH}clfarm-file-0\.h|<source>):))"
 )
 
 

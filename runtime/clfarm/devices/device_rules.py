@@ -21,7 +21,7 @@ def exact_conditions(fingerprint: Fingerprint) -> list[Condition] | None:
     tests["type"] = equals(_DEVICE_TYPE, *_TYPES[kind])
     if kind == "cpu":
         flags = fields.get("instruction_set", "").split()
-        tests["instruction_set"] = are(_instruction_set(fields["system"]), flags)
+        tests["instruction_set"] = are(_instruction_set(fingerprint), flags)
     if kind == "gpu":
         tests |= driver.detail_conditions(fields)
     # A field of a later clfarm says something that cannot be tested.
@@ -51,18 +51,20 @@ def family_conditions(family: Family) -> dict[str, Any]:
 def identity(family: Family) -> list[Condition]:
     """The facts of a member's fingerprint. A check's result stands while they stay the same."""
     built_for, on_cpu = family.built_for, family.rules.on_cpu
-    cpu = [_instruction_set(built_for.fields.get("system", ""))] * on_cpu
+    cpu = [_instruction_set(built_for)] * on_cpu
     return [*FIELDS.values(), *cpu, _variables(built_for, gpu=not on_cpu)]
 
 
-def _instruction_set(system: str) -> Condition:
-    is_x86 = system.endswith(("x86_64", "86"))
+def _instruction_set(fingerprint: Fingerprint) -> Condition:
+    system = fingerprint.fields.get("system", "")
+    is_x86 = system.endswith(("x86_64", "86")) and not fingerprint.on_windows
     return conditions.among(fact("instruction_set", "cpu"), X86_INSTRUCTIONS if is_x86 else ["*"])
 
 
 def _variables(fingerprint: Fingerprint, *, gpu: bool, but: tuple[str, ...] = ()) -> Condition:
     driver = fingerprint.driver
-    return conditions.variables(driver.variables(gpu=gpu), (*driver.other_variables, *but))
+    heeded = driver.variables(gpu=gpu, any_case=fingerprint.on_windows)
+    return conditions.variables(heeded, (*driver.other_variables, *but))
 
 
 def _same_variables(fingerprint: Fingerprint, *, gpu: bool, but: tuple[str, ...] = ()) -> Condition:

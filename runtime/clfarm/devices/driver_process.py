@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from clfarm.system import host
+
 # Drivers print to stdout too.
 _MARK = "clfarm-message "
 # An application may have put clfarm on its path by hand.
@@ -79,10 +81,7 @@ def serve(main: Callable[[Any], None]) -> NoReturn:
     timeout, order = json.loads(sys.argv[1])
     # So that a child which hangs ends even if its parent has been killed.
     faulthandler.dump_traceback_later(2 * timeout, exit=True)
-    if sys.platform != "win32":
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    host.crash_quietly()
     main(order)
     tell(_LAST)
     # Unloading a driver takes time, and is one more chance to crash.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from clfarm.devices import drivers
 from clfarm.devices.drivers.plain import is_among
 from clfarm.devices.gpu_details import gpu_details
 from clfarm.programs.program import sha256
+from clfarm.system import host
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -74,7 +74,7 @@ class Fingerprint:
             "device_version": identity.device_version,
             "driver": identity.driver,
             "type": kind,
-            "system": f"{sys.platform} {_machine()}",
+            "system": f"{sys.platform} {host.machine()}",
         }
         if kind == "cpu":
             fields["instruction_set"] = _instruction_set()
@@ -113,6 +113,10 @@ class Fingerprint:
     def is_family(self) -> bool:
         """Whether it stands for a family that the farm has no device of, such as `pocl:sse2`."""
         return self.fields.get("type") == "family"
+
+    @property
+    def on_windows(self) -> bool:
+        return self.fields.get("system", "").startswith("win32")
 
     @property
     def variables(self) -> dict[str, str]:
@@ -182,25 +186,6 @@ def _difference(name: str, then: str | None, now: str | None) -> str:
     return f"{label} {then} is now {now}"
 
 
-def _machine() -> str:
-    if hasattr(os, "uname"):
-        return os.uname().machine
-    return os.environ.get("PROCESSOR_ARCHITECTURE", "")
-
-
 @cache
 def _instruction_set() -> str:
-    try:
-        with open("/proc/cpuinfo", encoding="ascii", errors="replace") as lines:
-            for line in lines:
-                title, _, flags = line.partition(":")
-                if title.strip() == "flags":
-                    wanted = (flag for flag in flags.split() if is_among(flag, X86_INSTRUCTIONS))
-                    return " ".join(sorted(wanted))
-                if title.strip() in ("Features", "isa"):
-                    return " ".join(sorted(flags.split()))
-    except OSError:
-        pass
-    import platform
-
-    return platform.processor()
+    return host.instruction_set(lambda flag: is_among(flag, X86_INSTRUCTIONS))

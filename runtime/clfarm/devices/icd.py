@@ -1,10 +1,10 @@
-"""The drivers that an OpenCL loader on Linux would find."""
+"""The drivers that an OpenCL loader would find."""
 
-import importlib.util
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
+
+from clfarm.system import host
 
 
 def icd_files(environ: Mapping[str, str]) -> list[str]:
@@ -12,17 +12,7 @@ def icd_files(environ: Mapping[str, str]) -> list[str]:
     # `clfarm run` names its layer as a driver too, and that one has no platform.
     skipped = {"", *environ.get("OPENCL_LAYERS", "").split(os.pathsep)}
     named = [n for n in environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if n not in skipped]
-    system = environ.get("OPENCL_VENDOR_PATH") or "/etc/OpenCL/vendors"
-    if vendors := environ.get("OCL_ICD_VENDORS"):
-        if not os.path.isdir(vendors):
-            beside = os.path.join(system, vendors)
-            return [*named, beside if os.path.isfile(beside) else vendors]
-        folders = [vendors]
-    else:
-        folders = [system, f"{sys.prefix}/etc/OpenCL/vendors"]
-        if (spec := importlib.util.find_spec("pyopencl")) and spec.origin:
-            folders.append(f"{os.path.dirname(spec.origin)}/.libs")
-    return named + [os.path.abspath(p) for f in folders for p in sorted(Path(f).glob("*.icd"))]
+    return named + host.registered_drivers(environ)
 
 
 def library_of(icd: str) -> str:

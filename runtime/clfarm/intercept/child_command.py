@@ -1,66 +1,10 @@
 """Running the command as if nothing stood between it and whoever started `clfarm run`."""
 
-import contextlib
-import os
-import resource
-import signal
-from collections.abc import Mapping, Sequence
-from typing import NoReturn
+import sys
 
-from clfarm.errors import InputError
+if sys.platform == "win32":
+    from clfarm.intercept.windows_command import end_as, start
+else:
+    from clfarm.intercept.posix_command import end_as, start
 
-# Job control stops and continues the whole group, and faults are this process's own.
-_NOT_PASSED = "KILL STOP TSTP TTIN TTOU CONT SEGV BUS FPE ILL TRAP SYS PIPE XFSZ"
-_WATCHED = signal.valid_signals() - {signal.Signals[f"SIG{name}"] for name in _NOT_PASSED.split()}
-
-
-class NoCommandError(InputError):
-    """The statuses are a shell's."""
-
-    def __init__(self, name: str, error: OSError) -> None:
-        super().__init__(f"cannot run {name}: {error.strerror}", "check the command after --")
-        self.exit_status = 127 if isinstance(error, FileNotFoundError) else 126
-
-
-def start(command: Sequence[str], environ: Mapping[str, str]) -> int:
-    """Call this before any thread starts, so that signals stay blocked in all of them."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
-    # Python ignores these two, and its children would inherit that.
-    restored = (signal.SIGPIPE, signal.SIGXFSZ)
-    try:
-        return os.posix_spawnp(command[0], [*command], environ, setsigmask=mask, setsigdef=restored)
-    except OSError as error:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        raise NoCommandError(command[0], error) from error
-
-
-def wait(pid: int) -> int:
-    """Pass signals on until the process ends. A negative status is the signal that ended it."""
-    while True:
-        received = signal.sigwaitinfo(_WATCHED)
-        if received.si_signo == signal.SIGCHLD:
-            ended, status = os.waitpid(pid, os.WNOHANG)
-            if ended:
-                return os.waitstatus_to_exitcode(status)
-        elif _is_news_to(pid, received):
-            with contextlib.suppress(OSError):
-                os.kill(pid, received.si_signo)
-
-
-def _is_news_to(pid: int, received: signal.struct_siginfo) -> bool:
-    if received.si_code <= 0:
-        return received.si_pid != pid
-    # A terminal signals its whole group, except that it hangs up on the session's leader alone.
-    return received.si_signo == signal.SIGHUP and os.getsid(0) == os.getpid()
-
-
-def end_as(status: int) -> NoReturn:
-    """End this process as the command ended, so that a shell stops its script on Ctrl-C."""
-    if status < 0:
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with contextlib.suppress(OSError):
-            signal.signal(-status, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [-status])
-        signal.raise_signal(-status)
-    os._exit(status if status >= 0 else 128 - status)
+__all__ = ["end_as", "start"]

@@ -7,10 +7,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from clfarm import settings
+from clfarm.errors import InputError
 from clfarm.intercept import child_command, environment
 from clfarm.intercept.socket_server import SocketServer
 from clfarm.intercept.stats import Stats
 from clfarm.text import count
+
+
+class NoCommandError(InputError):
+    """The statuses are a shell's."""
+
+    def __init__(self, name: str, error: OSError) -> None:
+        super().__init__(f"cannot run {name}: {error.strerror}", "check the command after --")
+        self.exit_status = 127 if isinstance(error, FileNotFoundError) else 126
 
 
 def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -> tuple[int, Stats]:
@@ -29,9 +38,12 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
         sources.application = _application_name(command)
     with contextlib.closing(SocketServer(stats, recorder, fetches=fetches)) as server:
         environ = environment.for_application(server.path, recording=explain or required or fetches)
-        pid = child_command.start(command, environ)
+        try:
+            wait = child_command.start(command, environ)
+        except OSError as error:
+            raise NoCommandError(command[0], error) from error
         server.start()
-        status = child_command.wait(pid)
+        status = wait()
     if recorder:
         recorder.finish()
     if required:
@@ -76,6 +88,8 @@ def _why_unseen(stats: Stats) -> str:
         return (
             "the command did not load OpenCL, or did so without the variables that clfarm run sets"
         )
+    if not environment.LAYER_CAN_RUN:
+        return "the command built no program with PyOpenCL; other applications need the C library"
     return (
         "the command built no program with PyOpenCL, and the layer for other applications is"
         " missing; install clfarm again where there is a C compiler"

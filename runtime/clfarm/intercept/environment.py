@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,6 +14,7 @@ from clfarm.intercept.hook.wire import RECORD_VARIABLE, SOCKET_VARIABLE
 _HERE = Path(__file__).resolve().parent
 _OWN_LAYER = _HERE / "layer" / "libclfarm_layer.so"
 LAYER_VARIABLE = "CLFARM_LAYER"
+LAYER_CAN_RUN = sys.platform == "linux"
 
 
 class EndsWith(NamedTuple):
@@ -26,16 +28,16 @@ class Addition(NamedTuple):
     variable: str
     value: str
     place: Literal["first", "last", "default"]
-    """Where it goes in a list that colons join. A default is the value of an unset variable."""
+    """Where it goes in a list of paths. A default is the value of an unset variable."""
     replaces: str | None = None
     """The file name of entries that it takes the place of."""
     unless: EndsWith | None = None
 
 
 def layer() -> Path | None:
-    """None where clfarm was installed without a C compiler."""
+    """None on Windows, and where clfarm was installed without a C compiler."""
     path = Path(os.environ.get(LAYER_VARIABLE) or _OWN_LAYER)
-    return path.absolute() if path.is_file() else None
+    return path.absolute() if LAYER_CAN_RUN and path.is_file() else None
 
 
 def for_application(socket: str, *, recording: bool) -> dict[str, str]:
@@ -51,6 +53,8 @@ def for_layer_alone(dest: Path | None) -> list[Addition]:
     """What has applications served from `dest`, or the default folder, with no `clfarm run`."""
     from clfarm.binaries.folder import Folder
 
+    if not LAYER_CAN_RUN:
+        raise InputError("the layer runs only on Linux", "use clfarm run, or the C library")
     if not (library := layer()):
         if named := os.environ.get(LAYER_VARIABLE):
             raise InputError(
@@ -58,7 +62,7 @@ def for_layer_alone(dest: Path | None) -> list[Addition]:
                 f"copy {_OWN_LAYER} there, or unset the variable",
             )
         raise InputError(
-            "this clfarm has no layer, which needs Linux and a C compiler",
+            "this clfarm has no layer, which needs a C compiler",
             "install a compiler, then install clfarm again",
         )
     # The default folder is named too, since the layer does not read the config file.
@@ -83,14 +87,14 @@ def with_additions(environ: Mapping[str, str], additions: Iterable[Addition]) ->
         listed = made.pop(one.variable, "")
         entries = [
             entry
-            for entry in (listed.split(":") if listed else ())
+            for entry in (listed.split(os.pathsep) if listed else ())
             if entry != one.value and Path(entry).name != one.replaces
         ]
         if not (one.unless and made.get(one.unless.variable, "").endswith(one.unless.suffix)):
             entries.insert(0 if one.place == "first" else len(entries), one.value)
         # PyOpenCL's loader corrupts the heap if OCL_ICD_FILENAMES is set but empty.
         if entries:
-            made[one.variable] = ":".join(entries)
+            made[one.variable] = os.pathsep.join(entries)
     return made
 
 

@@ -17,7 +17,7 @@ from clfarm.programs.driver_reading import COMPILER_HEADER, SYSTEM_FOLDERS
 from clfarm.programs.reading import read_bytes, scannable
 from clfarm.programs.scan import scan
 from clfarm.programs.snapshot import Snapshot
-from clfarm.text import exact_text
+from clfarm.text import exact_bytes, exact_text
 
 # The layer sees it where PyOpenCL ran without the hook, as under `python -I`.
 _CACHE_DEFEATER = rb"\n\n__constant int pyopencl_defeat_cache_[0-9a-f]{32} = 0;\Z"
@@ -40,6 +40,10 @@ def snapshot_of(
     if not folder:
         raise InputError("the application's working directory is gone")
     source = source[:-100] + re.sub(_CACHE_DEFEATER, b"", source[-100:])
+    if os.sep != "/":
+        from clfarm.programs.call_options import with_slashes
+
+        given = exact_bytes(with_slashes(exact_text(given)))
     snapshot = None
     if headers is None:
         with contextlib.suppress(InputError):
@@ -132,6 +136,8 @@ def _check_probes(snapshot: Snapshot, driver: Driver) -> None:
 
 def _check_file_names(snapshot: Snapshot, driver: Driver) -> None:
     call = snapshot.program.call
+    if call and os.sep != "/" and snapshot.texts[1:] and directives.uses_file_name(snapshot.texts):
+        raise InputError("it uses __FILE__, which on Windows holds the slashes that a driver likes")
     if call and driver.spells_working_folder and directives.uses_file_name(snapshot.texts):
         from clfarm.programs.call_options import FOLDER_FLAGS, operands
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import socket
-import tempfile
 import threading
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from clfarm.intercept.dispatcher import Dispatcher
     from clfarm.intercept.recorder import Recorder
 
-# A socket's whole path must fit in 108 bytes.
-_LONGEST_FOLDER = 70
 _KEEP_ALIVE_SECONDS = 2.0
 
 
@@ -28,10 +25,7 @@ class SocketServer:
     def __init__(self, stats: Stats, recorder: Recorder | None, *, fetches: bool = False) -> None:
         """`fetches` says that a lookup may ask a server, and wait for it."""
         self._stats, self._recorder, self._fetches = stats, recorder, fetches
-        fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_FOLDER
-        folder = tempfile.mkdtemp(prefix="clfarm-run-", dir=None if fits else "/tmp")
-        self.path = os.path.join(folder, "socket")
-        self._listener = socket.create_server(self.path, family=socket.AF_UNIX, backlog=1024)
+        self._listener, self.path = wire.transport.listen()
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._open: dict[socket.socket, threading.Thread] = {}
         self._dispatcher: Dispatcher | None = None
@@ -45,7 +39,7 @@ class SocketServer:
             os.unlink(self.path)
             os.rmdir(os.path.dirname(self.path))
         with contextlib.suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
+            wire.transport.interrupt(self._listener)
         if self._acceptor.is_alive():
             self._acceptor.join()
         self._listener.close()
@@ -97,12 +91,12 @@ class SocketServer:
 
     def _attend(self, dispatcher: Dispatcher, connection: socket.socket) -> None:
         try:
+            pid = wire.transport.admit(connection, self.path)
             protocol, *opening = wire.receive(connection)
             earlier = protocol != wire.PROTOCOL
             if earlier and [protocol, opening[0]] not in wire.EARLIER_OPENINGS:
                 self._stats.warnings.append("a process has another version of clfarm's layer")
                 return
-            pid = wire.peer(connection)[0]
             with contextlib.closing(dispatcher.converse(pid, opening, earlier=earlier)) as talk:
                 try:
                     with self._keeping_alive(connection, opening[0]):

@@ -1,17 +1,18 @@
 """Writing a call's files under their own names, so that the driver finds what it found before."""
 
-import errno
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from clfarm.errors import DamagedError
 from clfarm.programs import directives
 from clfarm.programs.call import ALIAS, Call
+from clfarm.programs.call_folders import CallFolders
+from clfarm.programs.paths import slashed
 from clfarm.programs.reading import scannable
 from clfarm.programs.snapshot import PADDING, Input, is_plain_path, with_name
-from clfarm.text import exact_bytes
+from clfarm.system import host
+from clfarm.text import exact_bytes, exact_text
 
 
 def lay_out_call(call: Call, texts: Mapping[str, str], folder: Path, unnamed: str = "") -> Input:
@@ -23,64 +24,31 @@ def lay_out_call(call: Call, texts: Mapping[str, str], folder: Path, unnamed: st
             for number, part in enumerate(call.inputs)
         )
         return Input(b"", options, "link", inputs=tuple(parts))
-    top = f"{folder}{PADDING}"
-    places = _places(call, top)
-    working = places[0]
+    top = folder.as_posix() + PADDING
+    folders = CallFolders(call, top)
+    working = folders.places[0]
     # Drivers cannot be given every name, such as one with a space.
-    named = top if is_plain_path(top) else f"/proc/self/cwd/{os.path.relpath(top, working)}"
+    from_working = host.WORKING_FOLDER + slashed(os.path.relpath(top, working))
+    named = top if is_plain_path(top) else from_working
     own = [texts[digest] for digest in call.files]
-    names = {number: os.fsdecode(name.encode("latin-1")) for number, name in call.names}
+    names = {number: exact_text(name.encode("latin-1")) for number, name in call.names}
     if unnamed and directives.uses_file_name([*map(scannable, own), call.options]):
         names |= dict.fromkeys([0, *dict(call.headers).values()], unnamed)
-    root = f"{named}/clfarm-missing" if call.root is None else f"{named}/{ALIAS}{call.root}"
+    root = "clfarm-missing" if call.root is None else folders.alias(call.root)
+    root = f"{named if host.WORKING_FOLDER else top}/{root}"
     own = [_under_root(text, call, root) for text in own]
     data = [exact_bytes(with_name(text, names.get(at, ""))) for at, text in enumerate(own)]
-    try:
-        _write(call, top, places, data)
-    except OSError as error:
-        if error.errno not in (errno.EEXIST, errno.ENAMETOOLONG):
-            raise
-        cause = f"the program's files cannot have the names that it gives: {error.strerror}"
-        raise DamagedError(cause, "record it again") from error
-    options = options.replace(f"/{ALIAS}".encode(), f"{named}/{ALIAS}".encode())
+    folders.write(data)
+
+    def path(alias: re.Match[bytes]) -> bytes:
+        return (f"{named}/" * len(alias[1]) + folders.alias(int(alias[2]))).encode()
+
+    options = re.sub(rf"(/?){ALIAS}(\d{{1,9}})".encode(), path, options)
     if re.search(rf"(?<!/){ALIAS}", call.options):
         # A macro that is turned into a string must stay one word, so it is found by a search.
         options = f"-I{named} ".encode() + options
     headers = tuple((name.encode("latin-1"), data[number]) for name, number in call.headers)
     return Input(data[0], options, call.kind, working, headers)
-
-
-def _places(call: Call, top: str) -> list[str]:
-    """Where each directory lies. No link can stand for `..`, so that is the real parent."""
-    places = []
-    for number in range(len(call.directories)):
-        chain = [number]
-        while (parent := call.directories[chain[0]].folders.get("..")) is not None:
-            if parent in chain:
-                raise DamagedError("a folder of the program is its own parent", "record it again")
-            chain.insert(0, parent)
-        places.append(os.path.join(top, *(f"{ALIAS}{link}" for link in chain)))
-    return places
-
-
-def _write(call: Call, top: str, places: list[str], data: list[bytes]) -> None:
-    for number, place in enumerate(places):
-        os.makedirs(place, exist_ok=True)
-        if place != (alias := f"{top}/{ALIAS}{number}"):
-            os.symlink(place, alias)
-    written: dict[int, bytes] = {}
-    for directory, place in zip(call.directories, places, strict=True):
-        start = os.fsencode(place) + b"/"
-        for name, number in directory.folders.items():
-            if name != "..":
-                os.symlink(os.fsencode(places[number]), start + name.encode("latin-1"))
-        for name, number in directory.files.items():
-            path = start + name.encode("latin-1")
-            if number in written:
-                os.link(written[number], path)
-            else:
-                with open(written.setdefault(number, path), "xb") as file:
-                    file.write(data[number])
 
 
 def _under_root(text: str, call: Call, root: str) -> str:

@@ -5,6 +5,7 @@ it means: each question is answered for every way of splitting it at once.
 """
 
 import contextlib
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from clfarm.errors import InputError
 from clfarm.programs import limits, options
 from clfarm.programs.call import ALIAS, Call
+from clfarm.programs.paths import DRIVE, is_rooted, slashed
+from clfarm.system import host
 
 FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 FILE_FLAGS = ("-include", "-imacros")
@@ -19,12 +22,29 @@ _LINK_FLAGS = ("-create-library", "-enable-link-options")
 _PATH_FLAGS = (*FOLDER_FLAGS, *FILE_FLAGS)
 _WITH_OPERAND = (*_PATH_FLAGS, "-D", "-U")
 # A path that every driver reads alike.
-_PLAIN_PATH = r"/[\w./+@~=,:-]*\w/*"
+_PLAIN_PATH = rf"{host.ROOT}[\w./+@~=,:-]*\w/*"
 _ABSOLUTE = (
     rf"""(?<![^ \n])(?P<lead>(?P<whole>["'])?(?P<flag>{"|".join(_PATH_FLAGS)})\s*(?P<part>["'])?)"""
-    rf"""(?=/)(?:(?P<path>{_PLAIN_PATH})(?=(?(whole)["']|(?(part)["']|))(?:\s|$)))?"""
+    rf"""(?=(?P<root>{host.ROOT}))"""
+    rf"""(?:(?P<path>{_PLAIN_PATH})(?=(?(whole)["']|(?(part)["']|))(?:\s|$))|(?:\w:)?)"""
 )
 _ABSOLUTE_DEFINE = rf"""(-D\s*["']?(\w+)=[\\"'<]*)({_PLAIN_PATH})(?=[\\"'>]*(?:\s|$))"""
+# A backslash before a quote or a space may be an escape, so a path that has one is left as it is.
+_NATIVE_PATH = (
+    rf"""(?<!\S)(?:(?:{"|".join(_PATH_FLAGS)})\s*|-D\s*\w+=(?={DRIVE})|(?="-I))"""
+    r"""(?:"[^"]*[^"\\]"|[^\s"']*[^\s"'\\])(?!\S)"""
+)
+
+
+def with_slashes(text: str) -> str:
+    """The options with slashes in their folders, which a driver on Windows reads alike."""
+
+    def replace(match: re.Match[str]) -> str:
+        is_define = match[0].startswith("-D")
+        kept = is_define and not os.path.exists(match[0].partition("=")[2])
+        return match[0] if kept else slashed(match[0])
+
+    return re.sub(_NATIVE_PATH, replace, text) if slashed(text) != text else text
 
 
 def operands(text: str, flags: Sequence[str]) -> list[str]:
@@ -40,7 +60,7 @@ def with_folder_aliases(text: str, alias: Callable[[str], str]) -> str:
         path = match["path"] or ""
         if path and match["flag"] in FOLDER_FLAGS:
             return f"{match['lead']}/{alias(path)}"
-        return f"{match['lead']}/{alias('/')}{path}"
+        return f"{match['lead']}/{alias(match['root'])}{os.path.splitdrive(path)[1]}"
 
     if ALIAS in text:
         raise InputError(f"its options hold the word {ALIAS}")
@@ -64,7 +84,7 @@ def refusal(call: Call) -> str | None:
             return str(options.refused(word))
         for name, _ in part.headers:
             # PoCL writes such a header to a file of that name.
-            if name.startswith("/") or ".." in name.split("/"):
+            if is_rooted(name) or ".." in slashed(name).split("/"):
                 return f"the farm does not hand a compiler a header that is named {name}"
     return None
 
@@ -81,7 +101,9 @@ def _unsafe_words(text: str) -> Iterator[str]:
     for before, word in zip(["", *words], words, strict=False):
         if word and before not in _WITH_OPERAND and not re.match(r"-|(?:sm_)?\d+\w?$", word):
             yield word
-    yield from (path for path in operands(text, _PATH_FLAGS) if re.match(f"/(?!{ALIAS})", path))
+    for path in operands(text, _PATH_FLAGS):
+        if is_rooted(path) and not path.startswith(f"/{ALIAS}"):
+            yield path
 
 
 def _readings(text: str) -> list[list[str]]:

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from clfarm.errors import InputError
 from clfarm.programs import call_options, directives, limits, macro_includes
 from clfarm.programs.call import ALIAS, Call, Directory, Kind
+from clfarm.programs.paths import is_rooted, slashed
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
 from clfarm.programs.reading import TEXT_NAME, read_bytes, scannable
 from clfarm.programs.snapshot import Snapshot
+from clfarm.system import host
 from clfarm.text import exact_bytes, exact_text, storable
 
 Headers = Sequence[tuple[bytes, bytes]]
@@ -136,7 +138,9 @@ class _CallScan:
     def _search(self, name: str, first: Sequence[_Place]) -> None:
         if name.startswith(f"/{ALIAS}"):
             self._find(self._place(os.path.dirname(name)), os.path.basename(name))
-        elif name.startswith("/"):
+        elif is_rooted(name):
+            if host.HAS_DRIVES:
+                raise InputError(f"it includes {name} by absolute path")
             self._root = int(self._alias("/").removeprefix(ALIAS))
             self._find(_Place(self._root, "", "/"), name.lstrip("/"))
         else:
@@ -186,7 +190,7 @@ class _CallScan:
             return path
         self._check_only_includes(macro)
         folder, name = (path, "") if os.path.isdir(path) else os.path.split(path)
-        return os.path.join(self._alias(folder), name).removesuffix("/")
+        return f"{self._alias(folder)}/{name}".removesuffix("/")
 
     def _check_only_includes(self, macro: str) -> None:
         """Such a macro has another value on the worker."""
@@ -221,11 +225,11 @@ class _CallScan:
         path = os.path.join(self._path(place), name)
         if "\0" in path or not self._is_file(path):
             return
-        *steps, last = os.path.join(place.inside, name).split("/")
-        at, spelled = place.directory, os.path.join(place.spelled, name)
+        *steps, last = slashed(os.path.join(place.inside, name)).split("/")
+        at, spelled = place.directory, slashed(os.path.join(place.spelled, name))
         for step in (step for step in steps if step not in ("", ".")):
             real, copy = self._origins[at]
-            if (real, step) == ("/", ".."):
+            if step == ".." and os.path.dirname(real) == real:
                 raise InputError(f"the path {spelled} climbs above the root folder")
             following = self._directory(os.path.realpath(os.path.join(real, step)), copy)
             self._directories[at].folders[bytewise(step)] = following

@@ -32,6 +32,7 @@ _TOKEN = (
 )
 # What stands before a `__has_include` that is itself being asked about, or defined.
 _MENTION = r"(?:\bdefined\s*\(?|(?:#|%:)\s*(?:(?:el)?ifn?def|define|undef|endif|else))\s*\Z"
+_DIRECTIVE = rf"(?m)^[^\S\n]*{_HASH}[^\S\n]*(\w+)(.*)"
 _DEFINITION = rf"\s*{_HASH}\s*define\s+([\w$]+)(\([^)]*\))?"
 
 
@@ -124,7 +125,19 @@ def clock_macro(*texts: str) -> str | None:
 
 def lines(text: str) -> list[tuple[str, str]]:
     """The keyword and the rest of each directive that `code` leaves."""
-    return re.findall(rf"(?m)^[^\S\n]*{_HASH}[^\S\n]*(\w+)(.*)", code(text))
+    return re.findall(_DIRECTIVE, code(text))
+
+
+def every_line(text: str) -> list[tuple[str, str]]:
+    """As `lines`, with the includes that spell out their file."""
+
+    def kept(match: re.Match[str]) -> str:
+        if match.lastgroup is None:
+            return " " if match[0][0] == "/" else match[0]
+        operand = match["operand"] or ""
+        return re.sub(_COMMENT, " ", match[0].removesuffix(operand)) + operand
+
+    return re.findall(_DIRECTIVE, re.sub(_TOKEN, kept, _splice(text)))
 
 
 def guard(text: str) -> str | None:

@@ -13,6 +13,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
+from clfarm.programs.paths import is_rooted, slashed
 from clfarm.programs.snapshot import is_plain_name
 
 SOURCE_SUFFIXES = (".cl", ".h", ".clh", ".hpp", ".inc", ".c")
@@ -35,7 +36,7 @@ def files_under(folder: str) -> Iterator[str]:
                 f"a macro names an include, and {folder} holds over {limits.FILES:,} files",
                 "name a folder that holds only headers",
             )
-        inside = os.path.relpath(parent, folder).replace(os.sep, "/")
+        inside = slashed(os.path.relpath(parent, folder))
         yield from (posixpath.normpath(f"{inside}/{name}") for name in filter(_visible, files))
 
 
@@ -45,7 +46,7 @@ def map_absolute_folders(arguments: Sequence[str]) -> tuple[tuple[str, ...], dic
     for argument in arguments:
         define = options.as_define(argument)
         path = options.unquote(define.value) if define else ""
-        if define and os.path.isabs(path) and path.strip("/") and os.path.isdir(path):
+        if define and is_rooted(path) and slashed(path).strip("/") and os.path.isdir(path):
             name = f"clfarm_folder_{len(folders)}"
             folders[name] = path
             argument = f"-D{define.name}{define.parameters}={define.value.replace(path, name)}"
@@ -75,7 +76,7 @@ class Spellings:
             value = value.strip()
             if value[0] + value[-1] in ('""', "<>"):
                 value = value[1:-1]
-            if os.path.isabs(value) and value.endswith(SOURCE_SUFFIXES):
+            if is_rooted(value) and value.endswith(SOURCE_SUFFIXES):
                 self.absolute.setdefault(name, value)
             if len(value) < 256 and "(" not in value:
                 self._values[name].add(value)
@@ -146,7 +147,7 @@ def is_pasted(name: str, tokens: Container[str]) -> bool:
 def usable_name(spelled: str) -> str | None:
     name = posixpath.normpath(spelled)
     visible = all(part == ".." or _visible(part) for part in name.split("/"))
-    return name if visible and is_plain_name(name) and not os.path.isabs(name) else None
+    return name if visible and is_plain_name(name) and not is_rooted(name) else None
 
 
 def found_when_laid_out(name: str, *places: Mapping[str, int]) -> int | None:

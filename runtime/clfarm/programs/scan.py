@@ -8,6 +8,7 @@ from pathlib import Path
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
 from clfarm.programs.nodes import Node, Scopes, is_read_once
+from clfarm.programs.paths import AnyCase, is_rooted, slashed
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
 from clfarm.programs.reading import (
     TEXT_NAME,
@@ -18,6 +19,7 @@ from clfarm.programs.reading import (
     read_source,
 )
 from clfarm.programs.snapshot import Snapshot
+from clfarm.system import host
 from clfarm.text import exact_bytes, storable
 
 
@@ -57,6 +59,9 @@ class _Scan:
         self._real = cache(os.path.realpath)
         self._inode = cache(inode_of)
         self._find = cache(directives.find)
+        self._any_case = AnyCase()
+        self._misspelt: dict[str, str] = {}
+        """The names that found a file only by ignoring case, and that file's."""
         given = [os.path.join(base, folder) for folder in parsed.folders]
         first = {self._real(folder): folder for folder in reversed(given)}
         self._folders = [f for f in dict.fromkeys(given) if first[self._real(f)] == f]
@@ -70,7 +75,10 @@ class _Scan:
             label = self._label(path)
             self._add(Node(label, os.path.dirname(path), self._read(path, label), 0))
         self._follow()
-        notes = self._clock_notes()
+        notes = self._clock_notes() + [
+            f"{name} is included, but the file is {found}; a driver on Linux would not find it"
+            for name, found in self._misspelt.items()
+        ]
         search: dict[str, int] = {}
         beside: Scopes = {}
         if first := next((node for node in self._nodes if node.by_macro), None):
@@ -124,7 +132,6 @@ class _Scan:
 
     def _resolve(self, node: Node, include: directives.Include) -> int | None:
         name = include.name.replace("\\", "/")
-        depth = max(node.depth, 0) + 1
         if self._portable and (name.startswith("/") or name[1:3] == ":/"):
             from clfarm.programs.macro_includes import SOURCE_SUFFIXES, absolute_include
 
@@ -132,22 +139,44 @@ class _Scan:
                 return None
             line = node.text.count("\n", 0, include.start) + 1
             raise absolute_include(include.name, f"{node.label}:{line}")
+        found = self._included(node, include, name, any_case=False)
+        # A probe tells what this system has. An include that finds nothing could only fail.
+        if found is None and include.keyword not in directives.PROBES:
+            return self._included(node, include, name, any_case=True)
+        return found
+
+    def _included(
+        self, node: Node, include: directives.Include, name: str, *, any_case: bool
+    ) -> int | None:
+        depth = max(node.depth, 0) + 1
         if (
             include.keyword.endswith("_next")
             and node.place is not None
             # While it expands a macro, Clang has no place to go on from.
             and not directives.enclosing_macro(node.text, include)
         ):
-            return self._search(name, depth, node.place + 1)
-        if include.quoted and self._inode(path := os.path.join(node.folder, name)):
-            return self._number(path, depth, None if os.path.isabs(name) else node.place)
-        return self._search(name, depth)
+            return self._search(name, depth, node.place + 1, any_case=any_case)
+        if include.quoted and (path := self._locate(node.folder, name, any_case=any_case)):
+            return self._number(path, depth, None if is_rooted(name) else node.place)
+        return self._search(name, depth, any_case=any_case)
 
-    def _search(self, name: str, depth: int, start: int = 0) -> int | None:
+    def _search(self, name: str, depth: int, start: int = 0, *, any_case: bool) -> int | None:
         for place in range(start, len(self._searched)):
-            if self._inode(path := os.path.join(self._searched[place], name)):
+            if path := self._locate(self._searched[place], name, any_case=any_case):
                 return self._number(path, depth, place, searched=True)
         return None
+
+    def _locate(self, folder: str, name: str, *, any_case: bool) -> str | None:
+        """A file's path. It has the letters that it has on disk, so both systems give one id."""
+        exact = path if self._inode(path := os.path.join(folder, name)) else None
+        if is_rooted(name) or not (host.IGNORES_CASE if exact else any_case):
+            return exact
+        found = self._any_case.find(folder, name)
+        if not found or not self._inode(found):
+            return exact
+        if self._label(found) != self._label(os.path.join(folder, name.replace("\\", "/"))):
+            self._misspelt[storable(name)] = self._label(found)
+        return found
 
     def _number(
         self, path: str, depth: int, place: int | None, *, searched: bool = False
@@ -257,23 +286,32 @@ class _Scan:
                 listed.update(macro_includes.pieced(folder, spellings.tokens))
             for name in sorted(listed | spellings.names()):
                 alias, _, inside = name.partition("/")
-                number = (
-                    self._candidate(os.path.join(mapped[alias], inside), None)
-                    if alias in mapped
-                    else self._search(name, -1)
-                )
-                if number is not None:
-                    search[name] = number
-                for (folder, place), scope in beside.items():
-                    number = self._candidate(os.path.join(folder, name), place)
-                    if number is not None and number != search.get(name):
-                        scope[name] = number
+                is_header = name.lower().endswith(macro_includes.SOURCE_SUFFIXES)
+                for any_case in (False, True) if is_header and not probing else (False,):
+                    number = (
+                        self._candidate(mapped[alias], inside, None, any_case=any_case)
+                        if alias in mapped
+                        else self._search(name, -1, any_case=any_case)
+                    )
+                    if number is not None:
+                        search[name] = number
+                    found = number is not None
+                    for (folder, place), scope in beside.items():
+                        number = self._candidate(folder, name, place, any_case=any_case)
+                        found |= number is not None
+                        if number is not None and number != search.get(name):
+                            scope[name] = number
+                    if found:
+                        break
             self._follow()
         self._roundabout = [n for n in spellings.roundabout() if n.split("/")[0] not in mapped]
         return search, beside
 
-    def _candidate(self, path: str, place: int | None) -> int | None:
-        return self._number(path, -1, place) if self._inode(path) else None
+    def _candidate(
+        self, folder: str, name: str, place: int | None, *, any_case: bool
+    ) -> int | None:
+        path = self._locate(folder, name, any_case=any_case)
+        return self._number(path, -1, place) if path else None
 
     def _in_defined_folders(self, values: list[str], folder: str) -> set[str]:
         from clfarm.programs import macro_includes
@@ -281,7 +319,7 @@ class _Scan:
         names = {
             macro_includes.usable_name(f"{value}/{name}")
             for value in values
-            if value and not os.path.isabs(value)
+            if value and not is_rooted(value)
             for start in (folder, *self._folders)
             if os.path.isdir(os.path.join(start, value))
             for name in macro_includes.files_under(os.path.join(start, value))
@@ -296,4 +334,4 @@ class _Scan:
         ]
 
     def _label(self, path: str) -> str:
-        return storable(os.path.normpath(path).removeprefix(self._base + os.sep))
+        return storable(slashed(os.path.normpath(path).removeprefix(self._base + os.sep)))

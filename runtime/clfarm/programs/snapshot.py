@@ -17,6 +17,7 @@ from clfarm.errors import DamagedError
 from clfarm.files import write_atomically
 from clfarm.programs import directives, options
 from clfarm.programs.call import Kind
+from clfarm.programs.paths import can_be_written, slashed
 from clfarm.programs.program import Program
 from clfarm.programs.reading import scannable
 from clfarm.text import exact_bytes
@@ -139,7 +140,7 @@ def with_name(text: str, name: str) -> str:
 
 def is_plain_path(path: str) -> bool:
     """Whether every driver takes it in an option."""
-    return bool(re.fullmatch(r"[\w/.+-]+", path, re.ASCII))
+    return bool(re.fullmatch(r"(?:[A-Za-z]:(?=/))?[\w/.+-]+", path, re.ASCII))
 
 
 def include_flag(folder: str) -> str:
@@ -159,10 +160,18 @@ def _missing(root: str, name: str) -> str:
 
 def _forward(folder: str, names: Mapping[str, int], places: list[str]) -> None:
     os.makedirs(folder, exist_ok=True)
-    for name in sorted(names, reverse=True):
+    written: dict[str, int | None] = {}
+    for name, number in sorted(names.items(), reverse=True):
+        name = re.sub("/+", "/", slashed(name))
+        path, text = os.path.normpath(f"{folder}/{name}"), f'#include "{places[number]}"\n'
         # One -I folder may have a file where another has a folder. The folder is written first.
-        with contextlib.suppress(IsADirectoryError, NotADirectoryError):
-            _write(os.path.normpath(f"{folder}/{name}"), f'#include "{places[names[name]]}"\n')
+        if not (is_plain_name(name) and can_be_written(name)) or os.path.isdir(path):
+            continue
+        if written.setdefault(os.path.normcase(path), number) != number:
+            written[os.path.normcase(path)] = None
+            text = "#error two headers have this name, as Windows ignores case; rename one\n"
+        with contextlib.suppress(NotADirectoryError, FileExistsError):
+            _write(path, text)
 
 
 def _write(path: str, text: str) -> None:

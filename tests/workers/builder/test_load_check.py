@@ -38,7 +38,7 @@ def builder(tmp_path_factory):
 
 def build_with_bad_binaries(builder, doubt, times):
     code = build(builder, scan(DOUBTS[doubt])).binary.code if DOUBTS[doubt] else b"no bitcode"
-    builder.forkserver.code, builder.forkserver.times = code, times
+    builder.sandbox.code, builder.sandbox.times = code, times
     return build(builder, scan(writes(1)), (TRIAL,)), code
 
 

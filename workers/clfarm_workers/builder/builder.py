@@ -19,28 +19,27 @@ from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Input, Snapshot, is_plain_path, lay_out
 from clfarm.programs.visible_macros import Visible, visible_macros
 from clfarm.records import Blob
+from clfarm.system import host
 from clfarm.text import exact_bytes, exact_text, printable
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build, Timing, pack_log
 from clfarm_farm.builds.trial import Trial
 from clfarm_workers import drivers
-from clfarm_workers.builder import application_log, diagnostics, load_check
+from clfarm_workers.builder import application_log, diagnostics, include_check, load_check
 from clfarm_workers.builder.batcher import Batcher
 from clfarm_workers.builder.child_runner import ChildRunner, Product, Quiet
 from clfarm_workers.builder.load_check import Doubt
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import exit_reason, messages
-from clfarm_workers.sandbox.forkserver import Forkserver, Outcome
+from clfarm_workers.sandbox.interface import Outcome, Sandbox
+from clfarm_workers.sandbox.native import system
 
 _MOST_PATIENCE_SECONDS = 120.0
-# Drivers cannot be given every name, such as one with a space. This one starts at a child's own
-# folder, which the child leaves only for a call.
-_SOURCES_ALIAS = "/proc/self/cwd/../../sources"
 
 
 @dataclass(frozen=True)
 class Builder:
-    forkserver: Forkserver
+    sandbox: Sandbox
     local: LocalDevice
     folder: Path
     """For scratch files and the device's lock."""
@@ -61,7 +60,8 @@ class Builder:
         with self.runner(job, stop, quiet) as runner:
             given = self._lay_out(snapshot, runner.scratch / "sources")
             macros = visible_macros(snapshot) if self.local.device.family else None
-            work = _Work(self, runner, given, snapshot.program, macros)
+            checks = self._include_checks(snapshot, runner.scratch / "check")
+            work = _Work(self, runner, given, snapshot.program, macros, checks)
             build = repeated(lambda first: work.cold_build(trials=first), job.terms.repeat)
         log = runner.blobs[build.log].decode(errors="replace") if build.log else ""
         names = diagnostics.own_names(snapshot.program, job.paths)
@@ -70,10 +70,10 @@ class Builder:
 
     @contextlib.contextmanager
     def runner(self, job: Job, stop: threading.Event, quiet: Quiet) -> Iterator[ChildRunner]:
-        with tempfile.TemporaryDirectory(prefix="build-", dir=self.folder) as name:
-            yield ChildRunner(
-                self.forkserver, self.local, job, Path(name), self.memory, stop, quiet
-            )
+        with tempfile.TemporaryDirectory(
+            prefix="build-", dir=self.folder, ignore_cleanup_errors=True
+        ) as name:
+            yield ChildRunner(self.sandbox, self.local, job, Path(name), self.memory, stop, quiet)
 
     @property
     def driver(self) -> drivers.Toolchain:
@@ -104,8 +104,16 @@ class Builder:
         if program.call:
             texts = dict(zip((file.sha256 for file in program.files), snapshot.texts, strict=True))
             return lay_out_call(program.call, texts, sources, unnamed)
-        alias = "" if is_plain_path(str(sources)) else _SOURCES_ALIAS
-        return lay_out(snapshot, sources, alias, unnamed)
+        # Drivers cannot be given every name, such as one with a space. This one starts at a
+        # child's own folder, which the child leaves only for a call.
+        alias = host.WORKING_FOLDER and f"{host.WORKING_FOLDER}../../{sources.name}"
+        return lay_out(snapshot, sources, "" if is_plain_path(str(sources)) else alias, unnamed)
+
+    def _include_checks(self, snapshot: Snapshot, folder: Path) -> tuple[Input, ...]:
+        """An offline compiler's binary is never served, so it needs none."""
+        if system.confines_files() or self.local.compiler or not include_check.is_needed(snapshot):
+            return ()
+        return include_check.instrumented(self._lay_out(snapshot, folder), folder)
 
 
 @dataclass
@@ -115,6 +123,7 @@ class _Work:
     input: Input
     program: Program
     macros: Visible | None
+    include_checks: tuple[Input, ...]
     calls: int = 0
     """How many of the program's calls succeeded before one was rejected."""
 
@@ -133,12 +142,14 @@ class _Work:
             executable=self.executable,
             patience=min(_MOST_PATIENCE_SECONDS, job.terms.timeout / 10),
             macros=self.macros,
+            include_checks=self.include_checks,
         )
         if local.compiler:
             task = messages.CompileOffline(
                 driver.name, local.compiler, job.target or "", self.input
             )
-        compiled = runner.run(task, job.terms.timeout, [runner.scratch / "sources"])
+        inputs = [runner.scratch / "sources", runner.scratch / "check"]
+        compiled = runner.run(task, job.terms.timeout, inputs)
         report, log = compiled.report, compiled.read(messages.LOG, messages.MOST_LOG_BYTES)
         log = exact_bytes(with_own_lines(exact_text(log), self.program))
         build = Build(

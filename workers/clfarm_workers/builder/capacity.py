@@ -1,10 +1,11 @@
 """How much this machine can build at once."""
 
 import contextlib
-import os
 from pathlib import Path
 
 import psutil
+
+from clfarm_workers.sandbox.native import system
 
 _BYTES_PER_JOB = 2 * 2**30
 
@@ -18,11 +19,7 @@ def memory() -> int:
 
 
 def default_jobs() -> int:
-    cores = len(os.sched_getaffinity(0))
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, -(-quota // period))
-    return max(1, min(cores, memory() // _BYTES_PER_JOB))
+    return max(1, min(system.cores(), memory() // _BYTES_PER_JOB))
 
 
 def default_memory_limit() -> int:

@@ -17,7 +17,7 @@ from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import exit_reason, messages
-from clfarm_workers.sandbox.forkserver import Forkserver, Outcome, WorkerFault
+from clfarm_workers.sandbox.interface import Outcome, Sandbox, WorkerFault
 
 # A driver that meets a full disk may say anything, and removes its files before we look.
 _NEARLY_FULL_BYTES, _FULL_IF_SAID_BYTES = 64 * 2**20, 2**30
@@ -40,7 +40,7 @@ class Product(NamedTuple):
 
 @dataclass
 class ChildRunner:
-    forkserver: Forkserver
+    sandbox: Sandbox
     local: LocalDevice
     job: Job
     scratch: Path
@@ -53,7 +53,8 @@ class ChildRunner:
 
     def run(self, task: messages.Task, timeout: float, inputs: Sequence[Path] = ()) -> Outcome:
         lock = self.scratch.with_name(f"{self.local.device.queue}.lock")
-        lock.touch()
+        if not lock.exists():
+            lock.touch()
         made = self.local.setup.order(
             task,
             self.scratch,
@@ -62,7 +63,7 @@ class ChildRunner:
             inputs=inputs,
             device_lock=lock,
         )
-        outcome = self.forkserver.run(made, self.stop)
+        outcome = self.sandbox.run(made, self.stop)
         report = outcome.report
         if report.driver_changed:
             raise DriverChanged("the driver is not the one that the worker started with")

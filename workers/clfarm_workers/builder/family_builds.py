@@ -18,7 +18,7 @@ from clfarm_workers.builder.child_runner import ChildRunner, DriverChanged, Prod
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.drivers.family_toolchain import AssemblingToolchain, FamilyToolchain
 from clfarm_workers.sandbox import messages
-from clfarm_workers.sandbox.forkserver import Outcome
+from clfarm_workers.sandbox.interface import Outcome
 
 _LIST_SECONDS = 120.0
 

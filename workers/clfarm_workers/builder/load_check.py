@@ -15,7 +15,7 @@ from clfarm_workers import drivers
 from clfarm_workers.builder.batcher import Batcher
 from clfarm_workers.builder.child_runner import ChildRunner
 from clfarm_workers.sandbox import exit_reason
-from clfarm_workers.sandbox.forkserver import Outcome, WorkerFault
+from clfarm_workers.sandbox.interface import Outcome, WorkerFault
 from clfarm_workers.sandbox.messages import Load, Loadable, Loaded
 
 # Loading takes moments, so it gets this long even from a build that has used up its time.

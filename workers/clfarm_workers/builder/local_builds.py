@@ -21,7 +21,8 @@ from clfarm_farm.releases.farm_source import label_of
 from clfarm_workers.builder import capacity, probe
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.builder.self_test_build import self_test_job, self_test_program
-from clfarm_workers.sandbox.forkserver import Forkserver, WorkerFault
+from clfarm_workers.sandbox.interface import WorkerFault
+from clfarm_workers.sandbox.native import system
 
 
 class LocalBuilds:
@@ -33,12 +34,14 @@ class LocalBuilds:
         self._builders: dict[str, Builder] = {}
 
     def __enter__(self) -> Self:
-        self._forkserver = Forkserver(self._environ)
-        self._scratch = tempfile.TemporaryDirectory(prefix="clfarm-build-")
+        self._sandbox = system.new_sandbox(self._environ)
+        self._scratch = tempfile.TemporaryDirectory(
+            prefix="clfarm-build-", ignore_cleanup_errors=True
+        )
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._forkserver.close()
+        self._sandbox.close()
         self._scratch.cleanup()
 
     def items(self, fingerprint: Fingerprint) -> list[Item]:
@@ -50,7 +53,7 @@ class LocalBuilds:
             reason = f"cannot build for {fingerprint.device}: {cause}; run clfarm doctor"
             return [Item.lacking(r.name, r.snapshot.id, reason, fault=True) for r in self._requests]
         memory = capacity.default_memory_limit()
-        builder = Builder(self._forkserver, local, Path(self._scratch.name), memory)
+        builder = Builder(self._sandbox, local, Path(self._scratch.name), memory)
         self._builders[fingerprint.id] = builder
         requests = sorted(self._requests, key=lambda r: -sum(map(len, r.snapshot.texts)))
         return [Item(r.name, r.snapshot.id, partial(self._build, builder, r)) for r in requests]

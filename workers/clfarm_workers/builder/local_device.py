@@ -12,10 +12,11 @@ from clfarm_workers import drivers
 from clfarm_workers.drivers.family_toolchain import Route
 from clfarm_workers.drivers.plain import OfflineCompiler
 from clfarm_workers.sandbox.messages import Assemble, Compile, Load, Order, Task
+from clfarm_workers.sandbox.native import system
 
 
 class Setup(msgspec.Struct, frozen=True):
-    """How a child reaches one driver, and no other."""
+    """How a child reaches one driver and, on Linux, no other."""
 
     library: str | None
     environment: dict[str, str]
@@ -39,13 +40,10 @@ class Setup(msgspec.Struct, frozen=True):
         if isinstance(task, Assemble):
             return self._without_driver(task, folder, timeout, memory, inputs)
         caches = [name for driver in drivers.ALL for name in driver.cache_variables]
-        places = {name: folder / "caches" / name for name in (*caches, "XDG_CACHE_HOME", "HOME")}
-        places |= {
-            "TMPDIR": folder / "tmp",
-            "PWD": folder / "cwd",
-            "OCL_ICD_VENDORS": folder / "icd",
-        }
-        for place in places.values():
+        places = {name: folder / "caches" / name for name in (*caches, *system.HOME_VARIABLES)}
+        places |= dict.fromkeys(system.TEMPORARY_VARIABLES, folder / "tmp")
+        places |= {"PWD": folder / "cwd", "OCL_ICD_VENDORS": folder / "icd"}
+        for place in set(places.values()):
             place.mkdir(parents=True)
         if self.library:
             (folder / "icd" / "driver.icd").write_text(f"{self.library}\n")
@@ -71,7 +69,7 @@ class Setup(msgspec.Struct, frozen=True):
         return Order(
             task,
             str(folder),
-            environment={"PWD": str(folder), "TMPDIR": str(folder)},
+            environment=dict.fromkeys(("PWD", *system.TEMPORARY_VARIABLES), str(folder)),
             readable=(*(self.readable or ()), *map(str, inputs)),
             device_files=(),
             sockets=False,

@@ -1,6 +1,7 @@
 """Finding this machine's devices without loading a driver here.
 
-Each driver is asked in a child of its own, so one that crashes costs only its own devices.
+On Linux each driver is asked in a child of its own, so one that crashes costs only its own
+devices.
 """
 
 import contextlib
@@ -26,7 +27,8 @@ from clfarm_workers.builder.local_device import LocalDevice, Setup
 from clfarm_workers.sandbox import messages
 from clfarm_workers.sandbox.allowed_paths import AllowedPaths
 from clfarm_workers.sandbox.exit_reason import explain
-from clfarm_workers.sandbox.forkserver import INHERITED, Forkserver, Outcome
+from clfarm_workers.sandbox.interface import Outcome, Sandbox
+from clfarm_workers.sandbox.native import system
 
 _TIMEOUT = 120.0
 _MEMORY = 8 * 2**30
@@ -78,14 +80,15 @@ def find_devices(
     `allowed`, the environment names the added paths.
     """
     with (
-        contextlib.closing(Forkserver(environ)) as forkserver,
-        tempfile.TemporaryDirectory(prefix="clfarm-probe-") as scratch,
+        contextlib.closing(system.new_sandbox(environ)) as sandbox,
+        tempfile.TemporaryDirectory(prefix="clfarm-probe-", ignore_cleanup_errors=True) as scratch,
         ThreadPoolExecutor(8) as pool,
     ):
-        forkserver.start()
+        sandbox.start()
         allowed = allowed or AllowedPaths.named_in(environ)
-        probe = _Probe(forkserver, Path(scratch), environ, driver_env or {}, allowed)
-        lists = [pool.submit(probe.list_driver, icd) for icd in icd_files(environ)]
+        probe = _Probe(sandbox, Path(scratch), environ, driver_env or {}, allowed)
+        icds = icd_files(environ) if system.ONE_DRIVER_PER_CHILD else [None]
+        lists = [pool.submit(probe.list_driver, icd) for icd in icds]
         lists += [pool.submit(probe.list_compiler, driver) for driver in drivers.ALL if offline]
         distinct: dict[str, LocalDevice] = {}
         for local in (local for listed in lists for local in listed.result()):
@@ -105,7 +108,7 @@ def find_as_application(environ: Mapping[str, str], *, prove: bool = False) -> S
 class _Probe:
     def __init__(
         self,
-        forkserver: Forkserver,
+        sandbox: Sandbox,
         scratch: Path,
         environ: Mapping[str, str],
         driver_env: Mapping[str, str],
@@ -113,22 +116,24 @@ class _Probe:
     ) -> None:
         self.problems: list[str] = []
         self._allowed = allowed
-        self._forkserver, self._scratch, self._environ = forkserver, scratch, environ
-        kept = [*INHERITED, *(n for driver in drivers.ALL for n in driver.setup_variables)]
+        self._sandbox, self._scratch, self._environ = sandbox, scratch, environ
+        kept = [*system.INHERITED, *(n for driver in drivers.ALL for n in driver.setup_variables)]
         self._environment = {name: environ[name] for name in kept if name in environ}
         self._environment |= driver_env
         for driver in drivers.ALL:
             self._environment |= driver.child_variables
 
-    def list_driver(self, icd: str) -> list[LocalDevice]:
+    def list_driver(self, icd: str | None) -> list[LocalDevice]:
+        """None stands for all of the drivers."""
         try:
-            setup = Setup(library_of(icd), self._environment)
+            setup = Setup(icd and library_of(icd), self._environment)
         except OSError as error:
             self.problems.append(f"cannot read {icd}: {error.strerror}")
             return []
         outcome = self._run(setup, messages.ListDevices())
         if not outcome.report.done:
-            self.problems.append(f"the driver of {icd} cannot list its devices: {explain(outcome)}")
+            whose = f"the driver of {icd}" if icd else "a driver"
+            self.problems.append(f"{whose} cannot list its devices: {explain(outcome)}")
             return []
         libraries = outcome.report.libraries
         local_devices = []
@@ -144,7 +149,7 @@ class _Probe:
                 imports=driver.imports,
                 sockets=on_card,
             )
-            local_devices.append(LocalDevice(device, own, (icd, *libraries)))
+            local_devices.append(LocalDevice(device, own, tuple(filter(None, (icd, *libraries)))))
         return local_devices
 
     def list_compiler(self, driver: drivers.Toolchain) -> list[LocalDevice]:
@@ -157,11 +162,11 @@ class _Probe:
             return []
         fields = {"module": driver.name, "platform": f"{driver.name} offline", "device": ""}
         fields |= {"vendor": driver.name, "driver": compiler.version, "type": "offline"}
-        system = self._run(Setup(None, self._environment), messages.ListDevices()).report.libraries
-        readable = [*self._readable(system, ()), compiler.executable, *compiler.readable]
+        libc = self._run(Setup(None, self._environment), messages.ListDevices()).report.libraries
+        readable = [*self._readable(libc, ()), compiler.executable, *compiler.readable]
         if (prefix := Path(compiler.executable).parent.parent) not in (Path("/"), Path("/usr")):
             readable.append(str(prefix / "lib"))
-        environment = {n: v for n, v in self._environment.items() if n in INHERITED}
+        environment = {n: v for n, v in self._environment.items() if n in system.INHERITED}
         device = Device(Fingerprint(fields), targets=compiler.targets, finishing=driver.finishing)
         setup = Setup(None, environment, tuple(readable), imports=driver.imports)
         return [LocalDevice(device, setup, (compiler.executable,), compiler)]
@@ -173,15 +178,14 @@ class _Probe:
             if outcome.report.done and not outcome.report.rejected:
                 return True
             reasons.append(explain(outcome))
-        self.problems.append(
-            f"{local.device.title} fails the test kernel: {reasons[0]}"
-            "; if its driver needs more files, name them with clfarm worker --allow-path"
-        )
+        remedy = "; if its driver needs more files, name them with clfarm worker --allow-path"
+        problem = f"{local.device.title} fails the test kernel: {reasons[0]}"
+        self.problems.append(problem + remedy * system.confines_files())
         return False
 
     def _run(self, setup: Setup, task: messages.Task) -> Outcome:
         made = setup.order(task, self._scratch, timeout=_TIMEOUT, memory=_MEMORY)
-        return self._forkserver.run(made, threading.Event())
+        return self._sandbox.run(made, threading.Event())
 
     def _readable(self, libraries: Sequence[str], patterns: Sequence[str]) -> tuple[str, ...]:
         """The libraries' folders, the patterns, the linkers on PATH and the added paths."""

@@ -7,7 +7,12 @@ from clfarm_workers.doctor.farm_checks import check_farm
 from clfarm_workers.doctor.machine_checks import check_machine
 from clfarm_workers.doctor.server_checks import check_server
 from clfarm_workers.doctor.shown_settings import Shown, shown_settings
-from clfarm_workers.local.connect import driver_variables, known_address, named_server
+from clfarm_workers.local.connect import (
+    HAS_LOCAL_FARM,
+    driver_variables,
+    known_address,
+    named_server,
+)
 
 
 def examine() -> tuple[list[Shown], list[Check]]:
@@ -23,6 +28,9 @@ def examine() -> tuple[list[Shown], list[Check]]:
         return shown, [*checks, Check.failure("settings", error)]
     if server:
         return shown, [*checks, *check_server(server, devices)]
+    if address is None and not HAS_LOCAL_FARM:
+        remedy = "to use one, set CLFARM_URL, or CLFARM_REDIS_URL and CLFARM_S3_URL"
+        return shown, [*checks, Check("farm", "warning", "none is named", remedy)]
     if address is None:
         finding = "none is named; the local one starts on demand"
         return shown, [*checks, Check("farm", "ok", finding)]

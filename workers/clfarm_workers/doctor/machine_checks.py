@@ -20,6 +20,25 @@ _NO_SECCOMP = Check(
     "not available, so on a worker here a trial could open sockets",
     "use x86-64 or 64-bit Arm Linux, with seccomp enabled",
 )
+_UNCONFINED = Check(
+    "confinement",
+    "warning",
+    "Windows has no Landlock, so on a worker here a program could read the worker's files",
+    "run a worker under an account of its own, for submitters whom you trust",
+)
+_DRIVER_REMEDY, _DEVICE_REMEDY, _NO_DRIVER_REMEDY = (
+    (
+        "reinstall that driver",
+        "install the card's driver from its vendor, and check it in the Device Manager",
+        "install the card's driver, or Intel's CPU runtime; submitting needs none",
+    )
+    if sys.platform == "win32"
+    else (
+        "reinstall that driver, or remove its .icd file",
+        "check the kernel module, and that you may open the device's files in /dev",
+        "install the vendor's, or let `clfarm up` download PoCL; submitting needs none",
+    )
+)
 
 
 def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
@@ -27,10 +46,9 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
 
     `downloaded` says whether the local farm has a driver of its own.
     """
-    if sys.platform != "linux":
-        return [Check("drivers", "warning", "they are examined only on Linux")], []
+    if sys.platform not in ("linux", "win32"):
+        return [Check("drivers", "warning", "they are examined only on Linux and Windows")], []
     from clfarm_workers.builder import probe
-    from clfarm_workers.sandbox import landlock, seccomp
 
     files = icd_files(os.environ)
     survey = probe.find_as_application(os.environ, prove=True)
@@ -40,8 +58,7 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
         *_devices(devices, survey.problems, any_driver=bool(files)),
         *(check for device in devices for check in _family(device)),
         *(c for one in drivers.ALL if one.needs_linker for c in _linker(one.name, files, devices)),
-        _landlock(landlock.version()),
-        *[_NO_SECCOMP] * (not seccomp.available()),
+        *_confinement(),
         _variables(drivers.code_variables(os.environ)),
     ]
     if downloaded and not devices:
@@ -53,8 +70,7 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
 def _drivers(files: list[str]) -> Check:
     if files:
         return Check("drivers", "ok", ", ".join(files))
-    remedy = "install the vendor's, or let `clfarm up` download PoCL; submitting needs none"
-    return Check("drivers", "warning", "this machine has no OpenCL driver", remedy)
+    return Check("drivers", "warning", "this machine has no OpenCL driver", _NO_DRIVER_REMEDY)
 
 
 def _devices(devices: list[Device], problems: list[str], *, any_driver: bool) -> Iterator[Check]:
@@ -62,10 +78,9 @@ def _devices(devices: list[Device], problems: list[str], *, any_driver: bool) ->
         driver = f"{device.fingerprint.platform} {device.fingerprint.fields['driver']}"
         yield Check("devices", "ok", f"{device.title} ({driver}) runs a test kernel")
     for problem in problems:
-        yield Check("devices", "failed", problem, "reinstall that driver, or remove its .icd file")
+        yield Check("devices", "failed", problem, _DRIVER_REMEDY)
     if any_driver and not devices and not problems:
-        remedy = "check the kernel module, and that you may open the device's files in /dev"
-        yield Check("devices", "warning", "no driver offers a device", remedy)
+        yield Check("devices", "warning", "no driver offers a device", _DEVICE_REMEDY)
 
 
 def _family(device: Device) -> Iterator[Check]:
@@ -93,6 +108,14 @@ def _linker(module: str, files: list[str], devices: list[Device]) -> Iterator[Ch
         if not any(glob.glob(f"{folder}/{name}") for folder in folders for name in ("ld", "*-ld")):
             finding = f"{module} runs no kernel, and PATH holds no linker"
             yield Check("linker", "failed", finding, "install binutils, or put its ld on PATH")
+
+
+def _confinement() -> list[Check]:
+    if sys.platform == "win32":
+        return [_UNCONFINED]
+    from clfarm_workers.sandbox import landlock, seccomp
+
+    return [_landlock(landlock.version()), *[_NO_SECCOMP] * (not seccomp.available())]
 
 
 def _landlock(version: int) -> Check:

@@ -60,11 +60,12 @@ PINNED = {
 
 
 def oldest_for_each() -> dict[int, Ptxas]:
-    """By architecture. Once the user names any assembler, none is downloaded."""
+    """By architecture. None is downloaded once the user names any, or on Windows."""
     named = [path for path in (settings.value("ptxas") or "").split(os.pathsep) if path]
     found = list(map(_examine, named)) or [
         Ptxas(version, frozenset(n for n in ARCHITECTURES if n <= package.newest_architecture))
         for version, package in PINNED.items()
+        if sys.platform == "linux"
     ]
     found.sort(key=lambda one: tuple(map(int, one.version.split("."))), reverse=True)
     best = {number: one for one in found for number in one.architectures}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from clfarm_farm.builds.device import Device
     from clfarm_workers.local.state import FarmFolder, Mode, State
 
-_HAS_LOCAL_FARM = sys.platform == "linux"
+HAS_LOCAL_FARM = sys.platform == "linux"
 
 
 def named_server() -> ServerAddress | None:
@@ -89,7 +89,7 @@ def fetch_assemblers(devices: Sequence[Device]) -> None:
 
 def connect_for_worker() -> Farm:
     """A local farm that a worker starts needs no other worker, and must not stop under this one."""
-    if known_address() is None and not _server_url():
+    if HAS_LOCAL_FARM and known_address() is None and not _server_url():
         from clfarm_workers.local.state import Mode
 
         print("Starting the local farm's servers. Stop them with `clfarm down`.", file=sys.stderr)
@@ -104,13 +104,13 @@ def known_address() -> Address | None:
 
 def _running_address() -> Address | None:
     """The local farm's address if it is running. Nothing is started."""
-    state = local_folder().read() if _HAS_LOCAL_FARM else None
+    state = local_folder().read() if HAS_LOCAL_FARM else None
     return state.address if state else None
 
 
 def driver_variables() -> dict[str, str]:
     """What lets a process see the local farm's downloaded driver; empty if it has none."""
-    if not _HAS_LOCAL_FARM:
+    if not HAS_LOCAL_FARM:
         return {}
     from clfarm_workers.local import downloaded_driver
 
@@ -118,7 +118,12 @@ def driver_variables() -> dict[str, str]:
 
 
 def shell_variables() -> dict[str, str]:
-    """What makes a shell use the local farm and its driver."""
+    """What makes a shell use the local farm and its driver, or the named farm if there is none."""
+    if not HAS_LOCAL_FARM and (named := Address.configured()):
+        return named.variables()
+    if not HAS_LOCAL_FARM and (url := _server_url()):
+        token = settings.value("token")
+        return {"CLFARM_URL": url.value} | ({"CLFARM_TOKEN": token} if token else {})
     address = local_farm().address
     # What a shell holds for another S3 would outrank the farm's variables, or spoil its key.
     rivals = {
@@ -151,10 +156,11 @@ def local_farm(mode: Mode | None = None) -> State:
 
 
 def local_folder() -> FarmFolder:
-    if not _HAS_LOCAL_FARM:
+    if not HAS_LOCAL_FARM:
         raise FarmError(
             "the local farm runs only on Linux",
-            "name a farm with CLFARM_REDIS_URL and CLFARM_S3_URL",
+            "name a server in CLFARM_URL, or a farm in CLFARM_REDIS_URL and CLFARM_S3_URL;"
+            " to compile here with no farm, run clfarm install --build-missing",
         )
     from clfarm_workers.local.state import FarmFolder
 

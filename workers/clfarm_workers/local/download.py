@@ -51,6 +51,7 @@ def download(title: str, pins: list[Pin], prefix: Path, cache: Path) -> None:
                     [_record(pin) for pin in pins],
                     prefix,
                     cache_dir=cache,
+                    platform=rattler.Subdir(next(p.subdir for p in pins if p.subdir != "noarch")),
                     execute_link_scripts=False,
                     client=rattler.Client.default_client(timeout=1800),
                     reporter=reporter,

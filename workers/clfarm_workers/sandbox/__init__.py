@@ -1,8 +1,11 @@
-"""Running one task in a confined child, within limits on time and memory.
+"""Running one task in a child, within limits on time and memory.
 
-    worker ── forkserver ── monitor ── child ── linker, ...
+`interface.py` says what a sandbox does, and `native.py` picks this system's. A child does one task
+and exits. It has no credentials, and its tree ends when the worker hangs up or dies.
 
-The forkserver has imported PyOpenCL, holds no credentials and never loads a driver; forking it
-saves each child the imports. A monitor holds one child's tree to its limits, and kills it when
-the worker hangs up or dies. A child does one task and exits.
+    Linux      worker ── forkserver ── monitor ── confined child ── linker, ...
+    Windows    worker ── [job object: child ── ...]
+
+The forkserver has imported PyOpenCL and never loads a driver; forking it saves each child the
+imports. A monitor holds one child's tree to its limits.
 """

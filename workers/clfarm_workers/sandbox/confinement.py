@@ -18,11 +18,6 @@ _ALWAYS_READABLE = (
 _ALWAYS_USABLE = ("/dev/null", "/dev/zero", "/dev/urandom", "/proc/self")
 
 
-def is_complete() -> bool:
-    """Whether this system can keep a child from both files and sockets."""
-    return landlock.version() > 0 and seccomp.available()
-
-
 def confine(order: Order) -> None:
     printed = os.open(f"{order.folder}/{PRINTED}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     os.dup2(printed, 1)

@@ -1,16 +1,16 @@
 """What to say of a child that did not finish its task."""
 
-import signal
-
+from clfarm.system import host
 from clfarm_farm.builds.build import Status
-from clfarm_workers.sandbox.forkserver import Outcome
+from clfarm_workers.sandbox.interface import Outcome
 from clfarm_workers.sandbox.messages import LOG, MOST_LOG_BYTES, PRINTED
+from clfarm_workers.sandbox.native import system
 
 _NO_MEMORY = ("std::bad_alloc", "out of memory", "OUT_OF_HOST_MEMORY", "MemoryError")
 
 
 def status_of(outcome: Outcome) -> Status:
-    if outcome.ending.cause == "timeout" or outcome.ending.status == -signal.SIGALRM:
+    if outcome.ending.cause == "timeout" or outcome.ending.status == system.ALARM_STATUS:
         return "timeout"
     said = f"{outcome.report.error} {_last_words(outcome)}"
     if outcome.ending.cause == "memory" or any(sign in said for sign in _NO_MEMORY):
@@ -30,8 +30,8 @@ def explain(outcome: Outcome) -> str:
         return " ".join(outcome.read(LOG, 300).decode(errors="replace").split())
     if report.driver_changed:
         return "the device is not there when the driver is confined"
-    if ending.status < 0:
-        how = f"the driver died of {signal.strsignal(-ending.status)}".lower()
+    if death := host.describe_death(ending.status):
+        how = f"the driver died of {death}".lower()
     else:
         how = f"the driver exited with status {ending.status}"
     return f"{how}: {words}" if (words := _last_words(outcome)) else how

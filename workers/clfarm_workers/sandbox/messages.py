@@ -1,5 +1,6 @@
 """What passes between a worker and a child: an order in, a report and an ending out."""
 
+import os
 from typing import Literal
 
 import msgspec
@@ -51,6 +52,8 @@ class Compile(_Task, frozen=True):
     """The most seconds that are worth spending on a kernel which is never launched."""
     macros: Visible | None = None
     """Those to ask the driver for, if its binaries serve a family."""
+    include_checks: tuple[Input, ...] = ()
+    """Calls whose logs show whether the compiler stays inside the snapshot."""
 
 
 class Loadable(msgspec.Struct, frozen=True):
@@ -99,7 +102,7 @@ Task = ListDevices | Prove | Compile | Load | Collect | CompileOffline | Assembl
 class Order(msgspec.Struct, frozen=True):
     task: Task
     folder: str
-    """Where the child works; it can write nowhere else."""
+    """Where the child works. A confined one can write nowhere else."""
     environment: dict[str, str]
     readable: tuple[str, ...] | None
     """None leaves the child unconfined, which is only for a task that compiles nothing."""
@@ -114,6 +117,13 @@ class Order(msgspec.Struct, frozen=True):
     trial_timeout: float
     """Added once the trials have begun."""
     memory: int
+
+    def is_overdue(self, seconds: float) -> bool:
+        """For a child that has worked for so long."""
+        over = seconds - self.timeout
+        return over > self.trial_timeout or (
+            over > 0 and not os.path.exists(f"{self.folder}/{TRIALS_BEGAN}")
+        )
 
 
 class Loaded(msgspec.Struct, frozen=True):

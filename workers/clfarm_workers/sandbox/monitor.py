@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from clfarm_workers.sandbox import process_tree
-from clfarm_workers.sandbox.messages import TRIALS_BEGAN, Ending, Order
+from clfarm_workers.sandbox.messages import Ending, Order
 
 _POLL_SECONDS = 0.1
 # Listing a tree reads every process of the machine.
@@ -80,10 +80,7 @@ def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending
             tree, listed = process_tree.descendants(os.getpid()), time.monotonic()
         if sum(map(_resident, tree)) > order.memory:
             return Ending("memory", -signal.SIGKILL)
-        over = time.monotonic() - start - order.timeout
-        if over > order.trial_timeout or (
-            over > 0 and not os.path.exists(f"{order.folder}/{TRIALS_BEGAN}")
-        ):
+        if order.is_overdue(time.monotonic() - start):
             return Ending("timeout", -signal.SIGKILL)
 
 

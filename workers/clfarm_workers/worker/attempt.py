@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -23,7 +22,8 @@ from clfarm_farm.builds.verdict import Need, judge, passed_before
 from clfarm_workers import drivers
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.builder.child_runner import DriverChanged, Product
-from clfarm_workers.sandbox.forkserver import Abandoned, WorkerFault
+from clfarm_workers.sandbox.interface import Abandoned, WorkerFault
+from clfarm_workers.sandbox.native import system
 from clfarm_workers.worker.compilation import Compilation, SharedWork
 from clfarm_workers.worker.slots import Slot
 from clfarm_workers.worker.worker_config import WorkerConfig, file_states
@@ -69,7 +69,7 @@ class Attempt:
                 self._carry_out(job)
         except Abandoned:
             # A worker that is asked to stop is no fault of the job's; one that is killed may be.
-            killed = os.getppid() != self._config.supervisor
+            killed = system.has_died(self._config.supervisor)
             self._release(f"its worker, {self._config.worker}, was killed" if killed else "")
         except DriverChanged:
             self._release("")

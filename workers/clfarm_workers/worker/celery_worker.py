@@ -1,7 +1,6 @@
 """The Celery worker of one device, as a process of its own."""
 
 import os
-import signal
 import socket
 import threading
 import time
@@ -13,11 +12,14 @@ from celery.exceptions import SecurityWarning
 
 from clfarm_farm.backend import broker
 from clfarm_farm.backend.connection import Farm
-from clfarm_workers.sandbox.forkserver import Forkserver
+from clfarm_workers.sandbox.interface import Sandbox
+from clfarm_workers.sandbox.native import system
 from clfarm_workers.worker.consumer import Consumer
 from clfarm_workers.worker.worker_config import DRIVER_CHANGED, WorkerConfig
 
 _EXIT_SECONDS = 8.0
+# Windows lacks the last.
+_KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 10_000}
 
 
 def make_app(redis_url: str) -> celery.Celery:
@@ -36,10 +38,9 @@ def make_app(redis_url: str) -> celery.Celery:
             "socket_keepalive": True,
             # Else a connection that died behind a cut link would be waited on for two hours.
             "socket_keepalive_options": {
-                socket.TCP_KEEPIDLE: 5,
-                socket.TCP_KEEPINTVL: 2,
-                socket.TCP_KEEPCNT: 3,
-                socket.TCP_USER_TIMEOUT: 10_000,
+                getattr(socket, name): value
+                for name, value in _KEEPALIVE.items()
+                if hasattr(socket, name)
             },
         },
         accept_content=["json"],
@@ -73,8 +74,8 @@ def consume(app: celery.Celery, name: str, queue: str, threads: int) -> None:
     ).start()
 
 
-def serve(farm: Farm, config: WorkerConfig, forkserver: Forkserver) -> None:
-    consumer = Consumer(farm, config, forkserver)
+def serve(farm: Farm, config: WorkerConfig, sandbox: Sandbox) -> None:
+    consumer = Consumer(farm, config, sandbox)
     app = make_app(farm.address.redis_url)
 
     @app.task(name=broker.TASK)
@@ -90,7 +91,7 @@ def serve(farm: Farm, config: WorkerConfig, forkserver: Forkserver) -> None:
     def end_when_stopped() -> None:
         consumer.stopping.wait()
         if consumer.driver_changed:
-            os.kill(os.getpid(), signal.SIGTERM)
+            system.terminate_self()
         # Celery cannot shut down while Redis is away.
         time.sleep(_EXIT_SECONDS)
         leave()
@@ -101,5 +102,5 @@ def serve(farm: Farm, config: WorkerConfig, forkserver: Forkserver) -> None:
     try:
         consume(app, f"{queue[:8]}@{config.worker}", queue, config.threads)
     finally:
-        forkserver.close()
+        sandbox.close()
     leave()

@@ -23,7 +23,7 @@ from clfarm_workers.builder import family_builds
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.builder.child_runner import Product, Quiet
 from clfarm_workers.builder.self_test_build import self_test_job, self_test_program
-from clfarm_workers.sandbox.forkserver import Abandoned, WorkerFault
+from clfarm_workers.sandbox.interface import Abandoned, WorkerFault
 from clfarm_workers.worker.slots import Slot
 
 _log = logging.getLogger("clfarm")

@@ -12,7 +12,7 @@ from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.jobs import Lease
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.builder.child_runner import DriverChanged
-from clfarm_workers.sandbox.forkserver import Abandoned, Forkserver, WorkerFault
+from clfarm_workers.sandbox.interface import Abandoned, Sandbox, WorkerFault
 from clfarm_workers.worker.attempt import Attempt
 from clfarm_workers.worker.compilation import SharedWork
 from clfarm_workers.worker.slots import Rank, Slot
@@ -24,10 +24,10 @@ _LONGEST_PAUSE_SECONDS = 300.0
 
 
 class Consumer:
-    def __init__(self, farm: Farm, config: WorkerConfig, forkserver: Forkserver) -> None:
+    def __init__(self, farm: Farm, config: WorkerConfig, sandbox: Sandbox) -> None:
         self._farm, self._config = farm, config
         self._queue = config.local.device.queue
-        self._builder = Builder(forkserver, config.local, Path(config.folder), config.memory)
+        self._builder = Builder(sandbox, config.local, Path(config.folder), config.memory)
         self._shared = SharedWork()
         self._round_seconds = min(config.lease_seconds / 7.5, 2.0)
         self._claimers: set[threading.Event] = set()

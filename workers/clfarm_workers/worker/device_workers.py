@@ -14,6 +14,7 @@ import msgspec
 from clfarm.errors import FarmError
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import PRESENT_SECONDS, Worker
+from clfarm_workers.sandbox.native import system
 from clfarm_workers.worker.worker_config import DRIVER_CHANGED, WorkerConfig
 
 _log = logging.getLogger("clfarm")
@@ -58,6 +59,9 @@ class _DeviceProcess:
             self._silent_ticks = 0
         except FileNotFoundError:
             self._silent_ticks += 1
+        except PermissionError:
+            # On Windows, the process has it open just now.
+            self._silent_ticks = 0
         if self._silent_ticks > _MOST_SILENT_TICKS:
             _log.warning("the process for %s is stuck", self.config.local.device.title)
             self._silent_ticks = 0
@@ -65,6 +69,7 @@ class _DeviceProcess:
 
     def _start(self) -> subprocess.Popen[bytes]:
         path = Path(self.config.folder, f"{self.worker.queue}.json")
+        self.config.dismissal.unlink(missing_ok=True)
         path.write_bytes(msgspec.json.encode(self.config))
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "clfarm_workers", "serve", path],
@@ -119,7 +124,7 @@ class DeviceWorkers:
     def _dismiss(self, members: list[_DeviceProcess]) -> None:
         self._members = [member for member in self._members if member not in members]
         for member in members:
-            member.process.terminate()
+            system.dismiss(member.process, member.config.dismissal)
         with contextlib.suppress(FarmError):
             self._farm.fleet.leave([member.worker for member in members])
         deadline = time.monotonic() + _STOP_SECONDS

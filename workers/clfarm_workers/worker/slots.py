@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from clfarm.files import FileLock
-from clfarm_workers.sandbox.forkserver import Abandoned
+from clfarm_workers.sandbox.interface import Abandoned
 
 _POLL_SECONDS = 0.01
 _RANK_SECONDS = 0.2
@@ -129,6 +129,7 @@ def _waits(place: Path) -> bool:
             place.unlink()
     except BlockingIOError:
         return True
-    except FileNotFoundError:
+    # Windows denies a file that has been removed, until its last handle is closed.
+    except (FileNotFoundError, PermissionError):
         pass
     return False

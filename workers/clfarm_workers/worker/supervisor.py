@@ -25,8 +25,8 @@ from clfarm_farm.backend.jobs import LEASE_SECONDS, Job
 from clfarm_workers.builder import capacity, probe
 from clfarm_workers.builder.family_builds import with_routes
 from clfarm_workers.builder.local_device import LocalDevice
-from clfarm_workers.sandbox import confinement
 from clfarm_workers.sandbox.allowed_paths import AllowedPaths
+from clfarm_workers.sandbox.native import system
 from clfarm_workers.worker.device_workers import DeviceWorkers
 from clfarm_workers.worker.worker_config import WorkerConfig, file_states
 
@@ -49,7 +49,7 @@ class WorkerOptions:
 def supervise(farm: Farm, choices: WorkerOptions) -> None:
     """Serve until SIGTERM or SIGINT, and look at the devices again whenever a driver changes."""
     stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for number in system.STOP_SIGNALS:
         signal.signal(number, lambda *_: stop.set())
     lease_seconds = settings.seconds("lease_seconds", LEASE_SECONDS, least=1)
     farm.now()  # A farm that cannot be reached is refused before the devices are looked for.
@@ -59,8 +59,8 @@ def supervise(farm: Farm, choices: WorkerOptions) -> None:
             "this machine has no usable OpenCL device",
             "install a driver, or run clfarm doctor to see why none works",
         )
-    if not confinement.is_complete():
-        _log.warning("this system lacks Landlock or seccomp, so programs are not confined")
+    if lack := system.why_unconfined():
+        _log.warning("%s, so programs are not confined", lack)
     with (
         _working_folder() as folder,
         ThreadPoolExecutor(1) as background,
@@ -136,7 +136,7 @@ def _with_families(local: LocalDevice) -> LocalDevice:
 def _config(
     local: LocalDevice, choices: WorkerOptions, folder: Path, lease_seconds: float
 ) -> tuple[WorkerConfig, Worker]:
-    host, confined = socket.gethostname(), confinement.is_complete()
+    host, confined = socket.gethostname(), not system.why_unconfined()
     worker = Worker(host, os.getpid(), local.device.queue, choices.jobs, confined, Job.newest)
     config = WorkerConfig(
         local=local,
@@ -155,7 +155,8 @@ def _config(
 def _working_folder() -> Iterator[Path]:
     """A private folder, locked while we live, so that the next worker can clear a killed one's."""
     for mark in Path(tempfile.gettempdir()).glob("clfarm-worker-*/alive"):
-        with contextlib.suppress(OSError), FileLock(mark, wait=False, create=False):
+        with contextlib.suppress(OSError):
+            FileLock(mark, wait=False, create=False).close()
             shutil.rmtree(mark.parent)
     with (
         tempfile.TemporaryDirectory(prefix="clfarm-worker-", ignore_cleanup_errors=True) as name,

@@ -49,6 +49,11 @@ class WorkerConfig(msgspec.Struct, frozen=True):
         return Path(self.folder, f"{self.local.device.queue}.heartbeat")
 
     @property
+    def dismissal(self) -> Path:
+        """A file that asks the device's process to stop, where a signal cannot."""
+        return Path(self.folder, f"{self.local.device.queue}.dismissed")
+
+    @property
     def threads(self) -> int:
         """More than the slots, so that one build compiles while another uploads.
 

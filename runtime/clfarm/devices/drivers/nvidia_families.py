@@ -38,6 +38,8 @@ ARCHITECTURES = {
 }
 # By an assembler's major version, the first driver that runs its code.
 _FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}
+# A cubin holds only the card's code, and OpenCL fixes the size of each type of a 64-bit process.
+_X86_64_SYSTEMS = ("linux x86_64", "win32 AMD64")
 _MAJOR = fact("major architecture", "number", 0x4000)
 _MINOR = fact("minor architecture", "number", 0x4001)
 
@@ -58,13 +60,13 @@ class NvidiaFamilies(FamilyRules):
     def obstacle(self, name: str, built: Fields, here: Fields) -> str | None:
         if _number(here.get("driver", "")) < (first := _first_driver(name, built)):
             return f"driver {first} or later, and this is {here.get('driver')}"
-        if built.get("system") != here.get("system"):
-            return f"the system {built.get('system')}"
+        if here.get("system") not in _systems(built):
+            return f"the system {' or '.join(_systems(built))}"
         return None
 
     def conditions(self, name: str, built: Fields) -> list[Condition]:
         driver = at_least(FIELDS["driver"], _first_driver(name, built))
-        return [driver, equals(FIELDS["system"], built.get("system", ""))]
+        return [driver, equals(FIELDS["system"], *_systems(built))]
 
     def members(self, name: str, built: Fields) -> dict[str, list[Condition]]:
         major = _number(name) // 10
@@ -85,6 +87,11 @@ class NvidiaFamilies(FamilyRules):
         known = ARCHITECTURES.get(_number(name))
         cards = known.cards if known else f"cards of {name.partition(':')[2]}"
         return f"{cards}; driver {_first_driver(name, built)} or later"
+
+
+def _systems(built: Fields) -> tuple[str, ...]:
+    system = built.get("system", "")
+    return _X86_64_SYSTEMS if system in _X86_64_SYSTEMS else (system,)
 
 
 def _first_driver(name: str, built: Fields) -> int:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from clfarm.devices.conditions import Condition
+from clfarm.system import host
 
 LocalSizes = dict[str, set[tuple[int, int, int]]]
 
@@ -42,11 +43,13 @@ class Driver:
     offline_tool = offline_example = ""
     """What a worker must install in order to build with no card, and one such target."""
 
-    def variables(self, *, gpu: bool = True) -> tuple[str, ...]:
-        return self.code_variables + self.gpu_variables if gpu else self.code_variables
+    def variables(self, *, gpu: bool = True, any_case: bool = False) -> tuple[str, ...]:
+        """With `any_case` they are in capitals, as a process on Windows lists its own."""
+        names = self.code_variables + self.gpu_variables if gpu else self.code_variables
+        return tuple(map(str.upper, names)) if any_case else names
 
     def heeds(self, variable: str, *, gpu: bool = True) -> bool:
-        named = is_among(variable, self.variables(gpu=gpu))
+        named = is_among(variable, self.variables(gpu=gpu, any_case=host.IGNORES_CASE))
         return named and not is_among(variable, self.other_variables)
 
     def device_name(self, reported: str, driver_version: str) -> str:

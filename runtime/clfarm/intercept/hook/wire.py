@@ -36,7 +36,15 @@ from __future__ import annotations
 import os
 import socket
 import struct
+import sys
 from collections.abc import Sequence
+
+if sys.platform == "win32":
+    from . import loopback as transport
+else:
+    from . import unix_socket as transport
+
+__all__ = ["transport"]
 
 PROTOCOL = b"clfarm run 4"
 EARLIER_OPENINGS = [
@@ -58,7 +66,7 @@ def send(connection: socket.socket, fields: Sequence[bytes]) -> None:
     parts = [_NUMBER.pack(len(fields))]
     for field in fields:
         parts += [_NUMBER.pack(len(field)), field]
-    connection.sendall(b"".join(parts), socket.MSG_NOSIGNAL)
+    connection.sendall(b"".join(parts), transport.SEND_FLAGS)
 
 
 def receive(connection: socket.socket) -> list[bytes]:
@@ -76,13 +84,6 @@ def receive(connection: socket.socket) -> list[bytes]:
     return [read(number()) for _ in range(number())]
 
 
-def peer(connection: socket.socket) -> tuple[int, int]:
-    """The process and the user at the other end."""
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-    pid, uid, _ = struct.unpack("iII", credentials)
-    return pid, uid
-
-
 class Channel:
     """An application's end of one conversation with `clfarm run`."""
 
@@ -93,12 +94,7 @@ class Channel:
         """The reply, which is one empty field if there is nobody to give it."""
         try:
             if self._connection is None:
-                self._connection = socket.socket(socket.AF_UNIX)
-                self._connection.settimeout(_PATIENCE)
-                self._connection.connect(os.environ.get(SOCKET_VARIABLE, ""))
-                # Once `clfarm run` has ended, anyone could listen at its address.
-                if peer(self._connection)[1] != os.geteuid():
-                    raise ConnectionRefusedError
+                self._connection = transport.connect(os.environ.get(SOCKET_VARIABLE, ""), _PATIENCE)
                 fields = [PROTOCOL, *fields]
             send(self._connection, fields)
             while not (reply := receive(self._connection)):

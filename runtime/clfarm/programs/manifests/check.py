@@ -9,10 +9,12 @@ from typing import NamedTuple
 from clfarm.errors import InputError
 from clfarm.programs.manifests.manifest import Manifest, NameScope, Probe, Where
 from clfarm.programs.options import Options
+from clfarm.programs.paths import DRIVE, is_rooted, slashed
 from clfarm.programs.program import sha256
 from clfarm.programs.reading import checked_text, inode_of, pyopencl_headers, read_bytes
 from clfarm.text import exact_bytes, storable
 
+_GAP = rf"((?:/|{DRIVE}).*?)"
 _Found = tuple[str, int | None]
 """A path, and the searched folder after which `#include_next` goes on."""
 
@@ -118,11 +120,12 @@ def _absolute_folders(manifest: Manifest, arguments: Sequence[str]) -> list[str]
     folders: list[str] = []
     for pattern, argument in zip(manifest["options"], arguments, strict=False):
         if [argument] != pattern:
-            if not (match := re.fullmatch("(/.*?)".join(map(re.escape, pattern)), argument)):
+            if not (match := re.fullmatch(_GAP.join(map(re.escape, pattern)), argument)):
                 return None
             folders += match.groups()
     complete = len(arguments) == len(manifest["options"])
-    return folders if complete and all(map(os.path.isdir, folders)) else None
+    found = all(is_rooted(folder) and os.path.isdir(folder) for folder in folders)
+    return folders if complete and found else None
 
 
 def _hash(path: str, raw: bool) -> str | None:
@@ -135,4 +138,4 @@ def _hash(path: str, raw: bool) -> str | None:
 
 
 def _shown(path: str) -> str:
-    return os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))
+    return slashed(os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), "")))

@@ -7,6 +7,8 @@ from clfarm.programs.call import ALIAS
 from clfarm.programs.program import sha256
 from clfarm.text import exact_bytes
 
+_FOLDER_SIGNS = ("/", ":\\", ALIAS)
+
 Pattern = list[str]
 """Literal pieces, with any text between each two. In options, that text is an absolute folder."""
 Where = Literal["quoted", "angled", "quoted next", "angled next", "beside", "working"] | int
@@ -57,5 +59,5 @@ class Manifest(TypedDict):
 
 def manifest_key(source_hash: str, words: Iterable[str]) -> str:
     """Options that may hold a folder are left out, as that differs between machines."""
-    fixed = "".join(f"{word}\n" for word in words if "/" not in word and ALIAS not in word)
+    fixed = "".join(f"{word}\n" for word in words if not any(s in word for s in _FOLDER_SIGNS))
     return f"{source_hash[:32]}-{sha256(exact_bytes(fixed))[:16]}"

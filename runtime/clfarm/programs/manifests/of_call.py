@@ -1,7 +1,7 @@
 """The manifest of a call: every place where a driver could look for each include."""
 
 import itertools
-import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
@@ -68,7 +68,7 @@ class _CallManifest:
     def _add_files(self) -> None:
         self._entry(0, 0)
         self.manifest["headers"] = [
-            (_text(name), self._entry(number, self._folder(0, os.path.dirname(_text(name)))))
+            (_text(name), self._entry(number, self._folder(0, posixpath.dirname(_text(name)))))
             for name, number in self._call.headers
         ]
         names = call_options.operands(self._options, call_options.FILE_FLAGS)
@@ -148,13 +148,13 @@ class _CallManifest:
 
     def _all(self, name: str) -> list[Probe]:
         if name.startswith(f"/{ALIAS}"):
-            return [self._at(_start(os.path.dirname(name)), os.path.basename(name))]
+            return [self._at(_start(posixpath.dirname(name)), posixpath.basename(name))]
         if name.startswith("/"):
             return [(name, "working", self._target(self._call.root, name))]
         return [self._at(start, name) for start in self._starts]
 
     def _at(self, start: Start, name: str) -> Probe:
-        where, path = start[0], os.path.join(start[1], name)
+        where, path = start[0], posixpath.join(start[1], name)
         directory = self._aliases[where] if isinstance(where, int) else 0
         return path, where, self._target(directory, path)
 
@@ -168,7 +168,7 @@ class _CallManifest:
 
     def _find(self, directory: int | None, path: str) -> tuple[int, int] | None:
         """The file, and the directory that it lies in."""
-        folder, name = os.path.split(path)
+        folder, name = posixpath.split(path)
         if (directory := self._folder(directory, folder)) is None:
             return None
         number = self._call.directories[directory].files.get(bytewise(name))

@@ -1,6 +1,7 @@
 """The forkserver's own process: forks a monitor for each socket that the worker sends."""
 
 import gc
+import importlib
 import os
 import signal
 import socket
@@ -9,6 +10,13 @@ import traceback
 
 from clfarm_workers.builder.child import tasks
 from clfarm_workers.sandbox import monitor
+
+# A confined child cannot read Python's own files, so what is imported late is imported now.
+for _name in (
+    *("encodings.ascii", "encodings.cp437", "encodings.latin_1", "fcntl", "platform"),
+    *("pyopencl.characterize", "pyopencl.invoker"),
+):
+    importlib.import_module(_name)
 
 
 def serve(control: socket.socket) -> None:

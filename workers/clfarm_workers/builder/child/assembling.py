@@ -1,33 +1,25 @@
 """Running a vendor's assembler on what the driver's front end made. Runs in a child."""
 
-import os
 import shutil
-import signal
-import subprocess
-from functools import partial
 from pathlib import Path
 
+from clfarm.system import host
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers import drivers
 from clfarm_workers.builder.child.compiling import described
 from clfarm_workers.builder.child.report_file import ReportFile
-from clfarm_workers.sandbox import process_tree
 from clfarm_workers.sandbox.messages import CODE, EXTRAS, Assemble
+from clfarm_workers.sandbox.native import system
 
 
 def assemble(task: Assemble, reporter: ReportFile) -> None:
     # Its messages name the file, and must not change with the folder.
     shutil.copyfile(task.source, "program.in")
     with reporter.phase("finish"):
-        ran = subprocess.run(
-            task.command,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            preexec_fn=partial(process_tree.end_with, os.getpid(), signal.SIGKILL),
-        )
+        ran = system.run_tool(task.command)
     reporter.save_log(ran.stdout)
-    if ran.returncode < 0:
-        raise ChildProcessError(f"the assembler died of {signal.strsignal(-ran.returncode)}")
+    if death := host.describe_death(ran.returncode):
+        raise ChildProcessError(f"the assembler died of {death}")
     if ran.returncode:
         reporter.report.rejected = True
         return

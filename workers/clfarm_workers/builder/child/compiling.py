@@ -15,11 +15,13 @@ from clfarm.binaries.loading import kernel_names, load, read_interface
 from clfarm.devices.discovery import family_name
 from clfarm.devices.macro_probe import predefined
 from clfarm.programs.sizes import padded
+from clfarm.programs.snapshot import Input
 from clfarm.programs.visible_macros import Visible
 from clfarm_farm.builds.device import Limits
 from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
 from clfarm_workers import drivers
+from clfarm_workers.builder import include_check
 from clfarm_workers.builder.child import device_query
 from clfarm_workers.builder.child.replay import Rejected, Replay
 from clfarm_workers.builder.child.report_file import ReportFile
@@ -47,8 +49,9 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         private.build(private.from_source(context, device_query.TEST_KERNEL), b"")
         if task.macros and (family := family_name(device, fingerprint)):
             report.macros = _macros(context, family, task.macros)
-            # Else the probe's "1 error generated" would pass for the last words of a crash.
-            os.truncate(reporter.folder / PRINTED, 0)
+        objection = _objection(Replay(context, device, driver), task.include_checks)
+        # Else a probe's "1 error generated" would pass for the last words of a crash.
+        os.truncate(reporter.folder / PRINTED, 0)
     replay = Replay(context, device, driver)
     # A link's inputs are programs of their own, so only its second timing is kept.
     with reporter.phase("compile"), contextlib.suppress(Rejected):
@@ -58,6 +61,8 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
             program, log = replay.make(task.input)
         except Rejected as rejection:
             report.rejected, report.calls, log = True, replay.calls, rejection.log
+        if objection and not report.rejected:
+            report.rejected, log = True, f"error: {objection}\n".encode()
         # Some drivers (Mali) compile only as each kernel is created.
         kernels = _kernels(program) if task.executable and not report.rejected else {}
     reporter.save_log(log)
@@ -150,6 +155,17 @@ def _macros(
             n: v for n, v in sorted(values.items()) if v is not None or n in visible.tested
         }
     return {standard: values for standard, values in found.items() if values}
+
+
+def _objection(replay: Replay, checks: Sequence[Input]) -> str | None:
+    for check in checks:
+        try:
+            log = replay.make(check).log
+        except Rejected as rejection:
+            log = rejection.log
+        if objection := include_check.objection(log):
+            return objection
+    return None
 
 
 def _kernels(program: cl.Program) -> dict[str, cl.Kernel]:

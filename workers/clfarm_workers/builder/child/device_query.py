@@ -14,6 +14,7 @@ from clfarm.programs.sizes import padded
 from clfarm_farm.builds.device import Device, Limits
 from clfarm_workers import drivers
 from clfarm_workers.builder.child.report_file import ReportFile
+from clfarm_workers.sandbox.native import system
 
 TEST_KERNEL = (
     "kernel void clfarm_test(global int *o) { o[get_global_id(0)] = 7 * get_global_id(0); }"
@@ -39,8 +40,8 @@ def survey(reporter: ReportFile) -> None:
         found = Device(fingerprint, limits(device, fingerprint), finishing=finishing, family=family)
         reporter.report.devices.append(found)
     # The C library's folder holds what the driver and its linker load later.
-    system = {path for path in before if re.search(r"/(libc|ld-linux.*|ld-musl.*)\.so", path)}
-    reporter.report.libraries = sorted(_libraries() - before | system)
+    libc = {path for path in before if re.search(r"/(libc|ld-linux.*|ld-musl.*)\.so", path)}
+    reporter.report.libraries = sorted(_libraries() - before | libc)
 
 
 def prove(fingerprint_id: str) -> None:
@@ -81,4 +82,4 @@ def _c_versions(device: cl.Device) -> tuple[str, ...]:
 
 def _libraries() -> set[str]:
     paths = (mapping.path for mapping in psutil.Process().memory_maps())
-    return {path for path in paths if re.fullmatch(r"/.*\.so(\.[\w.-]+)?", path)}
+    return {path for path in paths if re.fullmatch(system.LIBRARY, path)}

@@ -2,20 +2,19 @@
 
 import os
 import shlex
-import signal
 import subprocess
-from functools import partial
 from pathlib import Path
 
 from clfarm.programs.snapshot import Input
+from clfarm.system import host
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers import drivers
 from clfarm_workers.builder.child.compiling import refine
 from clfarm_workers.builder.child.device_query import TEST_KERNEL
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.drivers.plain import OUTPUT
-from clfarm_workers.sandbox import process_tree
 from clfarm_workers.sandbox.messages import CODE, CompileOffline
+from clfarm_workers.sandbox.native import system
 
 # Clang catches its own crash and exits as it does for an error.
 _CRASHED = (b"PLEASE submit a bug report", b"Internal Compiler Error")
@@ -28,7 +27,8 @@ def compile_program(task: CompileOffline, reporter: ReportFile) -> None:
     with reporter.phase("compile"):
         ran = _run(task, task.input)
     reporter.save_log(ran.stdout)
-    if ran.returncode < 0 or (ran.returncode and any(sign in ran.stdout for sign in _CRASHED)):
+    said_so = ran.returncode and any(sign in ran.stdout for sign in _CRASHED)
+    if said_so or host.describe_death(ran.returncode):
         raise ChildProcessError(f"the compiler crashed with status {ran.returncode}")
     if ran.returncode:
         reporter.report.rejected = True
@@ -56,13 +56,6 @@ def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[byte
     command = [task.compiler.executable]
     for word in task.compiler.command:
         command += filled.get(word, [word.replace("{target}", task.target)])
-    ran = subprocess.run(
-        command,
-        cwd=given.folder or None,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        # So that it ends even if the monitor and the worker are killed together.
-        preexec_fn=partial(process_tree.end_with, os.getpid(), signal.SIGKILL),
-    )
+    ran = system.run_tool(command, given.folder or None)
     ran.stdout = ran.stdout.replace(os.fsencode(own), b"")
     return ran

@@ -1,7 +1,6 @@
 """A child's report, kept on disk as it goes."""
 
 import contextlib
-import resource
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ import msgspec
 from clfarm.files import write_atomically
 from clfarm_farm.builds.build import Timing
 from clfarm_workers.sandbox.messages import LOG, MOST_LOG_BYTES, REPORT, ChildReport
+from clfarm_workers.sandbox.native import system
 
 
 class ReportFile:
@@ -31,13 +31,7 @@ class ReportFile:
     def phase(self, name: str) -> Iterator[None]:
         self.report.phase = name
         self.save()
-        start, (cpu, _) = time.perf_counter(), _usage()
+        start, (cpu, _) = time.perf_counter(), system.usage()
         yield
-        wall, (spent, peak) = time.perf_counter() - start, _usage()
+        wall, (spent, peak) = time.perf_counter() - start, system.usage()
         self.report.timings[name] = Timing(round(wall, 6), round(spent - cpu, 6), peak)
-
-
-def _usage() -> tuple[float, int]:
-    usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    cpu = sum(usage.ru_utime + usage.ru_stime for usage in usages)
-    return cpu, max(usage.ru_maxrss for usage in usages) * 1024

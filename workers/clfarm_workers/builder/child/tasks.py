@@ -1,11 +1,9 @@
-"""The child itself: confine it, then do the one task."""
+"""The child itself: enter the sandbox, then do the one task."""
 
-import importlib
 from pathlib import Path
 
 from clfarm_workers.builder.child import assembling, collecting, compiling, device_query, offline
 from clfarm_workers.builder.child.report_file import ReportFile
-from clfarm_workers.sandbox.confinement import confine
 from clfarm_workers.sandbox.messages import (
     Assemble,
     Collect,
@@ -16,19 +14,13 @@ from clfarm_workers.sandbox.messages import (
     Order,
     Prove,
 )
-
-# A confined child cannot read Python's own files, so what is imported late is imported now.
-for _name in (
-    *("encodings.ascii", "encodings.cp437", "encodings.latin_1", "fcntl", "platform"),
-    *("pyopencl.characterize", "pyopencl.invoker"),
-):
-    importlib.import_module(_name)
+from clfarm_workers.sandbox.native import system
 
 
 def run(order: Order) -> None:
     reporter = ReportFile(Path(order.folder))
     try:
-        confine(order)
+        system.enter(order)
         match task := order.task:
             case ListDevices():
                 device_query.survey(reporter)

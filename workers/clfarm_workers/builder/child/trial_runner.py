@@ -3,7 +3,6 @@
 import contextlib
 import math
 import re
-import signal
 import statistics
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ from clfarm_farm.builds import trial as declared
 from clfarm_farm.builds.trial import Output, Trial, TrialResult
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.sandbox.messages import TRIALS_BEGAN
+from clfarm_workers.sandbox.native import system
 
 _TYPES = {
     "char": "int8",
@@ -93,8 +93,8 @@ class TrialRunner:
             if self._device_lock:
                 stack.enter_context(FileLock(self._device_lock, create=False))
             # Nothing but the end of the process stops a kernel.
-            signal.setitimer(signal.ITIMER_REAL, timeout)
-            stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+            system.set_alarm(timeout)
+            stack.callback(system.set_alarm, 0)
             yield
 
     def _launch(self, trial: Trial, kernel: cl.Kernel, timed: bool) -> TrialResult:
@@ -127,7 +127,7 @@ class TrialRunner:
             return TrialResult(trial, outputs=outputs)
         runs: list[tuple[float, float]] = []
         while not runs or (len(runs) < _MOST_LAUNCHES and spent < _ENOUGH_SECONDS):
-            signal.setitimer(signal.ITIMER_REAL, trial.timeout)
+            system.set_alarm(trial.timeout)
             runs.append(once())
             spent += runs[-1][1]
         # Rusticl 22.3 stamps every event with the same two numbers.

@@ -1,0 +1,53 @@
+"""Paths in sources and options, which may have been written on another system."""
+
+import os
+import re
+from functools import cache
+
+from clfarm.system import host
+
+DRIVE = r"[A-Za-z]:[/\\]"
+
+
+def slashed(path: str) -> str:
+    """A path of this system, as every system shows it."""
+    return path.replace(os.sep, "/")
+
+
+def is_rooted(path: str) -> bool:
+    """Whether this system takes it from a root or a drive, whichever folder it is joined to."""
+    return slashed(path).startswith("/") or bool(os.path.splitdrive(path)[0])
+
+
+def can_be_written(name: str) -> bool:
+    """Whether this system takes each step of a relative path as it is written."""
+    return all(step == ".." or host.is_file_name(step) for step in name.split("/"))
+
+
+class AnyCase:
+    """Finds a file as Windows does. It lists each folder once."""
+
+    def __init__(self) -> None:
+        self._listing = cache(_listing)
+
+    def find(self, folder: str, name: str) -> str | None:
+        """The path with the letters that it has on disk. None if there is none, or several."""
+        for step in re.split(r"[/\\]+", name):
+            if step not in ("", ".", ".."):
+                alike = self._listing(folder).get(step.lower(), [])
+                if step not in alike and len(alike) != 1:
+                    return None
+                step = step if step in alike else alike[0]
+            folder = os.path.join(folder, step)
+        return folder
+
+
+def _listing(folder: str) -> dict[str, list[str]]:
+    try:
+        names = os.listdir(folder)
+    except (OSError, ValueError):
+        return {}
+    listing: dict[str, list[str]] = {}
+    for name in names:
+        listing.setdefault(name.lower(), []).append(name)
+    return listing
