@@ -1,6 +1,8 @@
 """Time to the first result in a fresh process: clfarm beside source, a plain binary, a warm cache.
 
-python -m benchmarks.first_result [--device pocl|mesa|nvidia] [--runs N] [--silx]
+python -m benchmarks.first_result [--device pocl|mesa|nvidia|windows] [--runs N] [--silx]
+
+`windows` is Intel's CPU runtime for Windows, under Wine. Run .ci/wine first.
 """
 
 import shutil
@@ -11,8 +13,8 @@ from pathlib import Path
 from benchmarks import bench, inputs
 from tests.support.user import User
 
-LINES = {"nvidia": 8200, "pocl": 1640, "mesa": 410}
-SPEED_UP = {"nvidia": 100, "pocl": 30, "mesa": 20}
+LINES = {"nvidia": 8200, "pocl": 1640, "mesa": 410, "windows": 8200}
+SPEED_UP = {"nvidia": 100, "pocl": 30, "mesa": 20, "windows": 20}
 PROCESS = Path(__file__).parent / "processes" / "first_result.py"
 CACHES = ("POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "CUDA_CACHE_PATH")
 
@@ -43,23 +45,27 @@ def measure(user: User, source: str, kernel: str, runs: int, cold_runs: int, tar
             times.setdefault(route, []).append(seconds)
     if any(len(found) > 1 for found in hashes.values()):
         sys.exit(f"the routes gave different outputs: {hashes}")
-    if min(times["warm"]) > min(times["source"]) / 2:
+    # Intel's CPU runtime has no cache.
+    has_cache = user.driver != "intel"
+    if has_cache and min(times["warm"]) > min(times["source"]) / 2:
         sys.exit(f"the driver's cache was not warm: {times}")
     print(f"{source}: every route gave the same bytes")
     served = times["clfarm"][:cold_runs]
     bench.print_ratio("  from source / clfarm", times["source"], served, target)
     bench.print_ratio("  plain binary / clfarm", times["binary"], served, "none")
+    if not has_cache:
+        return
     bench.print_ratio("  clfarm / warm cache", times["clfarm"], times["warm"], "at most 1")
     bench.print_ratio("  the same, 1,048,576 items", times["large"], times["large warm"], "none")
 
 
 def main() -> None:
-    parser = bench.parser(__doc__, runs=9)
+    parser = bench.parser(__doc__, runs=9, devices=list(LINES))
     parser.add_argument("--cold-runs", type=int, default=3, help="runs of the slow baselines")
     parser.add_argument("--silx", action="store_true", help="also silx's bitonic sort")
     arguments = parser.parse_args()
     device, runs = arguments.device, (arguments.runs, min(arguments.cold_runs, arguments.runs))
-    with bench.farm(device) as (_, user):
+    with bench.windows_farm() if device == "windows" else bench.farm(device) as (_, user):
         text = inputs.shader(LINES[device])
         name = f"shader-{text.count(chr(10))}-lines.cl"
         user.write({name: text})

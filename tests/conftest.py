@@ -17,6 +17,11 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_collection_modifyitems(items):
+    # xdist hands out the first tests in one piece, so only one process starts a Windows worker.
+    items.sort(key=lambda item: item.path.parent.name != "windows")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         drivers.need("nvidia")

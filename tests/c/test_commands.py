@@ -211,6 +211,7 @@ SOURCING_TWICE = {
     "dash": ("dash", "-euc", ". ./lines; . ./lines; env"),
     "bash": ("bash", "-euc", ". ./lines; . ./lines; env"),
     "module": ("tclsh", "load.tcl"),
+    "powershell": ("pwsh", "-NoProfile", "-c", "Get-Content lines, lines | Invoke-Expression; env"),
 }
 
 
@@ -222,7 +223,7 @@ def test_the_layers_lines_add_once_to_what_the_machine_that_reads_them_has(autho
     # A loader that reads no variable, so that the lines also put another one before it.
     author.write({"old/libOpenCL.so.1": "", "load.tcl": MODULE_COMMANDS})
     here = {"LD_LIBRARY_PATH": str(author.folder / "old"), "CLFARM_PATH": "/only/here"}
-    flags = ("--dest", AWKWARD, "--shell", "module" if shell == "module" else "sh")
+    flags = ("--dest", AWKWARD, "--shell", "sh" if shell in ("dash", "bash") else shell)
     author.write({"lines": author.clfarm("env", "--layer", *flags, env=here).stdout})
     assert not (author.home / "farm").exists()
 

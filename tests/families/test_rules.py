@@ -64,6 +64,8 @@ SM_80, SM_86, SM_90 = (
             "nvidia:sm_80",
             "family nvidia:sm_80 needs driver 450 or later, and this is 440.1",
         ),
+        (card("581.57", system="win32 AMD64"), "nvidia:sm_86", [OWN, SM_86, SM_80]),
+        (card("581.57", system="win32 x86"), "nvidia:sm_90", "linux x86_64 or win32 AMD64"),
         (card("590.1", system="linux aarch64"), "nvidia:sm_90", "needs the system linux x86_64"),
         (card("590.1", **{"env:CUDA_FORCE_JIT": "1"}), "nvidia:sm_90", "needs CUDA_FORCE_JIT as"),
         (card("590.1", module="amd"), "nvidia:sm_90", "there is no binary"),

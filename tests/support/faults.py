@@ -13,10 +13,10 @@ from tests.support.kernels import writes
 SHORT_LEASE = {"CLFARM_LEASE_SECONDS": "3"}
 
 
-def slow():
-    """A valid program that keeps the preprocessor busy for about half a second."""
-    doublings = "".join(f"#define A{n + 1} A{n}+A{n}\n" for n in range(20))
-    return writes(1, f"#define A0 1\n{doublings}#if A20\n#endif\n")
+def slow(doublings=20):
+    """A valid program that keeps the preprocessor busy, by default for about half a second."""
+    macros = "".join(f"#define A{n + 1} A{n}+A{n}\n" for n in range(doublings))
+    return writes(1, f"#define A0 1\n{macros}#if A{doublings}\n#endif\n")
 
 
 def hanging():

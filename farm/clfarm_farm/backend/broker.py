@@ -6,9 +6,11 @@ from typing import Any
 from urllib.parse import quote
 
 from clfarm.errors import FarmError
-from clfarm_farm.backend.database import url_options
+from clfarm_farm.backend.database import keepalive, url_options
 
 TASK = "clfarm.claim"
+# Else a connection that died behind a cut link would be waited on for two hours.
+_KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 10_000}
 
 
 def celery_queue(queue: str) -> str:
@@ -28,13 +30,17 @@ def broker_settings(redis_url: str) -> tuple[str, dict[str, Any] | None]:
     return f"redis://{login}{site}/{number}", {"ssl_cert_reqs": "required"} | tls if tls else None
 
 
+def transport_options() -> dict[str, Any]:
+    return {"socket_timeout": 10, "socket_connect_timeout": 5, **keepalive(_KEEPALIVE)}
+
+
 def wake(redis_url: str, counts: Mapping[str, int]) -> None:
     """Send so many messages to each queue, through kombu, which loads faster than Celery."""
     import kombu
     from kombu.exceptions import KombuError
     from redis import RedisError
 
-    options = {"socket_timeout": 10, "socket_connect_timeout": 5, "max_retries": 0}
+    options = transport_options() | {"max_retries": 0}
     url, tls = broker_settings(redis_url)
     try:
         with kombu.Connection(url, ssl=tls or False, transport_options=options) as connection:

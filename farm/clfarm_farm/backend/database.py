@@ -1,7 +1,8 @@
 """The connection to Redis, its key names and its scripts."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import socket
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -18,6 +19,7 @@ from clfarm.text import without_secrets
 
 T = TypeVar("T")
 _OF_THE_POOL = ("connection_class", "max_connections")
+_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 
 
 def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
@@ -50,6 +52,20 @@ def url_options(url: str) -> dict[str, Any]:
     return options
 
 
+def keepalive(wanted: Mapping[str, int] = _KEEPALIVE) -> dict[str, Any]:
+    """redis-py's arguments for those of these TCP options that this system takes.
+
+    It would not connect if one were refused, as Wine refuses its defaults.
+    """
+    taken = {}
+    with socket.socket() as trial:
+        for name, value in wanted.items():
+            with contextlib.suppress(AttributeError, OSError):
+                trial.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+                taken[getattr(socket, name)] = value
+    return {"socket_keepalive": True, "socket_keepalive_options": taken}
+
+
 class Database(redis.Redis):
     """Redis, with every failure to reach it raised as an `OutageError`."""
 
@@ -57,6 +73,7 @@ class Database(redis.Redis):
     def open(cls, url: str) -> Self:
         options = {"socket_connect_timeout": 5, "socket_timeout": 10, **url_options(url)}
         options |= {"protocol": 2, "decode_responses": True, "encoding_errors": "replace"}
+        options = options if "path" in options else keepalive() | options
         # One retry replaces a connection that a restart of Redis has closed.
         pool = redis.ConnectionPool(
             **options, retry=Retry(NoBackoff(), 1, (redis.ConnectionError,))

@@ -17,6 +17,7 @@ from clfarm.programs.driver_reading import COMPILER_HEADER, SYSTEM_FOLDERS
 from clfarm.programs.reading import read_bytes, scannable
 from clfarm.programs.scan import scan
 from clfarm.programs.snapshot import Snapshot
+from clfarm.system import host
 from clfarm.text import exact_bytes, exact_text
 
 # The layer sees it where PyOpenCL ran without the hook, as under `python -I`.
@@ -72,8 +73,7 @@ def _portable(source: bytes, text: str, folder: str, driver: Driver) -> Snapshot
     if not all(map(_has_plain_bytes, (source.rstrip(b"\0"), *headers))):
         return None
     starts = [[folder]] if driver.searches_working_folder else [[folder], []]
-    # PoCL 3.1 finds nothing in a quoted folder.
-    unquoted = [word for word in words if '"' not in word]
+    unquoted = [word for word in words if host.TAKES_QUOTED_FOLDERS or '"' not in word]
     orders = [
         [*start, *(os.path.join(folder, named) for named in options.parse(heeded).folders)]
         for start in starts

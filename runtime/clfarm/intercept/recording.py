@@ -14,6 +14,7 @@ from clfarm.files import folder_lock, write_atomically
 from clfarm.intercept.recorded_program import Recorded, Use
 from clfarm.programs import options
 from clfarm.programs.call import Call
+from clfarm.programs.paths import AnyCase
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
 from clfarm.programs.reading import checked_text, read_bytes
 from clfarm.programs.snapshot import Snapshot
@@ -114,6 +115,9 @@ class Recording(NamedTuple):
 
     def _text(self, file: _File) -> str:
         path = self._place(file)
+        if not path.exists():
+            # Windows keeps one file for two names that differ only in case.
+            path = Path(AnyCase().find(str(path.parent), path.name) or path)
         try:
             for text in _as_recorded(read_bytes(str(path), str(path)), str(path)):
                 if sha256(exact_bytes(text)) == file.sha256:

@@ -28,6 +28,7 @@ _ABSOLUTE = (
     rf"""(?=(?P<root>{host.ROOT}))"""
     rf"""(?:(?P<path>{_PLAIN_PATH})(?=(?(whole)["']|(?(part)["']|))(?:\s|$))|(?:\w:)?)"""
 )
+_QUOTED_FOLDER = rf"""(?<![^ \n])(?P<bare>-I\s*)"(?P<quoted>{host.ROOT}[^"\\]*)"(?!\S)"""
 _ABSOLUTE_DEFINE = rf"""(-D\s*["']?(\w+)=[\\"'<]*)({_PLAIN_PATH})(?=[\\"'>]*(?:\s|$))"""
 # A backslash before a quote or a space may be an escape, so a path that has one is left as it is.
 _NATIVE_PATH = (
@@ -54,9 +55,11 @@ def operands(text: str, flags: Sequence[str]) -> list[str]:
 
 
 def with_folder_aliases(text: str, alias: Callable[[str], str]) -> str:
-    """The options with an alias for each absolute folder, and all their quotes where they were."""
+    """The options with an alias for each absolute folder, and the quotes that may matter."""
 
     def replace(match: re.Match[str]) -> str:
+        if match["lead"] is None:
+            return f"{match['bare']}/{alias(match['quoted'])}"
         path = match["path"] or ""
         if path and match["flag"] in FOLDER_FLAGS:
             return f"{match['lead']}/{alias(path)}"
@@ -64,7 +67,8 @@ def with_folder_aliases(text: str, alias: Callable[[str], str]) -> str:
 
     if ALIAS in text:
         raise InputError(f"its options hold the word {ALIAS}")
-    text, replaced = re.subn(_ABSOLUTE, replace, text)
+    pattern = f"{_QUOTED_FOLDER}|{_ABSOLUTE}" if host.TAKES_QUOTED_FOLDERS else _ABSOLUTE
+    text, replaced = re.subn(pattern, replace, text)
     if replaced > sum(ALIAS in value for value in _operands(_readings(text)[-1], _PATH_FLAGS)):
         raise InputError("its options have an -I inside the value of another option")
     return text

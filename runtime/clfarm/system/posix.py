@@ -19,6 +19,8 @@ ROOT = "/"
 """A pattern for how an absolute path begins, once its folders are joined by slashes."""
 WORKING_FOLDER = "/proc/self/cwd/"
 """What makes a relative path absolute without naming the working folder. Empty if nothing does."""
+TAKES_QUOTED_FOLDERS = False
+"""Whether every driver reads `-I "a folder"`. PoCL 3.1 finds nothing there."""
 
 
 def is_file_name(name: str) -> bool:

@@ -28,6 +28,8 @@ HAS_SYMLINKS = False
 HAS_DRIVES = True
 ROOT = "(?:[A-Za-z]:)?/"
 WORKING_FOLDER = ""
+# Applications lie under Program Files, and PyOpenCL quotes its own folder for every driver.
+TAKES_QUOTED_FOLDERS = True
 
 _GENERIC_READ, _SHARE_READ, _SHARE_DELETE = 0x80000000, 1, 4
 _OPEN_EXISTING, _OPEN_ALWAYS, _HIDDEN_AND_DELETE_ON_CLOSE = 3, 4, 0x04000002

@@ -1,7 +1,6 @@
 """The Celery worker of one device, as a process of its own."""
 
 import os
-import socket
 import threading
 import time
 import warnings
@@ -18,8 +17,6 @@ from clfarm_workers.worker.consumer import Consumer
 from clfarm_workers.worker.worker_config import DRIVER_CHANGED, WorkerConfig
 
 _EXIT_SECONDS = 8.0
-# Windows lacks the last.
-_KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_KEEPCNT": 3, "TCP_USER_TIMEOUT": 10_000}
 
 
 def make_app(redis_url: str) -> celery.Celery:
@@ -31,18 +28,7 @@ def make_app(redis_url: str) -> celery.Celery:
         broker_use_ssl=tls or False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        broker_transport_options={
-            "visibility_timeout": 86400,
-            "socket_timeout": 10,
-            "socket_connect_timeout": 5,
-            "socket_keepalive": True,
-            # Else a connection that died behind a cut link would be waited on for two hours.
-            "socket_keepalive_options": {
-                getattr(socket, name): value
-                for name, value in _KEEPALIVE.items()
-                if hasattr(socket, name)
-            },
-        },
+        broker_transport_options=broker.transport_options() | {"visibility_timeout": 86400},
         accept_content=["json"],
         task_acks_late=True,
         task_ignore_result=True,
