@@ -32,21 +32,25 @@ def measure(user: User, source: str, kernel: str, runs: int, cold_runs: int, tar
         hashes.setdefault(items, set()).add(digest)
         return float(seconds)
 
+    # Intel's CPU runtime has no cache to warm.
+    has_cache = user.driver != "intel"
     # This also fills PyOpenCL's cache of launch code, which every route then shares.
     start("save", env=warm)
-    start("source", 2**20, warm)
+    if has_cache:
+        start("source", 2**20, warm)
     times: dict[str, list[float]] = {}
-    for run in range(runs):
-        turn = {"clfarm": start("clfarm"), "warm": start("source", env=warm)}
+    for run in range(runs if has_cache else cold_runs):
+        turn = {"clfarm": start("clfarm")}
+        if has_cache:
+            turn["warm"] = start("source", env=warm)
         if run < cold_runs:
             turn |= {"source": start("source"), "binary": start("binary")}
+        if run < cold_runs and has_cache:
             turn |= {"large": start("clfarm", 2**20), "large warm": start("source", 2**20, warm)}
         for route, seconds in turn.items():
             times.setdefault(route, []).append(seconds)
     if any(len(found) > 1 for found in hashes.values()):
         sys.exit(f"the routes gave different outputs: {hashes}")
-    # Intel's CPU runtime has no cache.
-    has_cache = user.driver != "intel"
     if has_cache and min(times["warm"]) > min(times["source"]) / 2:
         sys.exit(f"the driver's cache was not warm: {times}")
     print(f"{source}: every route gave the same bytes")

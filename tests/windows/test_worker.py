@@ -164,7 +164,8 @@ context = cl.Context(cl.get_platforms()[0].get_devices())
 queue, out = cl.CommandQueue(context), np.zeros(1, np.int32)
 buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
 here = os.path.abspath("inc")
-for source, options in (("k.cl", ["-I", f'"{here}"']), ("call.cl", [f'-I "{here}\\deep"', '-DS="s"'])):
+builds = {"k.cl": ["-I", f'"{here}"'], "call.cl": [f'-I "{here}\\deep"', '-DS="s"']}
+for source, options in builds.items():
     program = cl.Program(context, open(source).read()).build(options, cache_dir=False)
     program.k(queue, (1,), (1,), buffer)
     cl.enqueue_copy(queue, out, buffer)
