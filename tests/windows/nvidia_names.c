@@ -1,4 +1,4 @@
-/* The NVIDIA driver for Windows that cannot be had: Intel's runtime, under a GeForce card's names. */
+/* The NVIDIA driver for Windows that cannot be had: Intel's, under a GeForce card's names. */
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_ext.h>
 #include <string.h>

@@ -55,6 +55,43 @@ def test_a_project_has_the_same_ids_and_paths_on_both_systems(person, tmp_path):
     assert all("noyaux é/inc/w.h" in paths for _, _, paths in on_windows)
 
 
+CALLS = r"""
+import json, os
+from clfarm.devices.drivers import PLAIN
+from clfarm.errors import InputError
+from clfarm.intercept.portability import snapshot_of
+seen = []
+for source, options in json.load(open("calls.json")):
+    options = options.replace("HERE", os.getcwd())
+    try:
+        made = snapshot_of(source.encode(), options.encode(), os.getcwd(), PLAIN)
+        seen.append([made.program.call and made.program.call.options, len(made.paths) - 1])
+    except InputError as error:
+        seen.append(error.cause[:24])
+print(json.dumps(seen))
+"""
+
+
+def test_an_applications_options_and_includes_are_read_as_windows_does(person):
+    probe = f"{QUOTE}#define HAS(x) __has_include(S(x.h))\n#if HAS(Blur)\n#endif\n"
+    calls = [
+        ("#include <v.h>", '-I "HERE\\inc"', [None, 1]),
+        ("#include <v.h>", '-I "HERE\\inc" -DA="b"', ['-I /clfarm_folder_1 -DA="b"', 1]),
+        (
+            "",
+            '-Iinc\\. -DM="use -Ix\\n now" -DD=C:\\',
+            ['-Iinc/. -DM="use -Ix\\n now" -DD=C:\\', 0],
+        ),
+        (probe, "", ["", 1]),
+        (probe, '-DA="b"', ['-DA="b"', 1]),
+        ('#include "C:/v.h"', "", "it includes C:/v.h by ab"),
+        ("#include <v.h>", "-Iinc -DWHERE=__FILE__", "it uses __FILE__, whose "),
+    ]
+    listed = json.dumps([call[:2] for call in calls])
+    person.write({"inc/v.h": "// v", "blur.h": "// blur", "calls.json": listed})
+    assert json.loads(person.python(CALLS).stdout) == [call[2] for call in calls]
+
+
 def test_files_that_are_open_can_be_replaced_locked_and_pruned(person):
     assert json.loads(person.run(sys.executable, HERE / "shared_files.py").stdout) == {
         "stays open": "while it stays open",

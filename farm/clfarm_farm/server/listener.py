@@ -1,5 +1,6 @@
 """Running the application on a socket, until a signal stops it."""
 
+import asyncio
 import logging
 import re
 import socket
@@ -50,7 +51,6 @@ class Listener:
         host.allow_open_files(_OPEN_FILES)
         config = uvicorn.Config(
             app,
-            loop="asyncio",
             ws="none",
             lifespan="off",
             log_config=None,
@@ -63,7 +63,9 @@ class Listener:
             ssl_keyfile=self._key,
         )
         _log.info("Serving the farm on %s", self.url)
-        uvicorn.Server(config).run([self._socket])
+        # The default loop of Windows stops accepting for good if a client hangs up too early.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(uvicorn.Server(config).serve([self._socket]))
 
 
 def _check_tls(certificate: Path | None, key: Path | None) -> None:

@@ -51,7 +51,8 @@ class FamilyFolder(NamedTuple):
             root = str(folder.root)
             with contextlib.suppress(OSError):
                 for name in os.listdir(root):
-                    if not program_id or os.access(f"{root}/{name}/{program_id}.bin", os.F_OK):
+                    path = os.sep.join((root, name, f"{program_id}.bin"))
+                    if not program_id or os.access(path, os.F_OK):
                         yield from filter(None, [cls.read(folder, name)])
 
     @property

@@ -16,6 +16,7 @@ from clfarm.errors import ClfarmError, InputError
 from clfarm.files import write_atomically
 from clfarm.programs.program import sha256
 from clfarm.programs.summary import Summary
+from clfarm.system import host
 
 # The fields of `Label` and `Summary`, as the format names them.
 _LABEL_KEYS = ("name", "outline", *Label._fields[2:])
@@ -35,13 +36,13 @@ class Folder(NamedTuple):
     @classmethod
     def default(cls) -> Self:
         """Where `clfarm install` writes."""
-        return cls(settings.home() / "binaries")
+        return cls(host.with_room(settings.home() / "binaries"))
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
         """A folder that someone named, as a package does for all of a machine's users."""
         root = Path(os.path.abspath(os.path.expanduser(path)))
-        return cls(root, public=True)
+        return cls(host.with_room(root), public=True)
 
     @classmethod
     def searched(cls) -> list[Self]:

@@ -147,7 +147,7 @@ static const char *new_name(Walk *walk, const Json *scope, const Visit *from) {
     EACH(each, clfarm_member(scope, "probes"))
         clfarm_add(arena, &known, json_text(json_item(each, 0)));
     EACH(word, clfarm_member(walk->match->manifest, "words"))
-        clfarm_add(arena, &words, json_text(word));
+        clfarm_add(arena, &words, clfarm_folded(arena, json_text(word)));
     EACH(listed, clfarm_member(scope, "listed")) {
         const char *inside = json_text(json_item(listed, 1)), *folder;
         long place;

@@ -37,9 +37,9 @@ static bool list(Arena *arena, const char *folder, const char *inside, const Map
         !clfarm_list_folder(arena, clfarm_path(arena, folder, inside), &entries))
         return false;
     for (size_t i = 0; i < entries.count; i++) {
-        if (is_hidden(TEXT_AT(entries, i)) || !is_pasted(arena, TEXT_AT(entries, i), words))
-            continue;
-        const char *name = clfarm_path(arena, inside, TEXT_AT(entries, i));
+        const char *entry = TEXT_AT(entries, i);
+        if (is_hidden(entry) || !is_pasted(arena, clfarm_folded(arena, entry), words)) continue;
+        const char *name = clfarm_path(arena, inside, entry);
         const char *path = clfarm_path(arena, folder, name);
         int left = links - clfarm_is_link(arena, path);
         if (left < 0 || clfarm_file_info(arena, path).type != FILE_FOLDER)

@@ -150,10 +150,12 @@ INTERNAL const char *clfarm_sha256(Arena *arena, Bytes bytes);
 
 #ifdef _WIN32
 #define HAS_DRIVES true
+#define IGNORES_CASE true
 #define SEPARATORS "/\\"
 #define LIST_SEPARATOR ";"
 #else
 #define HAS_DRIVES false
+#define IGNORES_CASE false
 #define SEPARATORS "/"
 #define LIST_SEPARATOR ":"
 #endif
@@ -163,6 +165,8 @@ INTERNAL bool clfarm_is_absolute(const char *path);
 INTERNAL const char *clfarm_path(Arena *arena, const char *folder, const char *name);
 INTERNAL const char *clfarm_folder_of(Arena *arena, const char *path);
 INTERNAL const char *clfarm_with_slashes(Arena *arena, const char *path);
+/* In lower case, if this system's file names ignore case. */
+INTERNAL const char *clfarm_folded(Arena *arena, const char *name);
 
 /* The operating system. clfarm_files.c and clfarm_system.c have these for POSIX, and the two
  * clfarm_windows files for Windows. */
@@ -184,7 +188,7 @@ INTERNAL bool clfarm_list_folder(Arena *arena, const char *path, List *names);
 /* Writes all or nothing. Unless `replace` is set, a file that is there stays as it is. */
 INTERNAL bool clfarm_write_file(Arena *arena, const char *path, Bytes bytes, bool replace);
 INTERNAL void clfarm_make_folders(Arena *arena, const char *path);
-/* The same text for every path to one folder, or NULL. */
+/* An absolute path, in which ".." leads where it does for a compiler. Or NULL. */
 INTERNAL const char *clfarm_real_path(Arena *arena, const char *path);
 /* A path to the folder that any driver takes as one word while the arena lives, or NULL. */
 INTERNAL const char *clfarm_plain_path(Arena *arena, const char *folder);

@@ -17,18 +17,22 @@ static bool means_absent(DWORD error) {
 static void close_file(void *handle) { CloseHandle(handle); }
 static void close_folder(void *handle) { FindClose(handle); }
 
-/* A manifest's path is deep, and only this form may be longer than 260 characters. */
-static const wchar_t *native(Arena *arena, const char *path) {
+/* Windows takes a step back in the path's text, even out of a junction. */
+const char *clfarm_real_path(Arena *arena, const char *path) {
     const wchar_t *wide = clfarm_to_wide(arena, *path ? path : ".");
     DWORD room = GetFullPathNameW(wide, 0, NULL, NULL);
-    if (room < MAX_PATH / 2) return wide;
-    wchar_t *full = NEW(arena, wchar_t, room);
-    if (GetFullPathNameW(wide, room, full, NULL) >= room) return wide;
-    const char *text = clfarm_from_wide(arena, full);
-    if (starts_with(text, "\\\\?") || starts_with(text, "\\\\.")) return full;
-    bool shared = starts_with(text, "\\\\");
-    return clfarm_to_wide(arena,
-                          clfarm_format(arena, "\\\\?\\%s%s", shared ? "UNC" : "", text + shared));
+    wchar_t *full = NEW(arena, wchar_t, (size_t)room + 1);
+    return GetFullPathNameW(wide, room, full, NULL) < room ? clfarm_from_wide(arena, full) : NULL;
+}
+
+/* A manifest's path is deep, and only one with this prefix may pass 260 characters. */
+static const wchar_t *native(Arena *arena, const char *path) {
+    const char *full = clfarm_real_path(arena, path);
+    if (full && strlen(full) > MAX_PATH / 2 && !starts_with(full, "\\\\?")) {
+        bool shared = starts_with(full, "\\\\");
+        full = clfarm_format(arena, "\\\\?\\%s%s", shared ? "UNC" : "", full + shared);
+    }
+    return clfarm_to_wide(arena, full ? full : path);
 }
 
 /* NULL, with the reason in `error`, if it cannot be opened. */
@@ -73,7 +77,7 @@ FileInfo clfarm_file_info(Arena *arena, const char *path) {
     clfarm_run_deferred(arena, mark);
     /* Some file systems number no files. */
     const char *real = handle && !*info.identity ? clfarm_real_path(arena, path) : NULL;
-    if (real) info.identity = real;
+    if (real) info.identity = clfarm_folded(arena, real);
     return info;
 }
 
@@ -141,17 +145,6 @@ void clfarm_make_folders(Arena *arena, const char *path) {
     for (size_t end = 1; end <= strlen(path); end++)
         if (one_of(path[end], SEPARATORS) || !path[end])
             CreateDirectoryW(native(arena, clfarm_copy(arena, path, end)), NULL);
-}
-
-const char *clfarm_real_path(Arena *arena, const char *path) {
-    const Block *mark = arena->newest;
-    DWORD error;
-    HANDLE handle = open_file(arena, path, 0, SHARE_ALL, OPEN_EXISTING, &error);
-    DWORD room = handle ? GetFinalPathNameByHandleW(handle, NULL, 0, VOLUME_NAME_NT) + 1 : 1;
-    wchar_t *real = NEW(arena, wchar_t, room);
-    bool found = room > 1 && GetFinalPathNameByHandleW(handle, real, room, VOLUME_NAME_NT) < room;
-    clfarm_run_deferred(arena, mark);
-    return found && *real ? clfarm_from_wide(arena, real) : NULL;
 }
 
 const char *clfarm_plain_path(Arena *arena, const char *folder) {

@@ -66,7 +66,7 @@ def _portable(source: bytes, text: str, folder: str, driver: Driver) -> Snapshot
     words = [re.sub(r"^-I\s+", "-I", word) for word in re.findall(_WORD, text)]
     if not _has_plain_options(text, words, driver):
         return None
-    snapshot = scan(source, words, Path(folder))
+    snapshot = scan(source, words, Path(folder), any_case=False)
     if driver_reading.obstacle(snapshot):
         return None
     headers = (read_bytes(os.path.join(folder, path), path) for path in snapshot.paths[1:])
@@ -136,8 +136,9 @@ def _check_probes(snapshot: Snapshot, driver: Driver) -> None:
 
 def _check_file_names(snapshot: Snapshot, driver: Driver) -> None:
     call = snapshot.program.call
-    if call and os.sep != "/" and snapshot.texts[1:] and directives.uses_file_name(snapshot.texts):
-        raise InputError("it uses __FILE__, which on Windows holds the slashes that a driver likes")
+    texts = (*snapshot.texts, call.options) if call and snapshot.texts[1:] else ()
+    if os.sep != "/" and directives.uses_file_name(texts):
+        raise InputError("it uses __FILE__, whose slashes differ between drivers on Windows")
     if call and driver.spells_working_folder and directives.uses_file_name(snapshot.texts):
         from clfarm.programs.call_options import FOLDER_FLAGS, operands
 

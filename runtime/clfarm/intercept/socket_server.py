@@ -49,7 +49,7 @@ class SocketServer:
             finish()
         for connection, thread in self._open.copy().items():
             with contextlib.suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+                wire.transport.interrupt(connection)
             thread.join()
         if self._dispatcher:
             self._dispatcher.finish()
@@ -110,7 +110,8 @@ class SocketServer:
             pass
         except Exception as error:
             # Whatever went wrong here, the application goes on from source.
-            self._stats.faults.append(f"a build was not served: {error!r}")
+            if connection.fileno() >= 0:
+                self._stats.faults.append(f"a build was not served: {error!r}")
         finally:
             connection.close()
             del self._open[connection]

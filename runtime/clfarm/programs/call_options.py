@@ -29,23 +29,19 @@ _ABSOLUTE = (
     rf"""(?:(?P<path>{_PLAIN_PATH})(?=(?(whole)["']|(?(part)["']|))(?:\s|$))|(?:\w:)?)"""
 )
 _QUOTED_FOLDER = rf"""(?<![^ \n])(?P<bare>-I\s*)"(?P<quoted>{host.ROOT}[^"\\]*)"(?!\S)"""
-_ABSOLUTE_DEFINE = rf"""(-D\s*["']?(\w+)=[\\"'<]*)({_PLAIN_PATH})(?=[\\"'>]*(?:\s|$))"""
+_NATIVE_PATH = rf"(?:{host.ROOT}|{DRIVE})[\w./\\+@~=,:-]*\w/*" if host.HAS_DRIVES else _PLAIN_PATH
+_ABSOLUTE_DEFINE = rf"""(-D\s*["']?(\w+)=[\\"'<]*)({_NATIVE_PATH})(?=[\\"'>]*(?:\s|$))"""
 # A backslash before a quote or a space may be an escape, so a path that has one is left as it is.
-_NATIVE_PATH = (
-    rf"""(?<!\S)(?:(?:{"|".join(_PATH_FLAGS)})\s*|-D\s*\w+=(?={DRIVE})|(?="-I))"""
+_PATH_OPTION = (
+    rf"""(?:(?:{"|".join(_PATH_FLAGS)})\s*|(?="-I))"""
     r"""(?:"[^"]*[^"\\]"|[^\s"']*[^\s"'\\])(?!\S)"""
 )
 
 
 def with_slashes(text: str) -> str:
     """The options with slashes in their folders, which a driver on Windows reads alike."""
-
-    def replace(match: re.Match[str]) -> str:
-        is_define = match[0].startswith("-D")
-        kept = is_define and not os.path.exists(match[0].partition("=")[2])
-        return match[0] if kept else slashed(match[0])
-
-    return re.sub(_NATIVE_PATH, replace, text) if slashed(text) != text else text
+    pattern = rf"""(?P<path>{_PATH_OPTION})|(?:'[^']*'|\\"|"(?:\\"|[^"])*"|\S)+"""
+    return re.sub(pattern, lambda match: slashed(match[0]) if match["path"] else match[0], text)
 
 
 def operands(text: str, flags: Sequence[str]) -> list[str]:

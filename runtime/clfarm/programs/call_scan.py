@@ -9,7 +9,7 @@ from typing import NamedTuple
 from clfarm.errors import InputError
 from clfarm.programs import call_options, directives, limits, macro_includes
 from clfarm.programs.call import ALIAS, Call, Directory, Kind
-from clfarm.programs.paths import is_rooted, slashed
+from clfarm.programs.paths import as_files_are_named, is_rooted, slashed
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
 from clfarm.programs.reading import TEXT_NAME, read_bytes, scannable
 from clfarm.programs.snapshot import Snapshot
@@ -89,7 +89,7 @@ class _CallScan:
         self.texts: list[str] = []
         self.aliases: dict[str, str] = {}
 
-        self._working = _Place(self._directory(os.path.realpath(folder), ""), "", "")
+        self._working = _Place(self._directory(host.resolve(folder), ""), "", "")
         self.options = call_options.with_folder_aliases(options, self._alias)
         folders = call_options.operands(self.options, call_options.FOLDER_FLAGS)
         self._folders = [self._place(name) for name in folders]
@@ -165,11 +165,12 @@ class _CallScan:
             names = {*spellings.names(), *spellings.roundabout()}
             # Only a probe misses a file in silence, so only it is worth the linked folders.
             links = macro_includes.MOST_LINKS if self._probing else 0
+            tokens = as_files_are_named(spellings.tokens) if self._probing else spellings.tokens
             for folder in filter(os.path.isdir, map(self._path, places + self._folders)):
-                names.update(macro_includes.pieced(folder, spellings.tokens, links=links))
+                names.update(macro_includes.pieced(folder, tokens, links=links))
             for alias, path in self.aliases.items():
                 if os.path.isdir(path) and re.search(rf"(?<!/){alias}\b", self.options):
-                    pieced = macro_includes.pieced(path, spellings.tokens, links=links)
+                    pieced = macro_includes.pieced(path, tokens, links=links)
                     names.update(f"{alias}/{name}" for name in pieced)
             for name in sorted(names):
                 if name.partition("/")[0] in self.aliases:
@@ -199,7 +200,7 @@ class _CallScan:
                 raise InputError(f"macro {macro} is an absolute path, and is not only for includes")
 
     def _alias(self, folder: str) -> str:
-        number = self._directory(os.path.realpath(folder), folder if self._named else "")
+        number = self._directory(host.resolve(folder), folder if self._named else "")
         self.aliases.setdefault(f"{ALIAS}{number}", folder)
         return f"{ALIAS}{number}"
 
@@ -231,7 +232,7 @@ class _CallScan:
             real, copy = self._origins[at]
             if step == ".." and os.path.dirname(real) == real:
                 raise InputError(f"the path {spelled} climbs above the root folder")
-            following = self._directory(os.path.realpath(os.path.join(real, step)), copy)
+            following = self._directory(host.resolve(os.path.join(real, step)), copy)
             self._directories[at].folders[bytewise(step)] = following
             at = following
         number = self._file(path, spelled, self._origins[at][1])

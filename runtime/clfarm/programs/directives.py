@@ -155,6 +155,12 @@ def guard(text: str) -> str | None:
     return start[1]
 
 
+def depth_at(text: str, include: Include) -> int:
+    """How many conditions enclose an include."""
+    conditions = re.findall(r"#\s*(if|endif)", code(text[: include.start]))
+    return conditions.count("if") - conditions.count("endif")
+
+
 def differs_from_a_copy(text: str) -> bool:
     """Whether including it twice may not be the same as including it and then a copy of it.
 

@@ -62,5 +62,4 @@ def _is_certain(include: directives.Include, text: str) -> bool:
     """Whether it includes a compiler's own header, under no condition."""
     if include.keyword != "include" or not re.fullmatch(COMPILER_HEADER, include.name):
         return False
-    conditions = re.findall(r"#\s*(if|endif)", directives.code(text[: include.start]))
-    return conditions.count("if") == conditions.count("endif")
+    return not directives.depth_at(text, include)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection, Container
 from functools import cache
 
 from clfarm.system import host
@@ -22,6 +23,19 @@ def is_rooted(path: str) -> bool:
 def can_be_written(name: str) -> bool:
     """Whether this system takes each step of a relative path as it is written."""
     return all(step == ".." or host.is_file_name(step) for step in name.split("/"))
+
+
+class AnyCaseWords:
+    def __init__(self, words: Collection[str]) -> None:
+        self._words = {word.lower() for word in words}
+
+    def __contains__(self, word: object) -> bool:
+        return str(word).lower() in self._words
+
+
+def as_files_are_named(words: Collection[str]) -> Container[str]:
+    """The words, ignoring case if this system's file names do."""
+    return AnyCaseWords(words) if host.IGNORES_CASE else words
 
 
 class AnyCase:

@@ -1,6 +1,7 @@
 """From a source and its options to a snapshot: following every include that could be taken."""
 
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
 from clfarm.programs.nodes import Node, Scopes, is_read_once
-from clfarm.programs.paths import AnyCase, is_rooted, slashed
+from clfarm.programs.paths import AnyCase, as_files_are_named, is_rooted, slashed
 from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
 from clfarm.programs.reading import (
     TEXT_NAME,
@@ -28,14 +29,18 @@ def scan(
     arguments: str | Sequence[str] | None = None,
     base: Path | None = None,
     within: Path | None = None,
+    *,
+    any_case: bool = True,
 ) -> Snapshot:
     """`source` is text or a path. Relative paths start at `base`, or the working directory.
 
-    With `within`, no file outside that folder is read, but for PyOpenCL's own headers.
+    With `within`, no file outside that folder is read, but for PyOpenCL's own headers. Without
+    `any_case`, an include finds only what this system's drivers would.
     """
     parsed = options.parse(arguments)
     options.check(parsed.arguments)
-    return _Scan(parsed, os.path.abspath(base) if base else os.getcwd(), within).run(source)
+    start = os.path.abspath(base) if base else os.getcwd()
+    return _Scan(parsed, start, within, any_case=any_case).run(source)
 
 
 def scan_to_compile_here(source: Source, arguments: Sequence[str]) -> Snapshot:
@@ -45,7 +50,13 @@ def scan_to_compile_here(source: Source, arguments: Sequence[str]) -> Snapshot:
 
 class _Scan:
     def __init__(
-        self, parsed: options.Options, base: str, within: Path | None, *, portable: bool = True
+        self,
+        parsed: options.Options,
+        base: str,
+        within: Path | None,
+        *,
+        portable: bool = True,
+        any_case: bool = True,
     ) -> None:
         self._arguments, self._portable = parsed.arguments, portable
         self._base, self._within = base, within
@@ -56,10 +67,10 @@ class _Scan:
         self._roundabout: list[str] = []
         self._followed = 0
         self._files = self._bytes = 0
-        self._real = cache(os.path.realpath)
+        self._real, self._resolve_folder = cache(os.path.realpath), cache(host.resolve)
         self._inode = cache(inode_of)
         self._find = cache(directives.find)
-        self._any_case = AnyCase()
+        self._any_case, self._listings = any_case, AnyCase()
         self._misspelt: dict[str, str] = {}
         """The names that found a file only by ignoring case, and that file's."""
         given = [os.path.join(base, folder) for folder in parsed.folders]
@@ -112,7 +123,7 @@ class _Scan:
     def _file_names(self) -> tuple[str, ...]:
         """For `__FILE__`: paths from the source's folder, which are alike on every machine."""
         source, *headers = self._nodes
-        top = os.path.join(self._real(source.folder), "")
+        top = os.path.join(self._resolve_folder(source.folder), "")
         names = ["" if source.label == TEXT_NAME else os.path.basename(source.label)]
         for node in headers:
             path = os.path.join(node.folder, node.name)
@@ -140,8 +151,7 @@ class _Scan:
             line = node.text.count("\n", 0, include.start) + 1
             raise absolute_include(include.name, f"{node.label}:{line}")
         found = self._included(node, include, name, any_case=False)
-        # A probe tells what this system has. An include that finds nothing could only fail.
-        if found is None and include.keyword not in directives.PROBES:
+        if found is None and self._any_case and _is_the_programs_own(node.text, include):
             return self._included(node, include, name, any_case=True)
         return found
 
@@ -171,7 +181,7 @@ class _Scan:
         exact = path if self._inode(path := os.path.join(folder, name)) else None
         if is_rooted(name) or not (host.IGNORES_CASE if exact else any_case):
             return exact
-        found = self._any_case.find(folder, name)
+        found = self._listings.find(folder, name)
         if not found or not self._inode(found):
             return exact
         if self._label(found) != self._label(os.path.join(folder, name.replace("\\", "/"))):
@@ -183,7 +193,7 @@ class _Scan:
     ) -> int | None:
         """A negative depth marks a file that is only a candidate, and may not be source at all."""
         folder, name = os.path.split(path)
-        file = (self._real(folder), name)
+        file = (self._resolve_folder(folder), name)
         key = (*file, place, searched)
         if key in self._numbers:
             return self._numbers[key]
@@ -283,11 +293,12 @@ class _Scan:
                     listed |= self._in_defined_folders(spellings.defined, node.folder)
             probed = {*self._folders, *(folder for folder, _ in beside)} if probing else ()
             for folder in filter(os.path.isdir, probed):
-                listed.update(macro_includes.pieced(folder, spellings.tokens))
+                listed.update(macro_includes.pieced(folder, as_files_are_named(spellings.tokens)))
             for name in sorted(listed | spellings.names()):
                 alias, _, inside = name.partition("/")
                 is_header = name.lower().endswith(macro_includes.SOURCE_SUFFIXES)
-                for any_case in (False, True) if is_header and not probing else (False,):
+                twice = self._any_case and is_header and not probing
+                for any_case in (False, True) if twice else (False,):
                     number = (
                         self._candidate(mapped[alias], inside, None, any_case=any_case)
                         if alias in mapped
@@ -335,3 +346,15 @@ class _Scan:
 
     def _label(self, path: str) -> str:
         return storable(slashed(os.path.normpath(path).removeprefix(self._base + os.sep)))
+
+
+def _is_the_programs_own(text: str, include: directives.Include) -> bool:
+    """Whether it must mean a file of the program, and so may find one in another case.
+
+    A probe tells what this system has, and `<math.h>` under a condition is for the host's compiler.
+    """
+    from clfarm.programs.driver_reading import COMPILER_HEADER
+
+    if include.keyword in directives.PROBES or re.fullmatch(COMPILER_HEADER, include.name):
+        return False
+    return include.quoted or directives.depth_at(text, include) == bool(directives.guard(text))

@@ -28,6 +28,16 @@ def is_file_name(name: str) -> bool:
     return True
 
 
+def resolve(folder: str) -> str:
+    """A folder's absolute path, in which `..` leads where it does for a compiler."""
+    return os.path.realpath(folder)
+
+
+def with_room(folder: Path) -> Path:
+    """An absolute path, in a form that may grow by the names in a folder of binaries."""
+    return folder
+
+
 def lock(path: str | Path, *, shared: bool, wait: bool, create: bool) -> int:
     import fcntl
 

@@ -33,9 +33,10 @@ TAKES_QUOTED_FOLDERS = True
 
 _GENERIC_READ, _SHARE_READ, _SHARE_DELETE = 0x80000000, 1, 4
 _OPEN_EXISTING, _OPEN_ALWAYS, _HIDDEN_AND_DELETE_ON_CLOSE = 3, 4, 0x04000002
-_SHARING_VIOLATION, _FOLDER_NOT_EMPTY = 32, 145
+_ACCESS_DENIED, _SHARING_VIOLATION, _FOLDER_NOT_EMPTY = 5, 32, 145
 _NO_ERROR_DIALOGS = 0x8003
 _POLL_SECONDS = 0.01
+_LONGEST_FOLDER, _MOST_DENIALS = 100, 50
 # Longer than a lookup or a virus scanner keeps a file open.
 _READER_SECONDS = 2.0
 _DEVICE_NAME = r"(?i)(?:con|prn|aux|nul|com\d|lpt\d|con(?:in|out)\$) *(?:\..*)?"
@@ -54,21 +55,37 @@ def is_file_name(name: str) -> bool:
     return not re.search(r'[<>:"|?*\\\0-\x1f]|[ .]$', name) and not re.fullmatch(_DEVICE_NAME, name)
 
 
+def resolve(folder: str) -> str:
+    """Windows takes a step back in the path's text, even out of a junction."""
+    return os.path.abspath(folder)
+
+
+def with_room(folder: Path) -> Path:
+    """Unless the machine is set otherwise, only a path with this prefix may pass 260 characters."""
+    if len(text := str(folder)) <= _LONGEST_FOLDER or text.startswith("\\\\?"):
+        return folder
+    return Path(rf"\\?\UNC{text[1:]}" if text.startswith("\\\\") else rf"\\?\{text}")
+
+
 def lock(path: str | Path, *, shared: bool, wait: bool, create: bool) -> int:
     """The lock is an open file that others may rename or remove, but not open."""
     opening, flags = _OPEN_ALWAYS if create else _OPEN_EXISTING, 0
     if os.path.isdir(path):
         path, opening, flags = Path(path, ".lock"), _OPEN_ALWAYS, _HIDDEN_AND_DELETE_ON_CLOSE
     sharing = _SHARE_DELETE | _SHARE_READ * shared
+    denials = 0
     while True:
         try:
             arguments = (_GENERIC_READ, sharing, None, opening, flags, None)
             return kernel32.open_handle("CreateFileW", str(path), *arguments)
         except OSError as error:
             error.filename = str(path)
-            if error.winerror != _SHARING_VIOLATION:
+            # A lock file is denied while its last holder is removing it.
+            if flags and error.winerror == _ACCESS_DENIED and denials < _MOST_DENIALS:
+                denials += 1
+            elif error.winerror != _SHARING_VIOLATION:
                 raise
-            if not wait:
+            elif not wait:
                 raise BlockingIOError(errno.EAGAIN, "it is locked", str(path)) from None
         time.sleep(_POLL_SECONDS)
 

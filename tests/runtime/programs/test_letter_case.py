@@ -42,4 +42,20 @@ def test_a_probe_finds_only_what_this_system_would(found):
 def test_an_unmodified_application_is_left_to_its_driver(found, tmp_path):
     found("", "a/v.h")
     snapshot = snapshot_of(b'#include "V.h"\n', b"-Ia", str(tmp_path), PLAIN)
-    assert (snapshot.program.call.options, snapshot.paths[1:]) == ("-Ia", ())
+    assert snapshot.paths[1:] == ()
+    (tmp_path / "a/first.h").write_text('#define NAME "V.h"\n#include NAME\n')
+    snapshot = snapshot_of(b'#include "first.h"\n', b"-Ia", str(tmp_path), PLAIN)
+    assert "V.h" not in {*snapshot.program.search, *snapshot.program.scopes[0]}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("#ifndef __OPENCL_VERSION__\n#include <math.h>\n#endif", ()),
+        ("#include <float.h>", ()),
+        ("#ifndef GUARD\n#define GUARD\n#include <math.h>\n#endif", ("a/Math.h",)),
+        ('#if FAST\n#include "math.h"\n#endif', ("a/Math.h",)),
+    ],
+)
+def test_a_header_of_the_host_or_the_compiler_is_not_taken_for_ours(found, source, expected):
+    assert found(source, "a/Math.h", "a/Float.h").paths[1:] == expected

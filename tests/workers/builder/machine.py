@@ -1,7 +1,6 @@
 """A real builder on one of this machine's drivers, with no server."""
 
 import contextlib
-import os
 import threading
 
 from clfarm.programs.sizes import Sizes
@@ -12,6 +11,7 @@ from clfarm_workers.builder import probe
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.sandbox.forkserver import Forkserver
 from tests.support import drivers
+from tests.support.farm import clean_environment
 
 TRIAL = Trial("k", (1,), arguments=(Buffer("int", 1),))
 
@@ -19,7 +19,7 @@ TRIAL = Trial("k", (1,), arguments=(Buffer("int", 1),))
 @contextlib.contextmanager
 def builder_on(driver, folder, forkserver=Forkserver):
     drivers.need(driver)
-    environ = os.environ | drivers.variables(folder, driver)
+    environ = clean_environment() | drivers.variables(folder, driver)
     (local,) = probe.find_as_application(environ).local_devices
     with contextlib.closing(forkserver(environ)) as server:
         yield Builder(server, local, folder, 2**32)

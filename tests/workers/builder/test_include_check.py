@@ -20,6 +20,7 @@ OUTSIDE = {
     "with warnings off": (NAMED + "#include S(DIR/NAME.h)\n", "-w"),
     "a climb": (NAMED + f"#include S({'../' * 40}.DIR/NAME.h)\n", "-Iinc"),
     "an import, behind a comment": (NAMED + "/* x */ #/**/import \\\nS(DIR/NAME.h)\n", ""),
+    "a second reading": (NAMED + '#include "twice.h"\n' * 2, "-Iinc"),
     "a header that includes one of ours": (NAMED + "#include S(DIR/outer_NAME/NAME.h)\n", "-Iinc"),
 }
 
@@ -56,7 +57,10 @@ def refusal(builder, snapshot):
 @pytest.mark.parametrize(("start", "options"), OUTSIDE.values(), ids=OUTSIDE)
 def test_a_header_outside_the_snapshot_fails_the_build(builder, tmp_path, start, options):
     source = start.replace("DIR", str(tmp_path / "worker")) + BODY
-    write(tmp_path / "project", {"inc/v.h": '#include "w.h"\n', "inc/w.h": "#define V 1\n"})
+    twice = "// No #pragma once\n#ifdef AGAIN\n#include S(DIR/NAME.h)\n#endif\n#define AGAIN\n"
+    files = {"inc/v.h": '#include "w.h"\n', "inc/w.h": "#define V 1\n"}
+    files["inc/twice.h"] = twice.replace("DIR", str(tmp_path / "worker"))
+    write(tmp_path / "project", files)
     portable = scan(source, options, tmp_path / "project")
     call = scan_call("build", source.encode(), options.encode(), str(tmp_path / "project"))
     outer = "#include <v.h>\n" if portable.texts[1:] else ""

@@ -14,14 +14,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from clfarm.programs import call_options, directives
-from clfarm.programs.driver_reading import COMPILER_HEADER
-from clfarm.programs.nodes import is_read_once
 from clfarm.programs.reading import scannable
 from clfarm.programs.snapshot import Input, Snapshot
 from clfarm.text import exact_bytes, exact_text
 
 _OUTSIDE, _END = "clfarm-outside", "clfarm-checked"
 _INCLUDES = ("include", "include_next", "import")
+_CLANGS_OWN = r"std(?:int|def|bool|arg|align|noreturn)|float|limits|iso646|opencl-c(?:-base)?"
 _KEPT = r"(?:el)?if(?:n?def)? .*|(?:else|endif|define|undef|line) .*|pragma \s*p(?:ush|op)_macro.*"
 # A macro cannot keep the value that another has now, except bit by bit.
 _BITS = [1 << bit for bit in range(8)]
@@ -108,18 +107,21 @@ def _forced(given: Input, folder: Path) -> Iterator[str]:
 
 def _file(data: bytes, number: int) -> bytes:
     text = scannable(exact_text(data))
-    body = "\n".join(_directive(*found) for found in directives.every_line(text))
-    return exact_bytes(_FILE.format(number=number, once=is_read_once(text), body=body))
+    body = "\n".join(_directive(*found, number) for found in directives.every_line(text))
+    once = "_Pragma" in text and re.search(r'_Pragma\s*\(\s*"\s*once', directives.code(text))
+    return exact_bytes(_FILE.format(number=number, once=bool(once), body=body))
 
 
-def _directive(keyword: str, rest: str) -> str:
+def _directive(keyword: str, rest: str, number: int) -> str:
     # The empty line ends one whose last character is a backslash.
     line, outside = f"#{keyword} {rest}\n", f"#error {_OUTSIDE} {_shown(f'{keyword} {rest}')}\n"
     if keyword == "embed":
         return outside
+    if (keyword, rest.split()) == ("pragma", ["once"]):
+        return f"#define CLFARM_ONCE_{number}"
     if keyword not in _INCLUDES:
         return line if re.match(_KEPT, line[1:]) else ""
-    if re.fullmatch(rf'\s*[<"]{COMPILER_HEADER}[">]\s*', rest) and ".." not in rest:
+    if re.fullmatch(rf'\s*[<"](?:{_CLANGS_OWN})\.h[">]\s*', rest):
         return line
     if keyword == "import":
         line = f"#define CLFARM_IMPORTING\n#include {rest}\n"

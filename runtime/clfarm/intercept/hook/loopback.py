@@ -29,8 +29,9 @@ def listen() -> tuple[socket.socket, str]:
     return listener, address
 
 
-def interrupt(listener: socket.socket) -> None:
-    listener.close()
+def interrupt(waited_on: socket.socket) -> None:
+    """On Windows, a shutdown wakes nobody."""
+    waited_on.close()
 
 
 def admit(connection: socket.socket, address: str) -> int:

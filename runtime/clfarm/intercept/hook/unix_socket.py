@@ -20,9 +20,9 @@ def listen() -> tuple[socket.socket, str]:
     return socket.create_server(address, family=socket.AF_UNIX, backlog=1024), address
 
 
-def interrupt(listener: socket.socket) -> None:
-    """Make `accept` fail, in whichever thread waits in it."""
-    listener.shutdown(socket.SHUT_RDWR)
+def interrupt(waited_on: socket.socket) -> None:
+    """End an `accept` or a `recv`, in whichever thread waits in it."""
+    waited_on.shutdown(socket.SHUT_RDWR)
 
 
 def admit(connection: socket.socket, address: str) -> int:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from clfarm.errors import InputError
 from clfarm.programs.manifests.manifest import Manifest, NameScope, Probe, Where
 from clfarm.programs.options import Options
-from clfarm.programs.paths import DRIVE, is_rooted, slashed
+from clfarm.programs.paths import DRIVE, as_files_are_named, is_rooted, slashed
 from clfarm.programs.program import sha256
 from clfarm.programs.reading import checked_text, inode_of, pyopencl_headers, read_bytes
+from clfarm.system import host
 from clfarm.text import exact_bytes, storable
 
 _GAP = rf"((?:/|{DRIVE}).*?)"
@@ -33,6 +34,7 @@ class ManifestCheck:
         """`source_path` is None for text, which lies in the working directory."""
         self._source, self._arguments = source_path, parsed.arguments
         self._inode, self._hash, self._real = cache(inode_of), cache(_hash), cache(os.path.realpath)
+        self._resolve = cache(host.resolve)
         first = {self._real(folder): folder for folder in reversed(parsed.folders)}
         own = (folder for folder in dict.fromkeys(parsed.folders) if folder in first.values())
         self._folders = [*own, *pyopencl_headers()]
@@ -49,7 +51,7 @@ class ManifestCheck:
         while waiting:
             at, (path, place) = waiting.pop()
             entry, folder = manifest["files"][at], os.path.dirname(path)
-            visit = _Visit(at, path and self._inode(path), self._real(folder), place)
+            visit = _Visit(at, path and self._inode(path), self._resolve(folder), place)
             if visit in visits:
                 continue
             if visits and not any(
@@ -95,9 +97,10 @@ class ManifestCheck:
         from clfarm.programs.macro_includes import pieced
 
         known, words = {name for name, _, _ in scope["probes"]}, set(self._manifest["words"])
+        tokens = as_files_are_named(words)
         folders = {f for where, _ in scope["listed"] for f, _ in self._places(where, beside, None)}
         listed = (folder or "." for folder in folders if os.path.isdir(folder or "."))
-        return not all(known.issuperset(pieced(folder, words)) for folder in listed)
+        return not all(known.issuperset(pieced(folder, tokens)) for folder in listed)
 
     def _links_differ(self, visits: Sequence[_Visit]) -> bool:
         """Whether a file that was one is now two, or the reverse, where a compiler can tell."""

@@ -1,6 +1,6 @@
 """What the manifests of portable programs and of calls both say about headers."""
 
-import os
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -35,7 +35,7 @@ def add_system_probes(manifest: Manifest, names: Iterable[str]) -> None:
         if re.fullmatch(driver_reading.COMPILER_HEADER, name):
             manifest["unless"]["reads_system_headers"] = driver_reading.system_probe(name)
             continue
-        paths = (os.path.join(folder, name) for folder in driver_reading.SYSTEM_FOLDERS)
+        paths = (posixpath.join(folder, name) for folder in driver_reading.SYSTEM_FOLDERS)
         manifest["files"][0]["probes"] += [(path, "working", None) for path in paths]
 
 

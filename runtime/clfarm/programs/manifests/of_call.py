@@ -3,7 +3,7 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from clfarm.programs import call_options, directives, driver_reading, macro_includes
 from clfarm.programs.call import ALIAS, Call
@@ -23,6 +23,7 @@ from clfarm.programs.manifests.manifest import (
     Start,
     manifest_key,
 )
+from clfarm.programs.paths import AnyCaseWords
 from clfarm.programs.program import sha256
 from clfarm.programs.reading import scannable
 from clfarm.programs.snapshot import Snapshot
@@ -101,7 +102,9 @@ class _CallManifest:
             spellings.add(text)
         spelled, everywhere = {*spellings.names(), *spellings.roundabout()}, self._directories
         rooted = {f"/{name}" for name in spelled if re.match(rf"{ALIAS}\d+/", name)}
-        pieced = (name for at in everywhere for name in self._pieced([at], spellings.tokens))
+        # The call may have been made on Windows.
+        tokens = AnyCaseWords(spellings.tokens) if probing else spellings.tokens
+        pieced = (name for at in everywhere for name in self._pieced([at], tokens))
         names = sorted(name for name in {*spelled, *pieced} if not name.startswith(ALIAS))
         if probing:
             self.manifest["words"] = sorted(spellings.tokens)
@@ -180,7 +183,7 @@ class _CallManifest:
                 directory = self._call.directories[directory].folders.get(bytewise(step))
         return directory
 
-    def _pieced(self, way: list[int], tokens: set[str]) -> Iterator[str]:
+    def _pieced(self, way: list[int], tokens: Container[str]) -> Iterator[str]:
         """As `macro_includes.pieced`, under the last of these directories."""
         directory = self._call.directories[way[-1]]
         for stored in (*directory.files, *directory.folders):

@@ -49,12 +49,12 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         private.build(private.from_source(context, device_query.TEST_KERNEL), b"")
         if task.macros and (family := family_name(device, fingerprint)):
             report.macros = _macros(context, family, task.macros)
+    replay = Replay(context, device, driver)
+    # A link's inputs are programs of their own, so only the second timing is kept.
+    with reporter.phase("compile"), contextlib.suppress(Rejected):
         objection = _objection(Replay(context, device, driver), task.include_checks)
         # Else a probe's "1 error generated" would pass for the last words of a crash.
         os.truncate(reporter.folder / PRINTED, 0)
-    replay = Replay(context, device, driver)
-    # A link's inputs are programs of their own, so only its second timing is kept.
-    with reporter.phase("compile"), contextlib.suppress(Rejected):
         replay.make_inputs(task.input)
     with reporter.phase("compile"):
         try:
