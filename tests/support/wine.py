@@ -53,7 +53,8 @@ def variables(prefix):
     return {
         "WINEPREFIX": str(prefix),
         "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=;opencl=n",
+        # The desktop would outlive the program that started it, and hold its pipes open.
+        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe,explorer.exe=;opencl=n",
         "WINEPATH": ";".join(windows_path(FOLDER / name) for name in folders),
         "LC_ALL": "C.UTF-8",
     }
