@@ -25,6 +25,12 @@ with open("../seen.json", "w") as file:
 helper.wait()
 """
 SLEEP = "import time; time.sleep(600)"
+GREED = """
+import os, time
+while not (os.path.exists("../seen.json") and os.path.getsize("../seen.json")):
+    time.sleep(0.1)
+held = b"x" * 440_000_000
+"""
 
 
 def run(helper, **limits):
@@ -41,6 +47,6 @@ def run(helper, **limits):
     }
 
 
-late = run(SLEEP, timeout=5, memory=2**32)
-greedy = run(f"held = b'x' * 440_000_000; {SLEEP}", timeout=200, memory=400_000_000)
+late = run(SLEEP, timeout=15, memory=2**32)
+greedy = run(GREED + SLEEP, timeout=200, memory=400_000_000)
 print(json.dumps([late, greedy]))

@@ -171,7 +171,7 @@ def test_an_nvidia_family_from_linux_is_offered_and_the_check_decides(tmp_path, 
     """The stand-in cannot load a cubin, so its own binaries lie under a Linux worker's family."""
     mingw("-shared", HERE / "nvidia_names.c", "-o", driver := tmp_path / "nvidia.dll")
     with Windows(tmp_path) as machine:
-        user = WindowsUser(machine, tmp_path)
+        user = WindowsUser(machine, tmp_path, {"CLFARM_CHECK_SECONDS": "200"})
         application = powers(user.root / "powers")
         share = application.parent.parent / "share/powers"
         user.write({path.name: path.read_bytes() for path in (share / "kernels").iterdir()})
@@ -207,7 +207,7 @@ def test_an_nvidia_family_from_linux_is_offered_and_the_check_decides(tmp_path, 
         ]
         assert len(os.listdir(user.home / "checks/library")) == 2, "its result, and its lock"
         served, refused = user.python(
-            LOOK_UP, env={"CLFARM_PATH": windows_path(folder.root), "CLFARM_CHECK_SECONDS": "200"}
+            LOOK_UP, env={"CLFARM_PATH": windows_path(folder.root)}
         ).stdout.splitlines()
     assert served == "True nvidia:sm_80"
     assert refused.startswith("False it depends on __OPENCL_VERSION__, which is ")

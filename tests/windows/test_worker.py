@@ -18,11 +18,11 @@ from tests.acceptance.test_sources import CASES, QUOTE, RUN_ALL
 from tests.support import faults
 from tests.support.farm import Cluster, eventually
 from tests.support.kernels import writes
-from tests.support.server import Server
+from tests.support.server import PATIENT, Server
 from tests.support.user import User
 from tests.support.wine import DEVICE, ROOT, WindowsUser, windows_path
 
-PREBUILT = {"CLFARM_REQUIRE_PREBUILT": "1"}
+PREBUILT = {"CLFARM_REQUIRE_PREBUILT": "1", **PATIENT}
 CHILD = "single_task"
 START = """
 import json, pathlib, sys, numpy as np, pyopencl as cl, clfarm
