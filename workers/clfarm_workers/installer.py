@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from clfarm.binaries.inventory import DeviceFolder, device_folders
 from clfarm.devices.discovery import Discovered, discover
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DownloadError, FarmError, InputError
+from clfarm.system import IS_SUPPORTED
 from clfarm.text import count, one_line
 from clfarm_farm.builds.request import Requests
 from clfarm_farm.projects.project import Project
@@ -103,7 +103,7 @@ class Installer:
 
     def _start_discovery(self) -> Callable[[], Discovered]:
         """Start listing this machine's devices, if they matter. The result waits for them."""
-        if self.build_missing and sys.platform not in ("linux", "win32"):
+        if self.build_missing and not IS_SUPPORTED:
             remedy = "leave it out; the first run compiles"
             raise InputError("--build-missing needs Linux or Windows", remedy)
         if self.all_devices and not self.build_missing:

@@ -1,12 +1,12 @@
 """`clfarm worker`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from clfarm.errors import InputError
+from clfarm.system import IS_SUPPORTED
 from clfarm.units import parse_bytes
 from clfarm_cli.commands import arguments
 
@@ -55,7 +55,7 @@ def worker(
     ] = False,
 ) -> None:
     """Serve this machine's devices to the farm, in the foreground."""
-    if sys.platform not in ("linux", "win32"):
+    if not IS_SUPPORTED:
         raise InputError("workers run only on Linux and Windows", "start this one on either")
     from clfarm_workers.builder import capacity, probe
     from clfarm_workers.local.connect import connect_for_worker

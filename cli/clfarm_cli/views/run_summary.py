@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from clfarm.errors import InputError
 from clfarm.intercept.stats import Stats
+from clfarm.system import IS_SUPPORTED
 from clfarm.text import count, one_line
 from clfarm.units import format_seconds
 
@@ -31,7 +32,7 @@ def run_and_exit(
     show_stats: bool = False,
     as_json: bool = False,
 ) -> NoReturn:
-    if sys.platform not in ("linux", "win32"):
+    if not IS_SUPPORTED:
         raise InputError(
             "clfarm run needs Linux or Windows", "call clfarm.enable() in the application"
         )

@@ -292,31 +292,43 @@ class _Scan:
                     beside[node.origin] = {}
                     listed |= self._in_defined_folders(spellings.defined, node.folder)
             probed = {*self._folders, *(folder for folder, _ in beside)} if probing else ()
+            tokens = as_files_are_named(spellings.tokens)
             for folder in filter(os.path.isdir, probed):
-                listed.update(macro_includes.pieced(folder, as_files_are_named(spellings.tokens)))
+                listed.update(macro_includes.pieced(folder, tokens))
             for name in sorted(listed | spellings.names()):
-                alias, _, inside = name.partition("/")
+                found = self._add_name(name, mapped, search, beside, any_case=False)
                 is_header = name.lower().endswith(macro_includes.SOURCE_SUFFIXES)
-                twice = self._any_case and is_header and not probing
-                for any_case in (False, True) if twice else (False,):
-                    number = (
-                        self._candidate(mapped[alias], inside, None, any_case=any_case)
-                        if alias in mapped
-                        else self._search(name, -1, any_case=any_case)
-                    )
-                    if number is not None:
-                        search[name] = number
-                    found = number is not None
-                    for (folder, place), scope in beside.items():
-                        number = self._candidate(folder, name, place, any_case=any_case)
-                        found |= number is not None
-                        if number is not None and number != search.get(name):
-                            scope[name] = number
-                    if found:
-                        break
+                if not found and self._any_case and is_header and not probing:
+                    self._add_name(name, mapped, search, beside, any_case=True)
             self._follow()
         self._roundabout = [n for n in spellings.roundabout() if n.split("/")[0] not in mapped]
         return search, beside
+
+    def _add_name(
+        self,
+        name: str,
+        mapped: dict[str, str],
+        search: dict[str, int],
+        beside: Scopes,
+        *,
+        any_case: bool,
+    ) -> bool:
+        """Note in `search` and `beside` what a macro's name finds, and say whether it finds any."""
+        alias, _, inside = name.partition("/")
+        number = (
+            self._candidate(mapped[alias], inside, None, any_case=any_case)
+            if alias in mapped
+            else self._search(name, -1, any_case=any_case)
+        )
+        found = number is not None
+        if number is not None:
+            search[name] = number
+        for (folder, place), scope in beside.items():
+            number = self._candidate(folder, name, place, any_case=any_case)
+            found |= number is not None
+            if number is not None and number != search.get(name):
+                scope[name] = number
+        return found
 
     def _candidate(
         self, folder: str, name: str, place: int | None, *, any_case: bool

@@ -7,4 +7,7 @@ if sys.platform == "win32":
 else:
     from clfarm.system import posix as host
 
-__all__ = ["host"]
+IS_SUPPORTED = sys.platform in ("linux", "win32")
+"""Whether workers and `clfarm run` work here. Elsewhere, only an application's lookups do."""
+
+__all__ = ["IS_SUPPORTED", "host"]

@@ -148,8 +148,7 @@ class _Work:
             task = messages.CompileOffline(
                 driver.name, local.compiler, job.target or "", self.input
             )
-        inputs = [runner.scratch / "sources", runner.scratch / "check"]
-        compiled = runner.run(task, job.terms.timeout, inputs)
+        compiled = runner.run(task, job.terms.timeout, [runner.scratch / "sources"])
         report, log = compiled.report, compiled.read(messages.LOG, messages.MOST_LOG_BYTES)
         log = exact_bytes(with_own_lines(exact_text(log), self.program))
         build = Build(

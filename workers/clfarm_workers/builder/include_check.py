@@ -88,7 +88,7 @@ def _calls(given: Input, folder: Path, numbers: Iterator[int]) -> Iterator[Input
     for part in given.inputs:
         yield from _calls(part, folder, numbers)
     if given.kind != "link":
-        outside = "".join(f"#error {_OUTSIDE} {_shown(one)}\n" for one in _forced(given, folder))
+        outside = "".join(map(_refusal, _forced(given, folder)))
         start = f'#pragma clang diagnostic ignored "-Weverything"\n{outside}'.encode()
         source = start + _file(given.source, next(numbers)) + f"#error {_END}\n".encode()
         headers = tuple((name, _file(text, next(numbers))) for name, text in given.headers)
@@ -114,9 +114,9 @@ def _file(data: bytes, number: int) -> bytes:
 
 def _directive(keyword: str, rest: str, number: int) -> str:
     # The empty line ends one whose last character is a backslash.
-    line, outside = f"#{keyword} {rest}\n", f"#error {_OUTSIDE} {_shown(f'{keyword} {rest}')}\n"
+    line = f"#{keyword} {rest}\n"
     if keyword == "embed":
-        return outside
+        return _refusal(f"{keyword} {rest}")
     if (keyword, rest.split()) == ("pragma", ["once"]):
         return f"#define CLFARM_ONCE_{number}"
     if keyword not in _INCLUDES:
@@ -125,10 +125,11 @@ def _directive(keyword: str, rest: str, number: int) -> str:
         return line
     if keyword == "import":
         line = f"#define CLFARM_IMPORTING\n#include {rest}\n"
-    unanswered = f"#ifdef CLFARM_INCLUDING\n{outside}#endif"
+    unanswered = f"#ifdef CLFARM_INCLUDING\n{_refusal(f'{keyword} {rest}')}#endif"
     return f"{_NOTE_DEPTH}#define CLFARM_INCLUDING\n{line}\n{unanswered}"
 
 
-def _shown(text: str) -> str:
-    """Nothing in it can begin a comment or a literal."""
-    return " ".join(re.sub(r"[^\w()<>.,:/+-]|(?<=/)/", " ", text[:200], flags=re.ASCII).split())
+def _refusal(what: str) -> str:
+    """An `#error` that names it. Nothing in the name can begin a comment or a literal."""
+    shown = " ".join(re.sub(r"[^\w()<>.,:/+-]|(?<=/)/", " ", what[:200], flags=re.ASCII).split())
+    return f"#error {_OUTSIDE} {shown}\n"

@@ -10,6 +10,7 @@ from clfarm.binaries.check.results import CheckResults
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.devices.icd import icd_files
+from clfarm.system import IS_SUPPORTED
 from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
 from clfarm_workers.doctor.check import Check
@@ -46,7 +47,7 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
 
     `downloaded` says whether the local farm has a driver of its own.
     """
-    if sys.platform not in ("linux", "win32"):
+    if not IS_SUPPORTED:
         return [Check("drivers", "warning", "they are examined only on Linux and Windows")], []
     from clfarm_workers.builder import probe
 

@@ -1,5 +1,6 @@
 """The processes of a worker on Windows. linux.py says what each name is for."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -75,20 +76,24 @@ def follow(supervisor: int, dismissal: Path) -> None:
     """No process can send another a signal, so a thread looks out for both."""
 
     def watch() -> None:
-        try:
-            process = psutil.Process(supervisor)
-            while not dismissal.exists():
-                try:
-                    process.wait(_POLL_SECONDS)
-                except psutil.TimeoutExpired:
-                    continue
-                raise psutil.NoSuchProcess(supervisor)
-        except psutil.NoSuchProcess:
+        if _dies_first(supervisor, dismissal):
             _orphaned.set()
         terminate_self()
 
     signal.signal(signal.SIGBREAK, lambda *_: terminate_self())
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _dies_first(supervisor: int, dismissal: Path) -> bool:
+    try:
+        process = psutil.Process(supervisor)
+        while not dismissal.exists():
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
+                return True
+    except psutil.NoSuchProcess:
+        return True
+    return False
 
 
 def dismiss(process: subprocess.Popen[bytes], dismissal: Path) -> None:
