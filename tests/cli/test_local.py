@@ -187,6 +187,22 @@ def test_a_farm_that_up_started_stays_until_its_folder_is_deleted(folder):
     eventually(lambda: not processes_in(folder))
 
 
+def test_a_process_whose_files_were_deleted_is_ended_and_replaced(folder):
+    run("up", CLFARM_IDLE_SECONDS="0.2")
+
+    def replaced_after(delete, path, name):
+        first = folder.read().processes[name]
+        with folder.control():
+            delete(folder.path / path)
+        eventually(lambda: pid_of(folder, name) not in (0, first.pid))
+        return not first.alive()
+
+    assert replaced_after(os.unlink, "worker.pid", "worker")
+    assert replaced_after(os.unlink, "redis/redis-server.pid", "redis-server")
+    # This one has to wait for its restart, since a server has just had one.
+    assert replaced_after(os.unlink, "garage/garage.pid", "garage")
+
+
 def test_a_start_that_is_killed_leaves_no_process(folder):
     with subprocess.Popen([*CLFARM, "env"], **PIPES) as command:
         eventually((folder.path / "worker.pid").exists)

@@ -57,11 +57,15 @@ def _birth(pid: int) -> str:
 
 
 class Process:
-    """Its output goes to `NAME.log` in the folder, and its identity to `NAME.pid`."""
+    """Its output goes to `NAME.log` in the folder, and its identity to `NAME.pid`.
+
+    A user may delete those files while it runs, so it is also `known` in memory.
+    """
 
     def __init__(self, folder: Path, name: str, grace: float) -> None:
         self.name = name
         self.log = folder / f"{name}.log"
+        self.known = _NOBODY
         self._record = folder / f"{name}.pid"
         self._grace = grace
         self._child: subprocess.Popen[bytes] | None = None
@@ -70,16 +74,19 @@ class Process:
     @property
     def identity(self) -> ProcessId:
         """That of the last process started under this name, by anyone."""
-        try:
-            return state_files.load(self._record, ProcessId) or _NOBODY
-        except DamagedError:
-            return _NOBODY
+        return self._recorded() or (self.known if self.known.alive() else _NOBODY)
 
     @property
     def pid(self) -> int | None:
-        """None unless the process runs."""
-        identity = self.identity
-        return identity.pid if identity.alive() else None
+        """None unless the process runs, and still has its files."""
+        recorded = self._recorded()
+        return recorded.pid if recorded and recorded.alive() else None
+
+    def _recorded(self) -> ProcessId | None:
+        try:
+            return state_files.load(self._record, ProcessId)
+        except DamagedError:
+            return None
 
     @property
     def exit_status(self) -> int | None:
@@ -102,9 +109,8 @@ class Process:
                 start_new_session=True,
                 umask=0o077,
             )
-        state_files.save(
-            self._record, ProcessId(self._child.pid, _birth(self._child.pid))._asdict()
-        )
+        self.known = ProcessId(self._child.pid, _birth(self._child.pid))
+        state_files.save(self._record, self.known._asdict())
 
     def stop(self) -> None:
         self.identity.end(self._grace)

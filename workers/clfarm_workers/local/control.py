@@ -26,7 +26,7 @@ def start(folder: FarmFolder, before: State | None, mode: Mode | None) -> State:
     """Start whatever the farm lacks. The caller holds the folder's control."""
     idle_seconds()  # A bad value is refused here, where the user sees it.
     mode = mode or (before.mode if before else Mode())
-    processes = FarmProcesses(folder)
+    processes = FarmProcesses(folder, before)
     if before is None:
         processes.watchdog.stop()
         processes.stop()
@@ -36,7 +36,7 @@ def start(folder: FarmFolder, before: State | None, mode: Mode | None) -> State:
         # environment of the worker, which it may restart.
         if needs_worker or not processes.watchdog.pid:
             processes.start_watchdog()
-        processes.start_servers(before)
+        processes.start_servers()
         if not mode.worker:
             processes.worker.stop()
         elif not processes.worker.pid:
@@ -51,7 +51,8 @@ def start(folder: FarmFolder, before: State | None, mode: Mode | None) -> State:
             cause = f"the local farm cannot start in {folder.path}: No space left on device"
             raise FarmError(cause, "free some space there, or set CLFARM_HOME") from error
         raise
-    return processes.record(mode, before)
+    processes.record(state := processes.state(mode))
+    return state
 
 
 def stop(folder: FarmFolder) -> bool:
@@ -59,8 +60,9 @@ def stop(folder: FarmFolder) -> bool:
     if not folder.path.is_dir():
         return False
     with folder.control():
-        processes = FarmProcesses(folder)
-        running = bool(folder.read() or processes.servers.redis.pid or processes.servers.garage.pid)
+        state = folder.read()
+        processes = FarmProcesses(folder, state)
+        running = bool(state or processes.servers.redis.pid or processes.servers.garage.pid)
         processes.watchdog.stop()
         processes.stop()
     return running

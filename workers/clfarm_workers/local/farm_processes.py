@@ -17,23 +17,27 @@ _PATH_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "OCL_ICD_VENDORS", "CLFARM_C
 class FarmProcesses:
     """Made anew under each hold of the folder's control, as others change what it reads."""
 
-    def __init__(self, folder: FarmFolder) -> None:
+    def __init__(self, folder: FarmFolder, before: State | None) -> None:
         self.folder = folder
+        self._before = before
         self.servers = Servers(folder.path)
         self.worker = Process(folder.path, "worker", WORKER_GRACE)
         self.scheduler = Process(folder.path, "scheduler", grace=10)
         self.watchdog = watchdog_process(folder)
+        servers = self.servers.garage.process, self.servers.redis.process
+        self._all = (self.watchdog, self.scheduler, self.worker, *servers)
+        for process in self._all:
+            if before and process.name in before.processes:
+                process.known = before.processes[process.name]
 
-    def start_servers(self, before: State | None) -> None:
+    def start_servers(self) -> None:
         """Start those that do not run, and stop the clients of one that had to move."""
         for server in (self.servers.redis, self.servers.garage):
-            if before is None:
+            if self._before is None:
                 server.start()
             elif not server.pid:
-                # It may still run, if its folder was deleted under it.
-                before.processes[server.program].end(server.grace)
                 server.start()
-                if before.address != self.servers.address:
+                if self._before.address != self.servers.address:
                     self.worker.stop()
                     self.scheduler.stop()
 
@@ -49,14 +53,13 @@ class FarmProcesses:
             environment = _anchored({**self.servers.address.environment(), **variables})
             client.start([*_python("clfarm_workers"), "worker"], environment)
 
-    def record(self, mode: Mode, before: State | None) -> State:
-        processes = [self.watchdog, self.scheduler]
-        processes += [self.worker] if mode.worker else []
-        processes += [self.servers.garage.process, self.servers.redis.process]
-        state = State(self.servers.address, mode, {one.name: one.identity for one in processes})
-        if state != before:
+    def state(self, mode: Mode) -> State:
+        processes = [one for one in self._all if mode.worker or one is not self.worker]
+        return State(self.servers.address, mode, {one.name: one.identity for one in processes})
+
+    def record(self, state: State) -> None:
+        if state != self._before:
             self.folder.write(state)
-        return state
 
     def stop(self) -> None:
         """All but the watchdog. The worker goes before Redis, to hand back its jobs."""

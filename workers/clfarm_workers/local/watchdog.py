@@ -64,7 +64,7 @@ class Watchdog:
         try:
             with self._folder.control():
                 if watchdog_process(self._folder).pid == os.getpid():
-                    return self._keep(FarmProcesses(self._folder))
+                    return self._keep()
         except FileNotFoundError:
             pass
         except (ClfarmError, OSError) as error:
@@ -72,8 +72,9 @@ class Watchdog:
             return True
         return False
 
-    def _keep(self, processes: FarmProcesses) -> bool:
+    def _keep(self) -> bool:
         state = self._folder.read()
+        processes = FarmProcesses(self._folder, state)
         if state is None or self._told_to_stop or self._is_idle(state):
             log.info("stopping the farm")
             processes.stop()
@@ -81,7 +82,9 @@ class Watchdog:
         try:
             self._mend(processes, state)
         finally:
-            self._state = processes.record(state.mode, state)
+            # Remembered first, as the write fails if the folder is being deleted.
+            self._state = processes.state(state.mode)
+            processes.record(self._state)
         if self._farm is None or self._farm.address != self._state.address:
             self._farm = Farm(self._state.address)
         return True
@@ -108,7 +111,7 @@ class Watchdog:
         if not (processes.servers.redis.pid and processes.servers.garage.pid):
             if not self._may_start("servers"):
                 return
-            processes.start_servers(state)
+            processes.start_servers()
         if not self._has_schedules:
             processes.scheduler.stop()
         wanted = (processes.worker, state.mode.worker), (processes.scheduler, self._has_schedules)
