@@ -1,5 +1,6 @@
 """Installed manifests serve Python and C alike, and never hold for a header that has changed."""
 
+import hashlib
 import json
 import shutil
 
@@ -96,3 +97,13 @@ print(clfarm.lookups()[0].hit, "clfarm.programs.scan" in sys.modules)"""
         assert "1 there already" in user.clfarm(*INSTALL).stdout
         assert user.python(code).stdout.split() == ["True", "False"]
         assert application.run("k.cl", "-Iinc")[:2] == ("hit", 5)
+
+
+def test_a_define_that_looks_like_a_drive_keeps_the_key_that_it_was_first_stored_under(user, start):
+    define = '-DTEXT="a:\\n"'
+    user.write({"k.cl": writes("sizeof(TEXT)")})
+    user.clfarm("install", "k.cl", define, "--build-missing")
+    (key,) = (user.home / "binaries/manifests").iterdir()
+    assert key.name.endswith("-" + hashlib.sha256(f"{define}\n".encode()).hexdigest()[:16])
+    with start(user) as application:
+        assert application.run("k.cl", [define])[:2] == ("hit", 4)

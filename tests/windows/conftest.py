@@ -34,12 +34,25 @@ def mingw(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def powers(mingw, tmp_path_factory):
-    """Installs examples/cmake in a folder, with no binaries yet, and returns its executable."""
-    example, built = ROOT / "examples/cmake", tmp_path_factory.mktemp("powers") / "powers.exe"
+def link(mingw, tmp_path_factory):
+    """Makes an executable of a C file and the C library."""
+    folder = tmp_path_factory.mktemp("linked")
     # MSVC has neither arrays of variable length nor GNU's extensions.
     strictly = ["-std=c99", "-pedantic", "-Wvla", "-Wall", "-Wextra", "-Werror", f"-I{C_LIBRARY}"]
-    mingw(*strictly, example / "main.c", *C_LIBRARY.glob("*.c"), wine.LOADER, "-o", built)
+    mingw(*strictly, "-r", *C_LIBRARY.glob("*.c"), "-o", folder / "clfarm.o")
+
+    def executable(source, name):
+        mingw(*strictly, source, folder / "clfarm.o", wine.LOADER, "-o", folder / name)
+        return folder / name
+
+    return executable
+
+
+@pytest.fixture(scope="session")
+def powers(link):
+    """Installs examples/cmake in a folder, with no binaries yet, and returns its executable."""
+    example = ROOT / "examples/cmake"
+    built = link(example / "main.c", "powers.exe")
 
     def install(folder):
         (folder / "bin").mkdir(parents=True)

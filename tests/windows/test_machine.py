@@ -149,6 +149,19 @@ print(out[0], socket.socket().connect_ex(("127.0.0.1", 9)))
     assert (value, refusal) == ("5", "10051"), "that is WSAENETUNREACH"
 
 
+def test_a_folder_on_a_drive_and_a_string_like_one_are_both_found_from_c(person, link):
+    source = writes("V", f"{QUOTE}#ifdef DIR\n#include S(DIR/v.h)\n#else\n#define V 1\n#endif\n")
+    folder, text = windows_path(person.folder / "inc"), '"a:\\n"'
+    project = "[[program]]\nsource = 'k.cl'\nname = '{}'\ndefines = {{ {} = '{}' }}\n"
+    programs = project.format("folder", "DIR", folder) + project.format("string", "TEXT", text)
+    person.write({"k.cl": source, "inc/v.h": "#define V 2", "clfarm.toml": programs})
+    person.clfarm("install", "--build-missing")
+    look_up = link(HERE / "look_up.c", "look_up.exe")
+    for define in (f"DIR={folder}", f"TEXT={text}"):
+        person.write({"source.txt": source, "options.txt": f"'-D{define}'"})
+        assert person.run(look_up).stdout.strip() == "hit"
+
+
 BUILD_ALL = """
 import pathlib, pyopencl as cl
 context = cl.Context(cl.get_platforms()[0].get_devices())

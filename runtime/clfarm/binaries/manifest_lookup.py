@@ -1,6 +1,7 @@
 """Finding a portable program by an installed manifest, with no scan of its includes."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +10,7 @@ from clfarm.binaries.manifest_folder import find_manifests
 from clfarm.errors import InputError
 from clfarm.programs import options
 from clfarm.programs.manifests.check import ManifestCheck
-from clfarm.programs.manifests.manifest import manifest_key
+from clfarm.programs.manifests.manifest import lookup_keys
 from clfarm.programs.program import Program, sha256
 from clfarm.programs.reading import TEXT_NAME, Source, checked_text, read_source
 from clfarm.programs.snapshot import Snapshot
@@ -28,8 +29,8 @@ def matching_programs(source: Source, words: Sequence[str]) -> Iterator[Snapshot
             text = read_source(path := os.fspath(source), path)
         parsed = options.parse(words)
         options.check(parsed.arguments)
-        key, check = manifest_key(sha256(exact_bytes(text)), parsed.arguments), None
-        for folder in Folder.searched():
+        keys, check = lookup_keys(sha256(exact_bytes(text)), parsed.arguments), None
+        for folder, key in itertools.product(Folder.searched(), keys):
             for manifest in find_manifests(folder, key):
                 check = check or ManifestCheck(path, parsed)
                 if (found := check.paths(manifest)) is not None:

@@ -22,13 +22,26 @@ static const char *key_of(Arena *arena, const char *source_hash, const List *wor
     List fixed = {NULL, 0, 0};
     for (size_t i = 0; i < words->count; i++) {
         const char *word = TEXT_AT(*words, i);
-        if (!strchr(word, '/') && !strstr(word, ":\\") && !strstr(word, "clfarm_folder_"))
+        if (!strchr(word, '/') && !strstr(word, "clfarm_folder_"))
             clfarm_append(arena, &fixed, word);
     }
     clfarm_append(arena, &fixed, "");
     const char *options_hash = clfarm_sha256(arena, bytes_of(clfarm_join(arena, &fixed, "\n")));
     return clfarm_format(arena, "%.*s-%.*s", SOURCE_DIGITS, source_hash, OPTION_DIGITS,
                          options_hash);
+}
+
+/* `:\` may be a Windows drive, which a manifest has a gap for, or just part of a string. */
+static const char *key_in(Arena *arena, const char *place, const char *hash, const List *words) {
+    const char *key = key_of(arena, hash, words);
+    List without_drives = {NULL, 0, 0};
+    for (size_t i = 0; i < words->count; i++)
+        if (!strstr(TEXT_AT(*words, i), ":\\"))
+            clfarm_append(arena, &without_drives, TEXT_AT(*words, i));
+    if (without_drives.count == words->count ||
+        clfarm_file_info(arena, clfarm_path(arena, place, key)).type == FILE_FOLDER)
+        return key;
+    return key_of(arena, hash, &without_drives);
 }
 
 static void miss_options(Search *search, const Json *manifest) {
@@ -67,11 +80,11 @@ static void look_for_other_options(Search *search, const char *place, const char
 /* The installed manifests of this kind for a source, each as a match that is yet to be checked. */
 static List candidates(Search *search, const char *kind, const char *hash, const List *words) {
     Arena *arena = search->arena;
-    const char *key = key_of(arena, hash, words);
     List found = {NULL, 0, 0};
     Map seen = {NULL, 0, 0};
     for (size_t i = 0; i < search->folders.count; i++) {
         const char *place = clfarm_path(arena, TEXT_AT(search->folders, i), "manifests");
+        const char *key = key_in(arena, place, hash, words);
         List files = {NULL, 0, 0};
         if (!clfarm_list_folder(arena, clfarm_path(arena, place, key), &files))
             clfarm_miss(search, CLFARM_DAMAGED, clfarm_format(arena, "cannot read %s", place));

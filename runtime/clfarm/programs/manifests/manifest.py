@@ -1,13 +1,11 @@
 """The manifest's fields, and the key under which a lookup finds it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NotRequired, TypedDict
 
 from clfarm.programs.call import ALIAS
 from clfarm.programs.program import sha256
 from clfarm.text import exact_bytes
-
-_FOLDER_SIGNS = ("/", ":\\", ALIAS)
 
 Pattern = list[str]
 """Literal pieces, with any text between each two. In options, that text is an absolute folder."""
@@ -59,5 +57,11 @@ class Manifest(TypedDict):
 
 def manifest_key(source_hash: str, words: Iterable[str]) -> str:
     """Options that may hold a folder are left out, as that differs between machines."""
-    fixed = "".join(f"{word}\n" for word in words if not any(s in word for s in _FOLDER_SIGNS))
+    fixed = "".join(f"{word}\n" for word in words if "/" not in word and ALIAS not in word)
     return f"{source_hash[:32]}-{sha256(exact_bytes(fixed))[:16]}"
+
+
+def lookup_keys(source_hash: str, words: Sequence[str]) -> list[str]:
+    """`:\\` may be a Windows drive, which a manifest has a gap for, or just part of a string."""
+    without_drives = [word for word in words if ":\\" not in word]
+    return list(dict.fromkeys(manifest_key(source_hash, one) for one in (words, without_drives)))
