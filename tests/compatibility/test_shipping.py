@@ -9,6 +9,7 @@ import pytest
 from tests.compatibility.versions import TODAY, application, launch, serve
 from tests.compatibility.workspace import ANSWER, DRIVERS, RECORDED_VALUE, SOURCES
 from tests.support import drivers
+from tests.support.kernels import writes
 from tests.support.release import publish
 
 
@@ -98,6 +99,26 @@ def test_a_released_application_uses_a_release_that_today_extends(released, old,
         assert (result["installed"], result["value"], result["hits"]) == (["k"], ANSWER, [True])
     everything = user.json("install", "--lock", tmp_path / "clfarm.lock", "--all-devices")
     assert {one["fingerprint"] for one in everything["devices"]} == {*extended["fingerprints"]}
+
+
+def test_a_program_with_an_unused_include_in_the_wrong_case_is_still_served(
+    released, old, tmp_path
+):
+    files = {"k.cl": writes(7, '#ifdef NEVER\n#include "V.H"\n#endif\n'), "v.h": "#error taken\n"}
+    installed, locked = TODAY.user(tmp_path / "installed"), TODAY.user(tmp_path / "locked")
+    with old.reopened(released, "pocl") as author:
+        author.write(files)
+        lock, site = locked.folder / "k.lock", tmp_path / "site"
+        where = ("--to", site, "--url", site, "--lock", lock)
+        author.clfarm("publish", "k.cl", "--device", "pocl", *where)
+        author.clfarm("install", "--lock", lock, "--dest", installed.home / "binaries")
+    code = """import pathlib, clfarm, pyopencl as cl
+context = cl.Context(cl.get_platforms()[0].get_devices())
+clfarm.build(context, pathlib.Path("k.cl"), lock=next(pathlib.Path().glob("*.lock"), None))
+print(clfarm.lookups()[0].reason)"""
+    for user in (installed, locked):
+        user.write(files)
+        assert user.python(code).stdout == "None\n"
 
 
 def test_a_released_build_under_todays_run_is_counted_and_recorded(released, old, tmp_path):

@@ -113,7 +113,7 @@ def _obtain(
     from clfarm.programs.scan import scan
 
     try:
-        snapshot = scan(source, [*words, *build_options.forced()])
+        snapshot = scan(source, arguments := [*words, *build_options.forced()])
     except (InputError, OSError) as error:
         if not isinstance(source, str | bytes) and not os.path.isfile(source):
             raise
@@ -125,6 +125,10 @@ def _obtain(
         return compile_refused(context, devices, source, words)
     name = _name(source, snapshot.texts[0])
     fingerprints = _fingerprints(devices)
+    if snapshot.ignored_case:
+        from clfarm.binaries.earlier_id import stored_earlier
+
+        snapshot = stored_earlier(source, arguments, fingerprints, lock) or snapshot
     answers = [look_up(name, snapshot, one, os.environ, lock=lock) for one in fingerprints]
     program = None
     if hits := [answer for answer in answers if answer.binary]:

@@ -75,7 +75,9 @@ def _snapshot(graph: IncludeGraph, source: Source, arguments: tuple[str, ...]) -
         )
     program = _program(nodes, arguments, search, beside)
     texts, paths = zip(*((node.text, node.label) for node in nodes), strict=True)
-    return Snapshot(program.identify(), program, texts, paths, tuple(notes))
+    return Snapshot(
+        program.identify(), program, texts, paths, tuple(notes), ignored_case=bool(graph.misspelt)
+    )
 
 
 def _program(

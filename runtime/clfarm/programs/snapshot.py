@@ -39,6 +39,8 @@ class Snapshot(NamedTuple):
     notes: tuple[str, ...] = ()
     aliases: Mapping[str, str] = {}
     """For a call, the folder that each alias stands for on this machine."""
+    ignored_case: bool = False
+    """Whether an include found a file only by ignoring letter case."""
 
     @property
     def needs_folder(self) -> bool:
