@@ -22,7 +22,12 @@ VENDORS_KEY = r"HKLM\SOFTWARE\Khronos\OpenCL\Vendors"
 DEVICE = drivers.selector("intel")
 NO_NETWORK = ["unshare", "--user", "--map-current-user", "--net"]
 _KEPT = ("PATH", "HOME", "USER", "LOGNAME")
-_RECIPE = (".ci/wine", ".ci/windows-python.linux-x86_64.txt", "pyproject.toml")
+_RECIPE = (
+    ".ci/wine",
+    ".ci/windows-python.linux-x86_64.txt",
+    ".ci/intel-runtime.txt",
+    "pyproject.toml",
+)
 FOLDER = settings.tools() / "wine"
 READY = FOLDER / f"ready-{sha256(b''.join((ROOT / name).read_bytes() for name in _RECIPE))[:12]}"
 PYTHON = FOLDER / "python" / "python.exe"
