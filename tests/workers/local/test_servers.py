@@ -66,6 +66,17 @@ def test_servers_move_from_ports_that_others_have_taken(pair):
         assert read_back(again.address) == (b"job", b"binary" * 9999)
 
 
+def test_no_two_of_a_servers_ports_are_the_same(pair):
+    pair.stop()
+    file = pair.garage.folder / "access.json"
+    access = state_files.load(file, dict)
+    state_files.save(file, access | {"ports": [pair.garage.port] * 3})
+    with Servers(pair.redis.folder.parent) as again:
+        assert again.address == pair.address
+        assert read_back(again.address) == (b"job", b"binary" * 9999)
+    assert len(set(state_files.load(file, dict)["ports"])) == 3
+
+
 def test_servers_are_private(pair):
     with pytest.raises(redis.AuthenticationError):
         redis.Redis.from_url(f"redis://127.0.0.1:{pair.redis.port}").get("kept")

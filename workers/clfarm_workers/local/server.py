@@ -5,6 +5,7 @@ import secrets
 import socket
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -72,8 +73,8 @@ class Server(ABC):
         self.process.stop()
 
     def _launch(self, program: Path) -> bool:
-        """False if it exits, as it does when it loses a race for a port."""
-        self._access.ports = [p if _is_free(p) else _free_port() for p in self._access.ports]
+        """False if it exits, as it may when it loses a race for a port."""
+        self._access.ports = _usable(self._access.ports)
         state_files.save(self._file, asdict(self._access))
         config = self.folder / f"{self.program}.conf"
         write_atomically(config, self._config().encode(), mode=0o600)
@@ -117,8 +118,17 @@ def _is_free(port: int) -> bool:
     return True
 
 
-def _free_port() -> int:
+def _usable(ports: Sequence[int]) -> list[int]:
+    """Each that is taken, or is there twice, is replaced by a new one."""
+    usable: list[int] = []
+    for port in ports:
+        stays = port not in usable and _is_free(port)
+        usable.append(port if stays else _free_port(besides=[*ports, *usable]))
+    return usable
+
+
+def _free_port(besides: Sequence[int] = ()) -> int:
     for _ in range(100):
-        if _is_free(port := secrets.choice(_PORTS)):
+        if (port := secrets.choice(_PORTS)) not in besides and _is_free(port):
             return port
     raise FarmError(f"no port can be opened on {HOST}", "check that loopback is up")
