@@ -65,13 +65,18 @@ def start(user, route, *options, env=None, clfarm=("-m", "clfarm_cli")):
     return value, lookup
 
 
-@pytest.fixture
-def installed(tmp_path):
-    user = User(tmp_path, {"CLFARM_KEPT_SIZE": "0"}).use("oclgrind")
+@pytest.fixture(scope="module")
+def author(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("author"), {"CLFARM_KEPT_SIZE": "0"}).use("oclgrind")
     project = '[[program]]\nsource = "k.cl"\ndefines = {V = 7, PYOPENCL_USING_OCLGRIND = true}'
     user.write({"k.cl": writes("V"), "clfarm.toml": project})
     user.clfarm("install", "--build-missing", "--require")
     return user
+
+
+@pytest.fixture
+def installed(author, tmp_path):
+    return author.copy_to(tmp_path)
 
 
 def damage(user, old, new):

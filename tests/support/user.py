@@ -1,6 +1,7 @@
 """Someone at a terminal: a working folder, a home of their own, and one driver at a time."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -34,6 +35,13 @@ class User:
             path = self.folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def copy_to(self, folder):
+        """Another user, with this one's files, installed binaries, driver and variables."""
+        other = User(folder, self.variables).use(self.driver)
+        shutil.copytree(self.folder, other.folder, dirs_exist_ok=True)
+        shutil.copytree(self.home, other.home)
+        return other
 
     def environment(self, **more):
         """With empty driver caches, in a new folder that `self.caches` then names."""

@@ -9,6 +9,7 @@ from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder
 from clfarm.devices.fingerprint import Fingerprint
 from tests.support.kernels import writes
+from tests.support.user import User
 
 PRELUDE = """
 import json, pathlib, sys, numpy as np, pyopencl as cl, clfarm
@@ -16,13 +17,19 @@ context = cl.Context(cl.get_platforms()[0].get_devices())
 """
 
 
-@pytest.fixture
-def installed(user):
-    """A user of Rusticl with k.cl installed for `-DV=1`."""
+@pytest.fixture(scope="module")
+def author(farm, tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("author"), farm.variables)
     user.use("mesa").write({"k.cl": writes("V")})
     user.submit("k.cl", "-DV=1")
     user.clfarm("install", "k.cl", "-DV=1")
     return user
+
+
+@pytest.fixture
+def installed(author, tmp_path):
+    """A user of Rusticl with k.cl installed for `-DV=1`."""
+    return author.copy_to(tmp_path)
 
 
 def rewrite(user, fields=None, binary=None):
