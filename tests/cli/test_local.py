@@ -190,17 +190,17 @@ def test_a_farm_that_up_started_stays_until_its_folder_is_deleted(folder):
 def test_a_process_whose_files_were_deleted_is_ended_and_replaced(folder):
     run("up", CLFARM_IDLE_SECONDS="0.2")
 
-    def replaced_after(delete, path, name):
+    def ends_without_its_pid_file(name, inside=""):
         first = folder.read().processes[name]
         with folder.control():
-            delete(folder.path / path)
+            (folder.path / inside / f"{name}.pid").unlink()
         eventually(lambda: pid_of(folder, name) not in (0, first.pid))
         return not first.alive()
 
-    assert replaced_after(os.unlink, "worker.pid", "worker")
-    assert replaced_after(os.unlink, "redis/redis-server.pid", "redis-server")
+    assert ends_without_its_pid_file("worker")
+    assert ends_without_its_pid_file("redis-server", "redis")
     # This one has to wait for its restart, since a server has just had one.
-    assert replaced_after(os.unlink, "garage/garage.pid", "garage")
+    assert ends_without_its_pid_file("garage", "garage")
 
 
 def test_a_start_that_is_killed_leaves_no_process(folder):

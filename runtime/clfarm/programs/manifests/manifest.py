@@ -63,5 +63,6 @@ def manifest_key(source_hash: str, words: Iterable[str]) -> str:
 
 def lookup_keys(source_hash: str, words: Sequence[str]) -> list[str]:
     """`:\\` may be a Windows drive, which a manifest has a gap for, or just part of a string."""
-    without_drives = [word for word in words if ":\\" not in word]
-    return list(dict.fromkeys(manifest_key(source_hash, one) for one in (words, without_drives)))
+    without_drives = tuple(word for word in words if ":\\" not in word)
+    readings = dict.fromkeys((tuple(words), without_drives))
+    return [manifest_key(source_hash, reading) for reading in readings]
