@@ -18,12 +18,16 @@ source, local_size, *options = sys.argv[1:]
 with tempfile.TemporaryDirectory() as caches:
     for variable in (name for driver in drivers.ALL for name in driver.cache_variables):
         os.environ[variable] = os.path.join(caches, variable)
+        os.mkdir(os.environ[variable])
+    for toolchain in drivers.ALL:
+        toolchain.prepare_to_finish()
     device = cl.get_platforms()[0].get_devices()[0]
     context = cl.Context([device])
     program = cl.Program(cl._cl._Program(context, Path(source).read_text()))
     program._prg._build(options=" ".join(options).encode(), devices=None)
     kernels = {name: cl.Kernel(program, name) for name in program.kernel_names.split(";") if name}
     compiled = SimpleNamespace(
+        program=program,
         device=device,
         context=context,
         options=" ".join(options).encode(),
@@ -33,6 +37,7 @@ with tempfile.TemporaryDirectory() as caches:
         offset=(),
         unused=(),
         trials={},
+        spare_cores=None,
         binary=lambda: bytes(program.binaries[0]),
     )
     binary = drivers.named(recognise(device.platform.name).name).finish(compiled)

@@ -64,7 +64,7 @@ class Build(Record, frozen=True):
     repeats: tuple[dict[str, float], ...] = ()
     """With `--repeat`, each cold build's seconds per phase; `timings` then holds the medians."""
     beside: int = 0
-    """The most other builds that ran on the machine at the same time."""
+    """The most other compiles that ran on the machine at the same time."""
     kernels: tuple[Kernel, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
     trials: tuple[TrialResult, ...] = ()

@@ -27,7 +27,8 @@ from clfarm_farm.builds.trial import Trial
 from clfarm_workers import drivers
 from clfarm_workers.builder import application_log, diagnostics, include_check, load_check
 from clfarm_workers.builder.batcher import Batcher
-from clfarm_workers.builder.child_runner import ChildRunner, Product, Quiet
+from clfarm_workers.builder.child_runner import ChildRunner, Product
+from clfarm_workers.builder.cores import ONE_CORE, Cores
 from clfarm_workers.builder.load_check import Doubt
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import exit_reason, messages
@@ -52,12 +53,12 @@ class Builder:
         job: Job,
         snapshot: Snapshot,
         stop: threading.Event,
-        quiet: Quiet = contextlib.nullcontext,
+        cores: Cores = ONE_CORE,
     ) -> Product:
-        """Setting `stop` abandons the build. `quiet` is entered while a CPU device is timed."""
+        """Setting `stop` abandons the build."""
         if reason := self._refusal(snapshot):
             return self._refused(job, reason)
-        with self.runner(job, stop, quiet) as runner:
+        with self.runner(job, stop, cores) as runner:
             given = self._lay_out(snapshot, runner.scratch / "sources")
             macros = visible_macros(snapshot) if self.local.device.family else None
             checks = self._include_checks(snapshot, runner.scratch / "check")
@@ -69,11 +70,11 @@ class Builder:
         return runner.product(replace(build, diagnostics=found))
 
     @contextlib.contextmanager
-    def runner(self, job: Job, stop: threading.Event, quiet: Quiet) -> Iterator[ChildRunner]:
+    def runner(self, job: Job, stop: threading.Event, cores: Cores) -> Iterator[ChildRunner]:
         with tempfile.TemporaryDirectory(
             prefix="build-", dir=self.folder, ignore_cleanup_errors=True
         ) as name:
-            yield ChildRunner(self.sandbox, self.local, job, Path(name), self.memory, stop, quiet)
+            yield ChildRunner(self.sandbox, self.local, job, Path(name), self.memory, stop, cores)
 
     @property
     def driver(self) -> drivers.Toolchain:
@@ -131,6 +132,13 @@ class _Work:
     def executable(self) -> bool:
         return not self.program.call or self.program.call.executable
 
+    @property
+    def _may_use_spare_cores(self) -> bool:
+        """Not for nights and repeats, whose timings are compared with each other."""
+        driver, terms = self.builder.driver, self.runner.job.terms
+        on_cpu = driver.runs_on_host(self.builder.local.device.fingerprint)
+        return driver.finishes_in_parallel and on_cpu and terms.repeat == 1 and not terms.nightly
+
     def cold_build(self, *, trials: bool, fallback: Doubt | None = None) -> Build:
         """`fallback` is why finishing failed, on a second try that leaves it out."""
         runner, job, local = self.runner, self.runner.job, self.builder.local
@@ -143,6 +151,7 @@ class _Work:
             patience=min(_MOST_PATIENCE_SECONDS, job.terms.timeout / 10),
             macros=self.macros,
             include_checks=self.include_checks,
+            spare_cores=self._may_use_spare_cores,
         )
         if local.compiler:
             task = messages.CompileOffline(

@@ -1,9 +1,8 @@
 """The children of one build: running each under the job's limits, and keeping what they leave."""
 
-import contextlib
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +14,13 @@ from clfarm.records import Blob
 from clfarm.units import format_bytes, format_seconds
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
+from clfarm_workers.builder.cores import Cores, answering
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox import exit_reason, messages
 from clfarm_workers.sandbox.interface import Outcome, Sandbox, WorkerFault
 
 # A driver that meets a full disk may say anything, and removes its files before we look.
 _NEARLY_FULL_BYTES, _FULL_IF_SAID_BYTES = 64 * 2**20, 2**30
-Quiet = Callable[[], contextlib.AbstractContextManager[object]]
 
 
 class DriverChanged(WorkerFault):
@@ -47,8 +46,7 @@ class ChildRunner:
     """A folder of this build's own, beside the device's lock."""
     most_memory: int
     stop: threading.Event
-    quiet: Quiet
-    """Entered while a CPU device is timed."""
+    cores: Cores
     blobs: dict[Blob, bytes] = field(default_factory=dict)
 
     def run(self, task: messages.Task, timeout: float, inputs: Sequence[Path] = ()) -> Outcome:
@@ -63,7 +61,15 @@ class ChildRunner:
             inputs=inputs,
             device_lock=lock,
         )
-        outcome = self.sandbox.run(made, self.stop)
+        if isinstance(task, messages.Compile) and task.spare_cores:
+            with answering(Path(made.folder), self.cores) as had_several:
+                outcome = self.sandbox.run(made, self.stop)
+            died = not outcome.report.done and outcome.report.phase == "finish"
+            if had_several.is_set() and died and outcome.ending.cause != "timeout":
+                # Its processes may only have taken too much memory together.
+                return self.run(replace(task, spare_cores=False), timeout, inputs)
+        else:
+            outcome = self.sandbox.run(made, self.stop)
         report = outcome.report
         if report.driver_changed:
             raise DriverChanged("the driver is not the one that the worker started with")

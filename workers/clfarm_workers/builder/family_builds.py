@@ -14,7 +14,8 @@ from clfarm_farm.builds.build import Build
 from clfarm_workers import drivers
 from clfarm_workers.builder import diagnostics, load_check
 from clfarm_workers.builder.builder import Builder, repeated
-from clfarm_workers.builder.child_runner import ChildRunner, DriverChanged, Product, Quiet
+from clfarm_workers.builder.child_runner import ChildRunner, DriverChanged, Product
+from clfarm_workers.builder.cores import Cores
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.drivers.family_toolchain import AssemblingToolchain, FamilyToolchain
 from clfarm_workers.sandbox import messages
@@ -35,7 +36,7 @@ def with_routes(local: LocalDevice) -> LocalDevice:
 
 
 def build_variant(
-    builder: Builder, job: Job, snapshot: Snapshot, stop: threading.Event, quiet: Quiet
+    builder: Builder, job: Job, snapshot: Snapshot, stop: threading.Event, cores: Cores
 ) -> Product:
     """The driver itself builds, loads and runs it, as another device."""
     assert job.family
@@ -43,7 +44,7 @@ def build_variant(
     family = Family(job.family, local.device.for_family(job.family).fingerprint)
     environment = local.setup.environment | local.routes[job.family].variables
     local = replace(local, setup=replace(local.setup, environment=environment))
-    with dataclasses.replace(builder, local=local).runner(job, stop, quiet) as runner:
+    with dataclasses.replace(builder, local=local).runner(job, stop, cores) as runner:
         listed = runner.run(messages.ListDevices(), _LIST_SECONDS).report.devices
     if not (alike := [device for device in listed if not family.obstacle(device.fingerprint)]):
         raise DriverChanged("the driver is not the one that the worker started with")
@@ -53,11 +54,11 @@ def build_variant(
         )
     # It shares the real device's lock, as its kernels run on the same cores.
     local = replace(local, device=replace(alike[0], builder=job.queue))
-    return dataclasses.replace(builder, local=local).build(job, snapshot, stop, quiet)
+    return dataclasses.replace(builder, local=local).build(job, snapshot, stop, cores)
 
 
 def assemble(
-    builder: Builder, job: Job, front: Product, stop: threading.Event, quiet: Quiet
+    builder: Builder, job: Job, front: Product, stop: threading.Event, cores: Cores
 ) -> Product:
     """`front` is the real device's build of the program, with the job's trials."""
     assert job.family
@@ -74,7 +75,7 @@ def assemble(
         macros=theirs.macros,
         source_seconds=theirs.seconds_saved(job.sizes),
     )
-    with builder.runner(job, stop, quiet) as runner:
+    with builder.runner(job, stop, cores) as runner:
         runner.blobs |= front.blobs
         if theirs.status != "ok" or not (theirs.kernels or theirs.intermediate):
             # There is no code to assemble. An object's macros keep it from other compilers.

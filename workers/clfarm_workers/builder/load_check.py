@@ -47,7 +47,7 @@ def check(
             return replace(build, timings=build.timings | {"load": shared.timing}), None
     runnable = tuple(result.trial for result in reference if not result.problem)
     on_cpu = driver.runs_on_host(fingerprint)
-    with runner.quiet() if runnable and on_cpu else contextlib.nullcontext():
+    with runner.cores.alone() if runnable and on_cpu else contextlib.nullcontext():
         loaded = _load(runner, [loadable], runnable)
     if not loaded.report.loads:
         why = f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"

@@ -62,6 +62,8 @@ class Compiled(NamedTuple):
     """The most seconds that are worth spending on one of those."""
     trials: Mapping[str, Sequence[Callable[[], object]]]
     """Per kernel, calls that run its declared trials."""
+    spare_cores: Callable[[int], int] | None = None
+    """Asks for so many cores, and returns how many may be used now. That can fall at any time."""
 
     def binary(self) -> bytes:
         return bytes(self.program.binaries[0])
@@ -90,6 +92,8 @@ class Toolchain(Driver):
     """Whether making a context costs so much that builds should share the child that checks."""
     finishes_by_launch = False
     """Whether a binary is finished only for the trials that it was made with."""
+    finishes_in_parallel = False
+    """Whether `finish` can use `spare_cores`."""
     needs_linker = False
     """Whether it runs the system's linker."""
     diagnostic_forms: tuple[str, ...] = ()
@@ -102,6 +106,9 @@ class Toolchain(Driver):
     def limits(self, device: cl.Device, usual: Limits) -> Limits:
         """The device's limits, given what OpenCL's usual queries say."""
         return usual
+
+    def prepare_to_finish(self) -> None:
+        """Called in a child that may go on to `finish`, before any driver is loaded."""
 
     def finish(self, compiled: Compiled) -> Finished:
         return Finished(compiled.binary())

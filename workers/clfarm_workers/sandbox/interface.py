@@ -36,13 +36,13 @@ class Outcome(NamedTuple):
         """Once the child has ended."""
         folder = Path(order.folder)
         try:
-            data = _read_left(folder / REPORT, _MOST_REPORT_BYTES)
+            data = read_left(folder / REPORT, _MOST_REPORT_BYTES)
             return cls(ending, msgspec.json.decode(data, type=ChildReport), folder)
         except msgspec.DecodeError:
             return cls(ending, ChildReport(), folder)
 
     def read(self, name: str, most: int) -> bytes:
-        return _read_left(self.folder / name, most)
+        return read_left(self.folder / name, most)
 
 
 class Sandbox(Protocol):
@@ -66,7 +66,7 @@ def python_environment(environ: Mapping[str, str], inherited: Iterable[str]) -> 
     }
 
 
-def _read_left(path: Path, most: int) -> bytes:
+def read_left(path: Path, most: int) -> bytes:
     """Up to `most` bytes of a file that a child left, if it is a plain file."""
     try:
         descriptor = os.open(path, os.O_RDONLY | _READ_FLAGS)

@@ -54,6 +54,8 @@ class Compile(_Task, frozen=True):
     """Those to ask the driver for, if its binaries serve a family."""
     include_checks: tuple[Input, ...] = ()
     """Calls whose logs show whether the compiler stays inside the snapshot."""
+    spare_cores: bool = False
+    """Whether the worker answers if the child asks for more cores."""
 
 
 class Loadable(msgspec.Struct, frozen=True):

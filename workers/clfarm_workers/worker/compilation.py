@@ -21,7 +21,8 @@ from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.verdict import Need, judge
 from clfarm_workers.builder import family_builds
 from clfarm_workers.builder.builder import Builder
-from clfarm_workers.builder.child_runner import Product, Quiet
+from clfarm_workers.builder.child_runner import Product
+from clfarm_workers.builder.cores import Cores
 from clfarm_workers.builder.self_test_build import self_test_job, self_test_program
 from clfarm_workers.sandbox.interface import Abandoned, WorkerFault
 from clfarm_workers.worker.slots import Slot
@@ -121,7 +122,7 @@ class Compilation:
 
     def _make(self, job: Job, snapshot: Callable[[], Snapshot]) -> Product:
         builder, slot = self.builder, self.slot
-        build: Callable[[threading.Event, Quiet], Product]
+        build: Callable[[threading.Event, Cores], Product]
         if not job.family:
             build = partial(builder.build, job, snapshot())
         elif builder.local.routes[job.family].assembler:
@@ -130,7 +131,7 @@ class Compilation:
             build = partial(family_builds.build_variant, builder, job, snapshot())
         with slot.held(), slot.alone() if job.terms.repeat > 1 else contextlib.nullcontext():
             self.beside, self.building = slot.others(), True
-            product = build(self.stop, slot.alone)
+            product = build(self.stop, slot)
             self.watch_others()
             self.building = False
         return product

@@ -72,8 +72,16 @@ class Slot:
         finally:
             self._keep_only(1)
 
+    def resize(self, count: int) -> int:
+        """Hold up to so many slots, but only one while another build waits. Returns how many."""
+        if count > 1 and any(map(_waits, (self._folder / "line").glob("[!~]*"))):
+            count = 1
+        self._keep_only(count)
+        self._take_free(count)
+        return len(self._held)
+
     def others(self) -> int:
-        """How many other builds run now."""
+        """How many slots other builds hold now."""
         taken = 0
         for number in range(self._count):
             if file := self._try(number):
@@ -87,9 +95,7 @@ class Slot:
         deadline = time.monotonic() + _RANK_SECONDS
         while time.monotonic() < deadline:
             if is_first():
-                for number in range(self._count):
-                    if len(self._held) < count and (file := self._try(number)):
-                        self._held.append(file)
+                self._take_free(count)
             else:
                 # Two that each kept some slots while they waited for all would wait for ever.
                 self.give_back()
@@ -99,6 +105,11 @@ class Slot:
                 self.give_back()
                 raise Abandoned("the build was stopped")
         return False
+
+    def _take_free(self, count: int) -> None:
+        for number in range(self._count):
+            if len(self._held) < count and (file := self._try(number)):
+                self._held.append(file)
 
     def _try(self, number: int) -> FileLock | None:
         with contextlib.suppress(BlockingIOError):

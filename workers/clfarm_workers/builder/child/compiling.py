@@ -21,7 +21,7 @@ from clfarm_farm.builds.device import Limits
 from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
 from clfarm_workers import drivers
-from clfarm_workers.builder import include_check
+from clfarm_workers.builder import cores, include_check
 from clfarm_workers.builder.child import device_query
 from clfarm_workers.builder.child.replay import Rejected, Replay
 from clfarm_workers.builder.child.report_file import ReportFile
@@ -43,6 +43,8 @@ from clfarm_workers.sandbox.messages import (
 def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile) -> None:
     report = reporter.report
     with reporter.phase("startup"):
+        for toolchain in drivers.ALL if task.finish else ():
+            toolchain.prepare_to_finish()
         device, fingerprint = device_query.find(task.fingerprint)
         driver, context = drivers.of(fingerprint), cl.Context([device])
         # A compiler loads on first use, which is no part of this program's compile time.
@@ -93,6 +95,7 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         unused=[name for name in kernels if not task.sizes.launches(name)],
         patience=task.patience,
         trials=launches,
+        spare_cores=partial(cores.ask, reporter.folder) if task.spare_cores else None,
     )
     with reporter.phase("finish"):
         finishes = task.finish and task.executable
