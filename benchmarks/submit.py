@@ -1,9 +1,11 @@
 """What `clfarm submit` costs beyond the compile, and what an idle worker costs.
 
-python -m benchmarks.submit [--device pocl|mesa|nvidia] [--runs N] [--lines N]
+python -m benchmarks.submit [--device pocl|mesa|nvidia] [--runs N] [--lines N] [--only-basic]
 """
 
 import os
+import shlex
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -13,6 +15,7 @@ from msgspec.structs import replace
 from benchmarks import bench, inputs
 from clfarm.records import new_id
 from clfarm_farm.projects.project_file import load_project
+from clfarm_workers.builder.capacity import default_jobs
 from clfarm_workers.sandbox import process_tree
 from tests.support.farm import Cluster
 from tests.support.kernels import writes
@@ -29,6 +32,22 @@ def cold(user: User, runs: int, lines: int) -> None:
         ours.append(bench.timed(user, *bench.CLFARM, "submit", "shader.cl", "--local-size", 64))
         bare.append(bench.timed(user, sys.executable, bench.BARE_BUILD, "shader.cl", 64))
     bench.print_ratio("cold submit / bare compile", ours, bare, "at most 1.15")
+
+
+def many_kernels(user: User, runs: int) -> None:
+    """darktable's largest program, whose kernels PoCL finishes in parallel."""
+    folder = shutil.copytree(inputs.darktable(), user.folder / "darktable")
+    source, options = folder / "basic.cl", [*inputs.DARKTABLE_OPTIONS, f"-I{folder}"]
+    submit = [*bench.CLFARM, "submit", source, "--rebuild", f"--options={shlex.join(options)}"]
+    ours, bare = [], []
+    for _ in range(runs):
+        ours.append(bench.timed(user, *submit))
+        bare.append(bench.timed(user, sys.executable, bench.BARE_BUILD, source, 0, *options))
+    what = f"submit of basic.cl on {default_jobs()} cores / bare compile"
+    bench.print_ratio(what, ours, bare, "at most 0.7 on 2 cores, and 0.2 on 16")
+    (build,) = user.submit(*submit[len(bench.CLFARM) + 1 :])
+    phases = (f"{name} {seconds:.2f} s" for name, seconds in build["seconds"].items() if seconds)
+    print(f"  {', '.join(phases)}; finishing took {build['cpu_seconds']['finish']:.1f} s of CPU")
 
 
 def existing(cluster: Cluster, user: User, runs: int) -> None:
@@ -79,8 +98,13 @@ def idle(cluster: Cluster) -> None:
 def main() -> None:
     parser = bench.parser(__doc__, runs=3)
     parser.add_argument("--lines", type=int, help="of the shader, which should take 5 s or more")
+    parser.add_argument("--only-basic", action="store_true", help="only basic.cl, on PoCL")
     arguments = parser.parse_args()
     with bench.farm(arguments.device) as (cluster, user):
+        if arguments.device == "pocl":
+            many_kernels(user, arguments.runs)
+        if arguments.only_basic:
+            return
         existing(cluster, user, arguments.runs)
         cold(user, arguments.runs, arguments.lines or LINES[arguments.device])
         idle(cluster)

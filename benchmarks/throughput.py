@@ -25,7 +25,8 @@ def measure(user: User, folder: str, local_size: int, options: list[str], runs: 
         turns.append((bench.timed(user, *xargs), bench.timed(user, *submit)))
         print("bare {:.1f} s, farm {:.1f} s".format(*turns[-1]), file=sys.stderr)
     what = f"{len(paths)} {folder} builds, {default_jobs()} at once: bare / farm"
-    bench.print_ratio(what, *zip(*turns, strict=True), "at least 0.85")
+    least = 1.5 if user.driver == "nvidia" else 0.85
+    bench.print_ratio(what, *zip(*turns, strict=True), f"at least {least}")
 
 
 def main() -> None:

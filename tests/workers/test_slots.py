@@ -48,6 +48,17 @@ def test_two_builds_that_each_want_the_machine_alone_both_get_it(tmp_path):
         assert list(pool.map(alone, [taken(tmp_path, 2), taken(tmp_path, 2)])) == [0, 0]
 
 
+def test_a_build_holds_idle_slots_only_until_another_waits(tmp_path):
+    first, second = taken(tmp_path, 4), taken(tmp_path, 4)
+    assert (first.resize(2), first.resize(9), second.resize(2)) == (2, 3, 1)
+    with ThreadPoolExecutor(1) as pool:
+        third = pool.submit(taken, tmp_path, 4)
+        eventually(lambda: in_line(tmp_path))
+        assert first.resize(9) == 1
+        assert third.result().others() == 2
+    assert first.resize(9) == 2
+
+
 def test_a_dead_process_keeps_no_place_in_line(tmp_path):
     (tmp_path / "line").mkdir()
     (tmp_path / "line" / "0-0-0").touch()

@@ -87,6 +87,8 @@ class Lease(NamedTuple):
     claimed: float
     queued: float = 0.0
     """By Redis's clock, as `claimed` is. Zero for a job that an earlier clfarm queued."""
+    submission: str = ""
+    """The id of one that wants the job."""
 
 
 class Running(NamedTuple):
@@ -163,8 +165,10 @@ class Jobs:
             raise NewerFormatError("jobs of a later clfarm are waiting", "upgrade this worker")
         if not found:
             return None
-        job_id, record, attempt, claimed_ms, queued_ms = found
-        return Lease(job_id, token, record, attempt, claimed_ms / 1000, queued_ms / 1000)
+        job_id, record, attempt, claimed_ms, queued_ms, submission = found
+        return Lease(
+            job_id, token, record, attempt, claimed_ms / 1000, queued_ms / 1000, submission
+        )
 
     def renew(self, lease: Lease, seconds: float = LEASE_SECONDS) -> bool:
         return bool(self._database.script("renew", lease.id, lease.token, int(seconds * 1000)))

@@ -80,7 +80,7 @@ class ModelCompiler:
 
     outcome = "well"
 
-    def build(self, job, snapshot, stop, cores):
+    def build(self, job, snapshot, stop, cores, submission):
         outcome, sizes = self.outcome, job.sizes
         build = Build(job.id, job.program_id, job.fingerprint, "ok", job.name)
         if outcome in ("rejected", "crashed"):

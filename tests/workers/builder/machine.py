@@ -9,6 +9,7 @@ from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.trial import Buffer, Trial
 from clfarm_workers.builder import probe
 from clfarm_workers.builder.builder import Builder
+from clfarm_workers.builder.cores import ONE_CORE
 from clfarm_workers.sandbox.forkserver import Forkserver
 from tests.support import drivers
 from tests.support.farm import clean_environment
@@ -25,8 +26,10 @@ def builder_on(driver, folder, forkserver=Forkserver):
         yield Builder(server, local, folder, 2**32)
 
 
-def build(builder, snapshot, trials=(), sizes=None, **more):
+def build(
+    builder, snapshot, trials=(), sizes=None, cores=ONE_CORE, submission="", stop=None, **more
+):
     device = builder.local.device
     place = (new_id("b"), snapshot.id, device.fingerprint.id, device.queue)
     job = Job(*place, "k", snapshot.paths, sizes or Sizes(), trials, **more)
-    return builder.build(job, snapshot, threading.Event())
+    return builder.build(job, snapshot, stop or threading.Event(), cores, submission)

@@ -1,9 +1,11 @@
 """The children of one build: running each under the job's limits, and keeping what they leave."""
 
+import contextlib
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +16,17 @@ from clfarm.records import Blob
 from clfarm.units import format_bytes, format_seconds
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
+from clfarm_workers import drivers
+from clfarm_workers.builder.child_pool import ChildPool
 from clfarm_workers.builder.cores import Cores, answering
 from clfarm_workers.builder.local_device import LocalDevice
+from clfarm_workers.builder.shared_child import SharedChild
 from clfarm_workers.sandbox import exit_reason, messages
 from clfarm_workers.sandbox.interface import Outcome, Sandbox, WorkerFault
 
 # A driver that meets a full disk may say anything, and removes its files before we look.
 _NEARLY_FULL_BYTES, _FULL_IF_SAID_BYTES = 64 * 2**20, 2**30
+Lent = contextlib.AbstractContextManager[SharedChild | None]
 
 
 class DriverChanged(WorkerFault):
@@ -37,9 +43,18 @@ class Product(NamedTuple):
         return Binary(*(self.blobs[part] if part else b"" for part in parts))
 
 
+@dataclass(frozen=True)
+class SharedChildren:
+    """For a driver whose contexts are slow to make. A child that loads has never compiled."""
+
+    compilers: ChildPool = field(default_factory=ChildPool)
+    loaders: ChildPool = field(default_factory=partial(ChildPool, most=1))
+
+
 @dataclass
 class ChildRunner:
     sandbox: Sandbox
+    shared: SharedChildren
     local: LocalDevice
     job: Job
     scratch: Path
@@ -48,6 +63,10 @@ class ChildRunner:
     stop: threading.Event
     cores: Cores
     blobs: dict[Blob, bytes] = field(default_factory=dict)
+
+    @property
+    def driver(self) -> drivers.Toolchain:
+        return drivers.of(self.local.device.fingerprint)
 
     def run(self, task: messages.Task, timeout: float, inputs: Sequence[Path] = ()) -> Outcome:
         lock = self.scratch.with_name(f"{self.local.device.queue}.lock")
@@ -70,6 +89,19 @@ class ChildRunner:
                 return self.run(replace(task, spare_cores=False), timeout, inputs)
         else:
             outcome = self.sandbox.run(made, self.stop)
+        return self.checked(outcome)
+
+    def shared_compiler(self, key: Hashable) -> Lent:
+        return self._shared(self.shared.compilers, key, compiles=True)
+
+    def shared_loader(self) -> Lent:
+        return self._shared(self.shared.loaders, None, compiles=False)
+
+    def run_in(self, child: SharedChild, task: messages.Task, timeout: float) -> Outcome:
+        return child.run(task, timeout, self.stop, self.scratch)
+
+    def checked(self, outcome: Outcome) -> Outcome:
+        """Raises `WorkerFault` if it is the machine that failed."""
         report = outcome.report
         if report.driver_changed:
             raise DriverChanged("the driver is not the one that the worker started with")
@@ -106,6 +138,12 @@ class ChildRunner:
 
     def product(self, build: Build) -> Product:
         return Product(build, {blob: self.blobs[blob] for blob in build.blobs})
+
+    def _shared(self, pool: ChildPool, key: Hashable, *, compiles: bool) -> Lent:
+        task, memory = messages.Open(self.local.device.fingerprint.id, compiles), self._memory
+        folder = self.scratch.parent
+        start = partial(SharedChild, self.sandbox, self.local.setup, task, folder, memory)
+        return pool.child((key, task, memory), start, self.stop)
 
     def _check_room(self, child: Outcome) -> None:
         """What goes wrong on a full disk says nothing of the program."""

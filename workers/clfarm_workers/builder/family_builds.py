@@ -98,7 +98,7 @@ def assemble(
                 return build
             reference = [one for one in theirs.trials if first and one.trial in job.trials]
             loadable = messages.Loadable(str(child.folder), b"", executable=True)
-            checked, doubt = load_check.check(runner, builder.loads, build, loadable, reference)
+            checked, doubt = load_check.check(runner, build, loadable, reference)
             failure = {"status": "crashed", "phase": "load", "binary": None, "macros": None}
             return checked or replace(build, message=doubt and doubt.text, **failure)
 

@@ -1,8 +1,8 @@
 """The load check: a clean child loads the binary, and its trials must give the source's output."""
 
 import contextlib
+import shutil
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,16 +11,13 @@ from msgspec.structs import replace
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.outputs import disagreement
 from clfarm_farm.builds.trial import Trial, TrialResult
-from clfarm_workers import drivers
-from clfarm_workers.builder.batcher import Batcher
 from clfarm_workers.builder.child_runner import ChildRunner
 from clfarm_workers.sandbox import exit_reason
 from clfarm_workers.sandbox.interface import Outcome, WorkerFault
-from clfarm_workers.sandbox.messages import Load, Loadable, Loaded
+from clfarm_workers.sandbox.messages import CODE, EXTRAS, ChildReport, Load, Loadable
 
 # Loading takes moments, so it gets this long even from a build that has used up its time.
 _LEAST_SECONDS = 60.0
-Loads = Batcher[Loadable, Loaded]
 
 
 class Doubt(NamedTuple):
@@ -32,27 +29,27 @@ class Doubt(NamedTuple):
 
 def check(
     runner: ChildRunner,
-    loads: Loads,
     build: Build,
     loadable: Loadable,
     reference: Sequence[TrialResult],
 ) -> tuple[Build | None, Doubt | None]:
     """The build with its timed trials, and any doubt. The runner has the reference's outputs."""
     names = [kernel.name for kernel in build.kernels]
-    fingerprint = runner.local.device.fingerprint
-    driver = drivers.of(fingerprint)
+    fingerprint, driver = runner.local.device.fingerprint, runner.driver
     if driver.slow_contexts and not build.unfinished and not reference:
-        shared = loads.submit(loadable, partial(_load_together, runner))
-        if shared and shared.kernels == names:
-            return replace(build, timings=build.timings | {"load": shared.timing}), None
+        shared = _load_in_shared_child(runner, loadable)
+        if shared and shared.loaded == names:
+            return replace(build, timings=build.timings | {"load": shared.timings["load"]}), None
     runnable = tuple(result.trial for result in reference if not result.problem)
     on_cpu = driver.runs_on_host(fingerprint)
     with runner.cores.alone() if runnable and on_cpu else contextlib.nullcontext():
-        loaded = _load(runner, [loadable], runnable)
-    if not loaded.report.loads:
+        timeout = max(runner.job.terms.timeout, _LEAST_SECONDS)
+        task = Load(fingerprint.id, loadable, runnable)
+        loaded = runner.run(task, timeout, [Path(loadable.folder)])
+    if loaded.report.loaded is None:
         why = f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"
         return None, Doubt(why, "refused" if loaded.report.error else "interrupted")
-    if loaded.report.loads[0].kernels != names:
+    if loaded.report.loaded != names:
         return None, Doubt("the binary has other kernels than the source")
     timed = {result.trial: result for result in trial_results(runner, loaded, runnable)}
     results, doubt, read = [], None, runner.blobs.__getitem__
@@ -81,15 +78,14 @@ def trial_results(
     return results + [TrialResult(trial, reason, cause="interrupted") for trial, reason in rest]
 
 
-def _load(
-    runner: ChildRunner, loadables: Sequence[Loadable], trials: tuple[Trial, ...] = ()
-) -> Outcome:
-    task = Load(runner.local.device.fingerprint.id, tuple(loadables), trials)
-    folders = [Path(loadable.folder) for loadable in loadables]
-    return runner.run(task, max(runner.job.terms.timeout, _LEAST_SECONDS), folders)
-
-
-def _load_together(runner: ChildRunner, loadables: Sequence[Loadable]) -> dict[Loadable, Loaded]:
-    """If anything goes wrong, none counts, and each binary is loaded again by itself."""
-    report = _load(runner, loadables).report
-    return dict(zip(loadables, report.loads, strict=True)) if report.done else {}
+def _load_in_shared_child(runner: ChildRunner, loadable: Loadable) -> ChildReport | None:
+    """None if anything goes wrong. Only a new child's failure counts against a binary."""
+    with runner.shared_loader() as child:
+        if not child:
+            return None
+        for name in (CODE, EXTRAS):
+            shutil.copyfile(Path(loadable.folder, name), child.sources / name)
+        own = replace(loadable, folder=str(child.sources))
+        task = Load(runner.local.device.fingerprint.id, own)
+        report = runner.run_in(child, task, _LEAST_SECONDS).report
+    return report if report.done else None

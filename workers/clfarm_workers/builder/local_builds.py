@@ -78,7 +78,7 @@ class LocalBuilds:
         snapshot, device = request.snapshot, builder.local.device
         job = Job.of(Entry.of(request, device, new_id("b")), device, Terms())
         try:
-            product = builder.build(job, snapshot, self._stop)
+            product = builder.build(job, snapshot, self._stop, submission="install")
         except WorkerFault as error:
             raise UnavailableError(str(error), fault=True) from error
         if not (verdict := judge(product.build, Need.of(request, device))).servable:

@@ -89,7 +89,7 @@ class Toolchain(Driver):
     unnamed_source = ""
     """What `__FILE__` gives in the source, where the driver's own name is a temporary file's."""
     slow_contexts = False
-    """Whether making a context costs so much that builds should share the child that checks."""
+    """Whether making a context costs so much that builds should share children."""
     finishes_by_launch = False
     """Whether a binary is finished only for the trials that it was made with."""
     finishes_in_parallel = False

@@ -1,7 +1,8 @@
 """Running one task in a child, within limits on time and memory.
 
 `interface.py` says what a sandbox does, and `native.py` picks this system's. A child does one task
-and exits. It has no credentials, and its tree ends when the worker hangs up or dies.
+and exits, unless it is shared. It has no credentials, and its tree ends when the worker hangs
+up or dies.
 
     Linux      worker ── forkserver ── monitor ── confined child ── linker, ...
     Windows    worker ── [job object: child ── ...]

@@ -22,6 +22,8 @@ MOST_LOG_BYTES = 4 * 2**20
 REPORT, LOG, CODE, EXTRAS, INTERMEDIATE, PRINTED, TRIALS_BEGAN = (
     *("report.json", "log", "code", "extras", "intermediate", "printed", "trials-began"),
 )
+# A shared child makes the first when it has nothing to do, and then waits for the second.
+IDLE, TASK = "idle", "task.json"
 
 
 class _Task(msgspec.Struct, frozen=True, tag=True):
@@ -36,6 +38,13 @@ class Prove(_Task, frozen=True):
     """Run a test kernel."""
 
     fingerprint: str
+
+
+class Open(_Task, frozen=True):
+    """Make a context. Then do each task that the worker leaves in the folder."""
+
+    fingerprint: str
+    compiles: bool
 
 
 class Compile(_Task, frozen=True):
@@ -67,10 +76,10 @@ class Loadable(msgspec.Struct, frozen=True):
 
 
 class Load(_Task, frozen=True):
-    """Load the binaries that other children left, then time the last one's trials."""
+    """Load the binary that another child left, then time its trials."""
 
     fingerprint: str
-    loadables: tuple[Loadable, ...]
+    loadable: Loadable
     trials: tuple[Trial, ...] = ()
 
 
@@ -98,7 +107,7 @@ class Assemble(_Task, frozen=True):
     limits: Limits | None
 
 
-Task = ListDevices | Prove | Compile | Load | Collect | CompileOffline | Assemble
+Task = ListDevices | Prove | Open | Compile | Load | Collect | CompileOffline | Assemble
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -128,11 +137,6 @@ class Order(msgspec.Struct, frozen=True):
         )
 
 
-class Loaded(msgspec.Struct, frozen=True):
-    timing: Timing
-    kernels: list[str]
-
-
 class ChildReport(msgspec.Struct):
     """Saved as each phase begins, so that it also tells where a child died."""
 
@@ -152,9 +156,14 @@ class ChildReport(msgspec.Struct):
     launch_seconds: dict[str, float] = msgspec.field(default_factory=dict)
     macros: dict[str, dict[str, str | None]] | None = None
     trials: list[TrialResult] = msgspec.field(default_factory=list)
-    loads: list[Loaded] = msgspec.field(default_factory=list)
+    loaded: list[str] | None = None
+    """The kernels of the binary that was loaded."""
     devices: list[Device] = msgspec.field(default_factory=list)
     libraries: list[str] = msgspec.field(default_factory=list)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.done and not self.rejected and not self.unfinished
 
 
 class Ending(msgspec.Struct, frozen=True):

@@ -124,7 +124,7 @@ class Compilation:
         builder, slot = self.builder, self.slot
         build: Callable[[threading.Event, Cores], Product]
         if not job.family:
-            build = partial(builder.build, job, snapshot())
+            build = partial(builder.build, job, snapshot(), submission=self.lease.submission)
         elif builder.local.routes[job.family].assembler:
             build = partial(family_builds.assemble, builder, job, self._front_end(job, snapshot))
         else:

@@ -1,7 +1,7 @@
 -- ARGV: token, worker, lease in ms, the queue's part for the first format that the worker cannot
 -- read, then its parts for those that it can.
--- Returns id, record, attempt, the time and when the job was queued; 'newer' if only later formats
--- wait; or nothing.
+-- Returns id, record, attempt, the time, when the job was queued and a submission that wants it;
+-- 'newer' if only later formats wait; or nothing.
 local token, worker, lease = ARGV[1], ARGV[2], ARGV[3]
 local passed = {}
 
@@ -26,6 +26,13 @@ local function holds_a_last_attempt()
   return false
 end
 
+local function submission_of(id)
+  for _, name in ipairs(redis.call('HKEYS', key('job', id))) do
+    if string.sub(name, 1, 4) == 'for:' then return string.sub(name, 5) end
+  end
+  return ''
+end
+
 local wary = false
 while true do
   local id, queue = first_job()
@@ -42,6 +49,6 @@ while true do
     redis.call('HSET', key('job', id), 'token', token, 'worker', worker, 'started', now)
     redis.call('ZADD', key('leases'), now + lease, id)
     local attempt = redis.call('HINCRBY', key('job', id), 'attempts', 1)
-    return {id, record, attempt, now, tonumber(field(id, 'queued')) or 0}
+    return {id, record, attempt, now, tonumber(field(id, 'queued')) or 0, submission_of(id)}
   end
 end

@@ -15,8 +15,8 @@ from clfarm_workers.sandbox.messages import CODE, EXTRAS, Loadable
 def collect_extras(fingerprint_id: str, loadable: Loadable, reporter: ReportFile) -> None:
     """Leave the extras that finish the binary in this child's folder, or an empty file."""
     with reporter.phase("startup"):
-        device, fingerprint = device_query.find(fingerprint_id)
-        driver, context = drivers.of(fingerprint), cl.Context([device])
+        device, fingerprint, context = device_query.open_device(fingerprint_id, compiles=False)
+    driver = drivers.of(fingerprint)
     binary = Binary(*(Path(loadable.folder, name).read_bytes() for name in (CODE, EXTRAS)))
 
     def load_kernels() -> None:

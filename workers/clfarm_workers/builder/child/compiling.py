@@ -9,7 +9,6 @@ from pathlib import Path
 import pyopencl as cl
 from msgspec.structs import replace
 
-from clfarm import pyopencl_private as private
 from clfarm.binaries.binary import Binary
 from clfarm.binaries.loading import kernel_names, load, read_interface
 from clfarm.devices.discovery import family_name
@@ -36,19 +35,16 @@ from clfarm_workers.sandbox.messages import (
     PRINTED,
     Compile,
     Load,
-    Loaded,
 )
 
 
 def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile) -> None:
     report = reporter.report
     with reporter.phase("startup"):
-        for toolchain in drivers.ALL if task.finish else ():
-            toolchain.prepare_to_finish()
-        device, fingerprint = device_query.find(task.fingerprint)
-        driver, context = drivers.of(fingerprint), cl.Context([device])
-        # A compiler loads on first use, which is no part of this program's compile time.
-        private.build(private.from_source(context, device_query.TEST_KERNEL), b"")
+        if task.finish:
+            device_query.prepare_to_finish()
+        device, fingerprint, context = device_query.open_device(task.fingerprint, compiles=True)
+        driver = drivers.of(fingerprint)
         if task.macros and (family := family_name(device, fingerprint)):
             report.macros = _macros(context, family, task.macros)
     replay = Replay(context, device, driver)
@@ -112,19 +108,17 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
 
 def load_program(task: Load, device_lock: str | None, reporter: ReportFile) -> None:
     with reporter.phase("startup"):
-        device, fingerprint = device_query.find(task.fingerprint)
-        context = cl.Context([device])
-    driver = fingerprint.driver
-    for loadable in task.loadables:
-        code, extras = (Path(loadable.folder, name).read_bytes() for name in (CODE, EXTRAS))
-        with reporter.phase("load"):
-            if loadable.executable:
-                served = Binary(driver.with_generic_code(code, {}) or code, extras)
-                kernels = _kernels(load(context, [device], [served], driver, loadable.options))
-            else:
-                cl.Program(context, [device], [code])
-                kernels = {}
-        reporter.report.loads.append(Loaded(reporter.report.timings["load"], list(kernels)))
+        device, fingerprint, context = device_query.open_device(task.fingerprint, compiles=False)
+    driver, loadable = fingerprint.driver, task.loadable
+    code, extras = (Path(loadable.folder, name).read_bytes() for name in (CODE, EXTRAS))
+    with reporter.phase("load"):
+        if loadable.executable:
+            served = Binary(driver.with_generic_code(code, {}) or code, extras)
+            kernels = _kernels(load(context, [device], [served], driver, loadable.options))
+        else:
+            cl.Program(context, [device], [code])
+            kernels = {}
+    reporter.report.loaded = list(kernels)
     TrialRunner(context, kernels, device_lock, reporter).run(task.trials, timed=True)
 
 

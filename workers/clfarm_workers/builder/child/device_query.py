@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from functools import cache
 
 import numpy as np
 import psutil
@@ -31,6 +32,26 @@ def find(fingerprint_id: str) -> tuple[cl.Device, Fingerprint]:
         if fingerprint.id == fingerprint_id:
             return device, fingerprint
     raise DeviceGone
+
+
+@cache
+def prepare_to_finish() -> None:
+    """Before the driver is loaded, when it is not yet known which it is."""
+    for driver in drivers.ALL:
+        driver.prepare_to_finish()
+
+
+@cache
+def open_device(
+    fingerprint_id: str, *, compiles: bool
+) -> tuple[cl.Device, Fingerprint, cl.Context]:
+    """All the tasks of a shared child get the same context."""
+    device, fingerprint = find(fingerprint_id)
+    context = cl.Context([device])
+    if compiles:
+        # A compiler loads on first use, which is no part of a program's compile time.
+        private.build(private.from_source(context, TEST_KERNEL), b"")
+    return device, fingerprint, context
 
 
 def survey(reporter: ReportFile) -> None:

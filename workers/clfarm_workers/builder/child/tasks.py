@@ -1,31 +1,58 @@
-"""The child itself: enter the sandbox, then do the one task."""
+"""The child itself: enter the sandbox, then do its task, or a shared child's many."""
 
+import time
 from pathlib import Path
+
+import msgspec
 
 from clfarm_workers.builder.child import assembling, collecting, compiling, device_query, offline
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.sandbox.messages import (
+    IDLE,
+    TASK,
     Assemble,
     Collect,
     Compile,
     CompileOffline,
     ListDevices,
     Load,
+    Open,
     Order,
     Prove,
+    Task,
 )
 from clfarm_workers.sandbox.native import system
 
+_POLL_SECONDS = 0.005
+
 
 def run(order: Order) -> None:
+    _do(order.task, order)
+    folder = Path(order.folder)
+    # The worker ends a shared child.
+    while isinstance(order.task, Open):
+        (folder / IDLE).touch()
+        while not (folder / TASK).exists():
+            time.sleep(_POLL_SECONDS)
+        task = msgspec.json.decode((folder / TASK).read_bytes(), type=Task)
+        (folder / TASK).unlink()
+        _do(task, order)
+
+
+def _do(task: Task, order: Order) -> None:
     reporter = ReportFile(Path(order.folder))
     try:
-        system.enter(order)
-        match task := order.task:
+        if task is order.task:
+            system.enter(order)
+        match task:
             case ListDevices():
                 device_query.survey(reporter)
             case Prove():
                 device_query.prove(task.fingerprint)
+            case Open():
+                with reporter.phase("startup"):
+                    device_query.prepare_to_finish()
+                    device_query.open_device(task.fingerprint, compiles=task.compiles)
             case Compile():
                 compiling.compile_program(task, order.device_lock, reporter)
             case Load():
