@@ -37,18 +37,13 @@ class Route(NamedTuple):
     """None for an empty one at each start, which remembers no check."""
 
 
-def _darktable(user: User) -> Input:
-    folder = inputs.darktable()
-    return Input(folder / "basic.cl", [*inputs.DARKTABLE_OPTIONS, f"-I{folder}"], "at most 0.5")
-
-
 def _shader(user: User) -> Input:
     user.write({"shader.cl": inputs.shader(410)})
     return Input(user.folder / "shader.cl", [])
 
 
 PROGRAMS: dict[str, Callable[[User], Input]] = {
-    "darktable": _darktable,
+    "darktable": lambda user: Input(*inputs.darktable_basic(), "at most 0.5"),
     "hashcat": lambda user: Input(*inputs.hashcat()),
     "shader": _shader,
 }

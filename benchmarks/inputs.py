@@ -49,6 +49,12 @@ def darktable() -> Path:
     return _debian("darktable") / "usr/share/darktable/kernels"
 
 
+def darktable_basic() -> tuple[Path, list[str]]:
+    """darktable's largest program, and the options that darktable gives it."""
+    folder = darktable()
+    return folder / "basic.cl", [*DARKTABLE_OPTIONS, f"-I{folder}"]
+
+
 def hashcat() -> tuple[Path, list[str]]:
     """One of hashcat's programs, and the options that hashcat gives it on a CPU."""
     folder = _debian("hashcat-data") / "usr/share/hashcat/OpenCL"
