@@ -79,10 +79,9 @@ def test_a_submission_takes_one_child_to_compile_and_one_to_load(builder):
         {"submission": "another"},
         {"options": ["-cl-fast-relaxed-math"]},
         {"terms": Terms(memory=2**31)},
-        {"terms": Terms(nightly=True)},
         {"trials": (TRIAL,)},
     ],
-    ids=["submission", "flags", "memory", "night", "trial"],
+    ids=["submission", "flags", "memory", "trial"],
 )
 def test_a_program_with_other_terms_gets_another_child(builder, other):
     built(builder, writes(1))

@@ -122,7 +122,8 @@ class ColdBuild:
             patience=min(_MOST_PATIENCE_SECONDS, job.terms.timeout / 10),
             macros=self._macros,
             include_checks=given.include_checks,
-            spare_cores=parallel and not self._is_compared,
+            # Forks add to the CPU time, which nights and repeats compare.
+            spare_cores=parallel and job.terms.repeat == 1 and not job.terms.nightly,
         )
 
     def _collect(self, compiled: Outcome, loadable: messages.Loadable) -> Doubt | None:
@@ -138,18 +139,12 @@ class ColdBuild:
         return None
 
     @property
-    def _is_compared(self) -> bool:
-        """The timings of nights and repeats are, so each is taken in one new child, on one core."""
-        terms = self.runner.job.terms
-        return terms.nightly or terms.repeat > 1
-
-    @property
     def _may_share(self) -> bool:
         call = self.snapshot.program.call
         # Only a build reports its registers, which shows that no cache answered.
         is_build = not call or call.kind == "build"
         worth_it = self.runner.driver.slow_contexts and bool(self.submission)
-        return worth_it and is_build and not self._is_compared
+        return worth_it and is_build and self.runner.job.terms.repeat == 1
 
     @property
     def _executable(self) -> bool:

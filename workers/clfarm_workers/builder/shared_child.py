@@ -35,7 +35,7 @@ _NO_TIMEOUT = 1e9
 # A driver that is replaced is noticed only by a new child.
 _MOST_AGE_SECONDS = 60.0
 # A task's peak of memory includes the earlier tasks', so a child ends once that has grown.
-_MOST_GROWTH = 1.5
+_MOST_GROWTH = 1.25
 
 
 class SharedChild:

@@ -86,7 +86,9 @@ def _compile(compiled: Compiled, sized: list[Version]) -> tuple[bytes, dict[Vers
     # Without specialisation PoCL would launch the generic version, so that must be real.
     specialises = "POCL_WORK_GROUP_SPECIALIZATION" not in os.environ
     optional = set(map(Version, compiled.unused if specialises else ()))
-    cores = compiled.spare_cores if cache.bitcode.stat().st_size >= _LARGE_BYTES else None
+    divisible = all(len(name) <= pocl_cache.LONGEST_PLAIN_NAME for name in kernels)
+    large = cache.bitcode.stat().st_size >= _LARGE_BYTES
+    cores = compiled.spare_cores if large and divisible else None
     if sized or optional or (cores and len(kernels) > 1):
         made = pocl_forks.make(compiled, cache, generic + sized, optional, cores)
         return compiled.binary(), made

@@ -5,11 +5,12 @@ another. It has no call that compiles one kernel. So each fork gets a cache of i
 empty library takes the place of every file that the fork should skip.
 """
 
+import contextlib
 import ctypes
 import os
+import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from clfarm_workers.drivers import empty_library
 
 VARIABLE = "POCL_CACHE_DIR"
 GENERIC = "0-0-0"
+# PoCL 7.1 hashes a longer kernel name in its cache, so no fork can be made to skip that kernel.
+LONGEST_PLAIN_NAME = 59
+_LONGEST_FILE_NAME = 255
 
 
 class Version(NamedTuple):
@@ -41,31 +45,42 @@ class Cache:
         self.root, self._kernels, self._scratch = Path(os.environ[VARIABLE]), kernels, scratch
         self.bitcode = max(self.root.glob("*/*/program.bc"), key=lambda f: f.stat().st_mtime_ns)
         self._program = self.bitcode.parent.relative_to(self.root)
+        self._empty = scratch / "empty.so"
 
-    def lacking(self, versions: Collection[Version]) -> Path:
-        """A new cache, in which PoCL finds only these left to compile."""
-        root = Path(tempfile.mkdtemp(dir=self._scratch))
+    def new_root(self) -> Path:
+        """For a fork."""
+        if not self._empty.exists():
+            symbols = [f"_pocl_kernel_{kernel}_workgroup" for kernel in self._kernels]
+            self._empty.write_bytes(empty_library.with_symbols(symbols))
+        return Path(tempfile.mkdtemp(dir=self._scratch))
+
+    @contextlib.contextmanager
+    def lacking(self, root: Path, versions: Collection[Version]) -> Iterator[None]:
+        """In a fork: make `root` PoCL's cache, with only these versions left to compile."""
         _link(self.bitcode, root / self._program / self.bitcode.name)
+        self._link_hashed(self.root, root)
+        kernels = {k for k in self._kernels if len(f"{k}.so") <= _LONGEST_FILE_NAME}
         for name in {GENERIC, *(version.name for version in versions)}:
-            for kernel in self._kernels:
+            for kernel in kernels:
                 if (other := Version(kernel, name)) not in versions:
                     _link(self._empty, self.file(root, other))
-        return root
-
-    def switch_to(self, root: Path) -> None:
-        """In a fork."""
         os.dup2(os.open(root, os.O_RDONLY), int(self.root.name))
+        yield
+        # The worker would have thousands of these to remove, on one core.
+        for kernel in kernels - {version.kernel for version in versions}:
+            shutil.rmtree(root / self._program / kernel)
 
     def take_from(self, root: Path, versions: Iterable[Version]) -> None:
         for version in versions:
             _link(self.file(root, version), self.file(self.root, version))
+        self._link_hashed(root, self.root)
 
     def seconds(
         self, root: Path, versions: Iterable[Version], start: float
     ) -> dict[Version, float]:
         """How long each took that is there. One process made them in turn, from `start` on."""
         files = {version: self.file(root, version) for version in versions}
-        written = sorted((file.stat().st_mtime, v) for v, file in files.items() if file.exists())
+        written = sorted((f.stat().st_mtime, v) for v, f in files.items() if os.path.exists(f))
         starts = (start, *(end for end, _ in written))
         return {v: max(end - began, 0.0) for (end, v), began in zip(written, starts, strict=False)}
 
@@ -80,14 +95,14 @@ class Cache:
         file.unlink()
         file.mkdir()
 
+    def _link_hashed(self, root: Path, other: Path) -> None:
+        """Copy the files of the kernels whose names PoCL has hashed."""
+        for file in (root / self._program).glob("*.*/*/*.so"):
+            if not (new := other / file.relative_to(root)).exists():
+                _link(file, new)
+
     def file(self, root: Path, version: Version) -> Path:
         return root.joinpath(self._program, *version, f"{version.kernel}.so")
-
-    @cached_property
-    def _empty(self) -> Path:
-        symbols = [f"_pocl_kernel_{kernel}_workgroup" for kernel in self._kernels]
-        (path := self._scratch / "empty.so").write_bytes(empty_library.with_symbols(symbols))
-        return path
 
 
 def _link(file: Path, new: Path) -> None:

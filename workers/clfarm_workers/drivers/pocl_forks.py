@@ -19,16 +19,16 @@ class _Fork:
     """A process that compiles these versions. The driver's threads are idle by now."""
 
     def __init__(self, compiled: Compiled, cache: Cache, versions: list[Version]) -> None:
-        self.versions, self._cache, self._root = versions, cache, cache.lacking(versions)
+        self.versions, self._cache, self._root = versions, cache, cache.new_root()
         self._start = time.time()
         self._ended, alive = os.pipe()
         if (pid := os.fork()) == 0:
             status = 1
             try:
-                cache.switch_to(self._root)
                 names = sorted({version.name for version in versions} - {GENERIC})
                 os.environ["POCL_BINARY_SPECIALIZE_WG"] = ",".join(names)
-                compiled.binary()
+                with cache.lacking(self._root, versions):
+                    _ = compiled.program.binary_sizes
                 status = 0
             finally:
                 os._exit(status)
