@@ -1,9 +1,9 @@
-"""What a server or a release that does not work adds to a start, and to the next one.
+"""How much a broken server or release delays an application's first start, and its next start.
 
     python -m benchmarks.bad_source [--runs N]
 
-A start is a new process that makes ten lookups, with the default settings. It is set against the
-same process with no source named.
+A start is a new process that makes ten lookups, with the default settings. It is compared with the
+same process with no server or release named.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from benchmarks.lookup import source
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.server.token import Token
 from clfarm.programs.scan import scan
-from clfarm_farm.releases.signing_key import SigningKey
+from tests.support.release import new_key
 from tests.support.user import User
 
 SOURCES = [source(number) for number in range(10)]
@@ -44,7 +44,7 @@ def stalled(connection: socket.socket) -> None:
         pass
 
 
-def dripping(connection: socket.socket) -> None:
+def slow(connection: socket.socket) -> None:
     for byte in _HEAD + bytes(100):
         connection.sendall(bytes([byte]))
         time.sleep(0.2)
@@ -82,13 +82,12 @@ def added_seconds(kind: str, url: str) -> tuple[float, float]:
             token = Token.of("submit", os.urandom(20), os.urandom(32))
             user.variables |= {"CLFARM_URL": url, "CLFARM_TOKEN": token.text}
         else:
-            key = SigningKey(f"clfarm-key-1:{os.urandom(32).hex()}", "the benchmark")
             names = {scan(text).id: "k" for text in SOURCES}
             command.append(lock := Path(folder, "clfarm.lock"))
-            LockFile(os.urandom(16).hex(), url, key.public, names).write(lock)
+            LockFile(os.urandom(16).hex(), url, new_key().public, names).write(lock)
         first, second = (bench.timed(user, *command) - alone for _ in range(2))
         if not any(user.home.glob("paused/*.json")):
-            sys.exit(f"the {kind} was not left alone")
+            sys.exit(f"clfarm did not pause its requests to the broken {kind}")
     return first, second
 
 
@@ -97,7 +96,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     runs = parser.parse_args().runs
     for kind in ("server", "release"):
-        for behave in (None, stalled, dripping, wrong):
+        for behave in (None, stalled, slow, wrong):
             with host(behave) as url:
                 first, second = zip(*(added_seconds(kind, url) for _ in range(runs)), strict=True)
             print(

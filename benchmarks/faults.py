@@ -4,7 +4,7 @@
 
 It needs Rusticl, `ip`, `unshare` and `nsenter`, and runs in namespaces of its own, so it reaches
 no network and leaves no process. The seed fixes the faults, their order and their lengths.
-The verdict takes nobody's word: it compares Redis's own journal with the bytes in the bucket.
+The audit at the end compares Redis's own journal with the bytes in the bucket.
 """
 
 import argparse
@@ -53,7 +53,7 @@ def plan(seed: int) -> Iterator[tuple[str, int, float, float]]:
 
 
 def fault(kind: str, machine: Machine, servers: Servers) -> tuple[str, Action, Action]:
-    """Its target, what begins it, and what ends it."""
+    """The fault's target, the action that begins it, and the action that ends it."""
 
     def crash(server: Server) -> tuple[str, Action, Action]:
         return server.program, lambda: kill(server), server.start
@@ -76,27 +76,27 @@ def kill(server: Server) -> None:
     os.kill(pid, signal.SIGKILL)
 
 
-def torment(
+def inject_faults(
     seed: int, machines: Sequence[Machine], servers: Servers, done: Callable[[], bool]
 ) -> Counter[str]:
     """Faults overlap, but each target has one at a time."""
     start, made = time.monotonic(), Counter[str]()
-    ailing: dict[str, tuple[float, Action]] = {}
+    active: dict[str, tuple[float, Action]] = {}
 
     def pass_time(until: float) -> None:
         while not done() and time.monotonic() < until:
-            for target in [t for t, (end, _) in ailing.items() if end < time.monotonic()]:
-                ailing.pop(target)[1]()
+            for target in [t for t, (end, _) in active.items() if end < time.monotonic()]:
+                active.pop(target)[1]()
             for machine in machines:
-                # As its service would be: a worker exits if Redis is away as it starts.
-                if machine.name not in ailing and machine.worker.poll() is not None:
+                # A worker exits if Redis is down as it starts. Its service would restart it.
+                if machine.name not in active and machine.worker.poll() is not None:
                     machine.start()
             time.sleep(0.1)
 
     for kind, number, seconds, pause in plan(seed):
         target, begin, end = fault(kind, machines[number], servers)
         pass_time(time.monotonic() + pause)
-        while target in ailing and not done():
+        while target in active and not done():
             pass_time(time.monotonic() + 0.1)
         if done():
             break
@@ -105,14 +105,16 @@ def torment(
         )
         begin()
         made[kind] += 1
-        ailing[target] = time.monotonic() + seconds, end
-    for _, end in ailing.values():
+        active[target] = time.monotonic() + seconds, end
+    for _, end in active.values():
         end()
     return made
 
 
-def audit(farm: Farm, servers: Servers, told: list[dict[str, Any]], count: int) -> dict[str, int]:
-    """`told` is what the submitters printed."""
+def audit(
+    farm: Farm, servers: Servers, reported: list[dict[str, Any]], count: int
+) -> dict[str, int]:
+    """`reported` is what the submitters printed."""
     journal = defaultdict(list)
     for path in servers.redis.folder.rglob("*.aof"):
         for build_id, record in re.findall(ENDED, path.read_bytes()):
@@ -135,7 +137,7 @@ def audit(farm: Farm, servers: Servers, told: list[dict[str, Any]], count: int) 
             and hashlib.sha256(bucket.get(f"blobs/{digest}") or b"").hexdigest() == digest
         )
 
-    good = [build for build in told if build["status"] == "ok"]
+    good = [build for build in reported if build["status"] == "ok"]
     whole = {b["program"] for b, ok in zip(good, in_parallel(is_whole, good), strict=True) if ok}
     records = [json.loads(record) for records in journal.values() for record in records]
     return {
@@ -160,7 +162,7 @@ def run(folder: Path, seed: int, count: int) -> int:
         submitters = [submit(folder, n, count, environment) for n in range(SUBMISSIONS)]
         while len(list(farm.store.bucket.list("submissions/"))) < SUBMISSIONS:
             time.sleep(0.2)
-        made = torment(
+        made = inject_faults(
             seed, machines, servers, lambda: all(s.poll() is not None for s in submitters)
         )
         seconds = time.monotonic() - start
@@ -172,8 +174,8 @@ def run(folder: Path, seed: int, count: int) -> int:
             machine.worker.wait()
         outbox.flush(farm)
         printed = [path.read_text() for path in folder.glob("submission-*.json")]
-        told = [build for text in printed if text for build in json.loads(text)["builds"]]
-        figures = audit(farm, servers, told, count)
+        reported = [build for text in printed if text for build in json.loads(text)["builds"]]
+        figures = audit(farm, servers, reported, count)
         ours = {servers.redis.pid, servers.garage.pid, *(m.holder.pid for m in machines)}
         figures["orphans"] = sum(map(is_running, set(descendants(os.getpid())) - ours))
     print(f"seed {seed}: {count} builds in {seconds:.0f} s")

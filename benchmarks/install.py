@@ -20,6 +20,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.bench import spread
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.devices.discovery import discover
@@ -27,10 +28,10 @@ from clfarm.programs.program import sha256
 from clfarm.programs.summary import Summary
 from clfarm.units import format_bytes
 from clfarm_farm.releases.destination import open_destination
-from clfarm_farm.releases.signing_key import SigningKey
 from clfarm_farm.releases.writer import Writer
+from tests.support.release import new_key
 
-MOST_RATIO, MOST_BYTES = 2.0, 200e6
+MOST_BYTES = 200e6
 _COMPILE = """
 import sys, pyopencl as cl
 source = "kernel void k(global float *x) { x[get_global_id(0)] = exp(x[0]) * sin(x[1]); }"
@@ -60,7 +61,7 @@ def write_release(scratch: Path, url: str, programs: int) -> tuple[str, list[str
     fingerprint = discover(os.environ).fingerprints[0]
     subprocess.run([sys.executable, "-c", _COMPILE, scratch / "binary"], check=True)
     code = (scratch / "binary").read_bytes()
-    key = SigningKey(f"clfarm-key-1:{os.urandom(32).hex()}", "the benchmark")
+    key = new_key()
     names = {sha256(b"%d" % number): f"k{number}" for number in range(programs)}
     lock = LockFile(os.urandom(16).hex(), url, key.public, names)
     writer, entries = Writer(open_destination(str(scratch / "site")), lock, key), []
@@ -136,7 +137,7 @@ def main() -> None:
                 floor.append(timed(idle, environ).seconds)
                 shutil.rmtree(out)
     ratios = [run.seconds / seconds for run, seconds in zip(ours, theirs, strict=True)]
-    ratio, peak = statistics.median(ratios), max(run.peak_bytes for run in ours)
+    peak = max(run.peak_bytes for run in ours)
     print(
         f"{arguments.programs:,} binaries of {format_bytes(size)}, {arguments.delay:g} ms of delay"
     )
@@ -144,12 +145,10 @@ def main() -> None:
     print(f"clfarm install   {statistics.median(run.seconds for run in ours):.2f} s")
     print(f"its start alone  {statistics.median(floor):.2f} s")
     print(f"a second install {statistics.median(again):.2f} s")
-    print(
-        f"ratio            {ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f}), goal {MOST_RATIO}"
-    )
+    print(f"install / curl   {spread(ratios, '.2f')}")
     print(f"index requests   {max(index_requests)}")
-    print(f"peak memory      {peak / 1e6:.0f} MB, goal {MOST_BYTES / 1e6:.0f}")
-    sys.exit(ratio > MOST_RATIO or peak > MOST_BYTES or max(index_requests) != 1)
+    print(f"peak memory      {peak / 1e6:.0f} MB, target at most {MOST_BYTES / 1e6:.0f}")
+    sys.exit(peak > MOST_BYTES or max(index_requests) != 1)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Whether nights on a busy machine cry wolf, and whether they catch a real slowdown.
+"""Whether nightly runs on a busy machine raise false alarms, and catch a real slowdown.
 
 Busy loops on every core come and go. The project is first left unchanged, and then has only a
 comment changed each night, so that its timings are really compared. Last, its shader grows.
@@ -68,7 +68,7 @@ def main() -> None:
             ]
             alarms += (wrong := sum(one["verdict"] != "green" for one in nights))
             wall, cpu = (
-                bench.spread([_to_build(one, clock) for one in nights])
+                bench.spread([_build_seconds(one, clock) for one in nights])
                 for clock in ("seconds", "cpu_seconds")
             )
             print(f"{title}: {wrong} of {len(nights)} not green; wall {wall} s, CPU {cpu} s")
@@ -82,7 +82,7 @@ def main() -> None:
         sys.exit(f"{alarms} false alarms, and the slowdown was {'caught' if caught else 'missed'}")
 
 
-def _to_build(night: Any, clock: str) -> float:
+def _build_seconds(night: Any, clock: str) -> float:
     return float(sum(night["builds"][0][clock][phase] for phase in ("compile", "finish")))
 
 

@@ -20,6 +20,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from multiprocessing.synchronize import Semaphore
 from pathlib import Path
 
@@ -111,7 +112,7 @@ class FilledServer:
 
         return asyncio.run(all_at_once())
 
-    def crowd(self, clients: int, *, same: bool) -> tuple[int, float]:
+    def concurrent_fetches(self, clients: int, *, same: bool) -> tuple[int, float]:
         """How many got their binary, and when the last had ended. Each has a home of its own."""
         shared = next(self._unfetched)
         programs = [shared] * clients if same else random.sample(self._programs, clients)
@@ -197,11 +198,12 @@ def measure(servers: list[FilledServer], runs: int, clients: int) -> None:
     for server, slowest in in_turns(lambda one: one.slowest_reply(clients)):
         print(
             f"{server.title}: the slowest reply to {clients} light clients at once takes"
-            f" {spread(slowest)} s; an application waits for 0.7"
+            f" {spread(slowest)} s; an application waits for at most 0.7 s"
         )
     for same, what in ((True, "one program"), (False, "a program each")):
-        for server, crowds in in_turns(lambda one, same=same: one.crowd(clients, same=same)):
-            served, seconds = zip(*crowds, strict=True)
+        fetches = partial(FilledServer.concurrent_fetches, clients=clients, same=same)
+        for server, results in in_turns(fetches):
+            served, seconds = zip(*results, strict=True)
             print(
                 f"{server.title}: of {clients} clients at once, for {what}, at least"
                 f" {min(served)} got their binary, in {spread(seconds)} s; target all"

@@ -10,7 +10,6 @@ run from source.
 
 import collections
 import contextlib
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -39,8 +38,9 @@ class Site:
         [self._workload, *_] = APPLICATIONS[name](Setup(self.machine("inputs"), None))
 
     def machine(self, name: str, scope: str | None = None) -> User:
-        named = {"CLFARM_URL": self.server.url, "CLFARM_TOKEN": self.server.token(scope or "read")}
-        return User(self._folder / name, named if scope else {}).use(self._device)
+        """With no `scope`, the machine does not know of the server."""
+        named = scope and {"CLFARM_URL": self.server.url, "CLFARM_TOKEN": self.server.token(scope)}
+        return User(self._folder / name, named or {}).use(self._device)
 
     def run(self, user: User, step: str, expected: Run | None = None, **variables: str) -> Run:
         """With empty caches. `expected` is the run from source, and is None only for that."""
@@ -111,7 +111,9 @@ def waiting_processes(device: str, name: str, cold: Run, processes: int, homes: 
         built = compiles(site.server.cluster)
     print(f"{name}, {processes} waiting processes on {homes} homes: {describe(total, device)}")
     print(f"the farm made {built.total()} builds of {len(built)} programs", flush=True)
-    if not is_served(total) or set(built.values()) != {1}:
+    if not is_served(total):
+        raise ApplicationError("a waiting process was not served")
+    if set(built.values()) != {1}:
         raise ApplicationError("a program was compiled more than once")
 
 
@@ -123,7 +125,6 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in APPLICATIONS]:
         parser.error(f"{unknown[0]} is not one of {', '.join(APPLICATIONS)}")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
     try:
         for name in arguments.names * arguments.runs:
             cold = second_machine(arguments.device, name)

@@ -46,7 +46,7 @@ def from_source(into: Measurement, workload: Workload, user: User) -> None:
         shutil.rmtree(home, ignore_errors=True)
         cold = runs.run(workload, user, home, _step("cold", workload))
         if user.driver == "pocl" and not (cold.front_end and cold.machine_code):
-            raise ApplicationError("PoCL's log shows no compile in the cold run, so proves nothing")
+            raise ApplicationError("PoCL logged no compile in the cold run, so its log is no use")
         saved.write_text(json.dumps(asdict(cold)))
     into.cold = Run(**json.loads(saved.read_text()))
 

@@ -24,9 +24,10 @@ def lines(measurements: Sequence[Measurement], *, counted: bool) -> Iterator[str
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(map(str.ljust, row, widths)).rstrip()
-    yield "Served is under `clfarm run`. Layer is with no wrapper; its target for CLBlast is 1.0."
+    yield "Served: under `clfarm run`. Layer: the layer alone, with no `clfarm run`."
+    yield "The target for CLBlast's layer/warm is 1.0."
     if counted:
-        yield "Compiles are sources through PoCL's front end + kernels made into machine code."
+        yield "Compiles: sources through PoCL's front end + kernels made into machine code."
     for one in measurements:
         for failure in filter(None, (one.failure, one.layer_failure)):
             yield f"\n{one.name}:\n{textwrap.indent(failure, '  ')}"
