@@ -11,7 +11,7 @@
 #define SELF_TEST_SLOT(slot, Result, name, ...) \
     _Static_assert(offsetof(SelfTestCalls, name) == offsetof(cl_icd_dispatch, cl##name), #name);
 #define LAST(count, name) \
-    _Static_assert((count - 1) * sizeof(Unused) == offsetof(cl_icd_dispatch, name), #count);
+    _Static_assert((count - 1) * sizeof(AnyCall) == offsetof(cl_icd_dispatch, name), #count);
 #define NUMBER(name) _Static_assert(name == CL_##name, #name);
 
 EACH_CALL(SLOT)

@@ -1,6 +1,8 @@
 /* clfarm_build: a lookup, and a build from source where it misses. */
 #include "clfarm_lookup.h"
 
+static const char NO_MEMORY[] = "there is not enough memory";
+
 typedef struct {
     Arena arena, lookup_arena;
     cl_context context;
@@ -71,7 +73,7 @@ static bool serve_while_memory_lasts(Request *request, const Options *options,
     if (!setjmp(request->lookup_arena.exhausted)) return serve(request, options, call);
     if (request->program) clReleaseProgram(request->program);
     request->program = NULL;
-    set_outcome(request->lookup, CLFARM_UNSUPPORTED, "there is not enough memory");
+    set_outcome(request->lookup, CLFARM_UNSUPPORTED, NO_MEMORY);
     return false;
 }
 
@@ -90,7 +92,7 @@ static void build(Request *request) {
     if (starts_with(source, BYTE_ORDER_MARK)) source += strlen(BYTE_ORDER_MARK);
     /* Drivers refuse a source of no length. */
     call.source = bytes_of(clfarm_format(arena, "%s%s", prelude, *source ? source : "\n"));
-    if (*clfarm_setting(arena, "CLFARM_RUN_RECORDS")) {
+    if (*clfarm_setting(arena, RECORD_VARIABLE)) {
         set_outcome(
             request->lookup, CLFARM_UNSUPPORTED,
             "it is left to clfarm run, which searches CLFARM_PATH and not the folder given");
@@ -108,7 +110,7 @@ static void build_while_memory_lasts(Request *request) {
     if (!setjmp(request->arena.exhausted)) {
         build(request);
     } else {
-        set_outcome(request->lookup, CLFARM_UNSUPPORTED, "there is not enough memory");
+        set_outcome(request->lookup, CLFARM_UNSUPPORTED, NO_MEMORY);
         request->error = CL_OUT_OF_HOST_MEMORY;
     }
 }

@@ -142,7 +142,6 @@ const char *clfarm_difference(Target *target, const Json *condition) {
     const char *label = text_of(condition, "label");
     const Json *are = clfarm_member(condition, "are");
     List items = tested(target, condition), pieces = {NULL, 0, 0};
-    if (!*label) return "its rules name no device";
     for (size_t i = 0; are && i < items.count; i++)
         if (!json_has_text(are, TEXT_AT(items, i)))
             return clfarm_format(arena, "%s has %s only here", label, TEXT_AT(items, i));

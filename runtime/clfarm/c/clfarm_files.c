@@ -120,7 +120,7 @@ const char *clfarm_real_path(Arena *arena, const char *path) {
 const char *clfarm_plain_path(Arena *arena, const char *folder) {
     int descriptor = open_file(arena, folder, O_RDONLY | O_DIRECTORY);
     /* Under `clfarm run`, another process reads the headers too. */
-    const char *path = *clfarm_setting(arena, "CLFARM_RUN_SOCKET")
+    const char *path = *clfarm_setting(arena, SOCKET_VARIABLE)
                            ? clfarm_format(arena, "/proc/%ld/fd/%d", (long)getpid(), descriptor)
                            : clfarm_format(arena, "/proc/self/fd/%d", descriptor);
     return clfarm_file_info(arena, path).type == FILE_FOLDER ? path : NULL;

@@ -9,6 +9,11 @@
 
 /* A larger file in a folder of binaries is damaged. */
 #define MAX_INSTALLED_BYTES ((size_t)1 << 30)
+/* With a number after it, this stands for an absolute folder of the options. */
+#define FOLDER_ALIAS "clfarm_folder_"
+/* Intel's driver logs this when it has compiled a binary's SPIR-V, in place of loading its code. */
+#define RECOMPILED_WARNING "[-Wrecompiled-from-ir]"
+#define OTHER_CHIP "it is for another chip " RECOMPILED_WARNING
 
 /* One lookup. It looks at each file once. */
 typedef struct {
@@ -104,6 +109,7 @@ INTERNAL const char *clfarm_device_text(Target *target, cl_uint query);
 /* The first of them that the device does not meet, or NULL. */
 INTERNAL const Json *clfarm_unmet(Target *target, const Json *conditions);
 INTERNAL const char *clfarm_fact(Target *target, const Json *condition);
+/* Says how the device differs from a condition that it does not meet. */
 INTERNAL const char *clfarm_difference(Target *target, const Json *condition);
 /* Whether the text is the pattern's pieces. `gaps`, which may be NULL, gets what is between. */
 INTERNAL bool clfarm_matches(Arena *arena, const Json *pattern, const char *text, List *gaps);

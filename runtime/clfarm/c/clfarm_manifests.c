@@ -22,7 +22,7 @@ static const char *key_of(Arena *arena, const char *source_hash, const List *wor
     List fixed = {NULL, 0, 0};
     for (size_t i = 0; i < words->count; i++) {
         const char *word = TEXT_AT(*words, i);
-        if (!strchr(word, '/') && !strstr(word, "clfarm_folder_"))
+        if (!strchr(word, '/') && !strstr(word, FOLDER_ALIAS))
             clfarm_append(arena, &fixed, word);
     }
     clfarm_append(arena, &fixed, "");

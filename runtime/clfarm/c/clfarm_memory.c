@@ -155,6 +155,14 @@ List clfarm_split(Arena *arena, const char *text, const char *separators) {
     return words;
 }
 
+/* Not tolower, which follows the application's locale. */
+char *clfarm_lower_case(Arena *arena, const char *text) {
+    char *copy = clfarm_copy(arena, text, strlen(text));
+    for (char *at = copy; *at; at++)
+        if (*at >= 'A' && *at <= 'Z') *at = (char)(*at - 'A' + 'a');
+    return copy;
+}
+
 bool clfarm_contains(const List *texts, const char *text) {
     for (size_t i = 0; i < texts->count; i++)
         if (equal(TEXT_AT(*texts, i), text)) return true;

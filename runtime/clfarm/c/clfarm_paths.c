@@ -28,9 +28,5 @@ const char *clfarm_with_slashes(Arena *arena, const char *path) {
 }
 
 const char *clfarm_folded(Arena *arena, const char *name) {
-    if (!IGNORES_CASE) return name;
-    char *copy = clfarm_format(arena, "%s", name);
-    for (char *at = copy; *at; at++)
-        if (*at >= 'A' && *at <= 'Z') *at = (char)(*at - 'A' + 'a');
-    return copy;
+    return IGNORES_CASE ? clfarm_lower_case(arena, name) : name;
 }

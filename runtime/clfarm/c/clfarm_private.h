@@ -33,6 +33,10 @@
 #define INTERNAL
 #endif
 
+/* `clfarm run` sets the first, and also the second if it records, counts or fetches. */
+#define SOCKET_VARIABLE "CLFARM_RUN_SOCKET"
+#define RECORD_VARIABLE "CLFARM_RUN_RECORDS"
+
 /* Memory. All that one call takes is freed at its end. If there is none left, the call jumps to
  * `exhausted`, so no other code tests for that. */
 
@@ -87,6 +91,7 @@ INTERNAL char *clfarm_copy(Arena *arena, const char *text, size_t size); /* Adds
 INTERNAL char *clfarm_format(Arena *arena, const char *format, ...) PRINTS(2, 3);
 INTERNAL char *clfarm_join(Arena *arena, const List *texts, const char *separator);
 INTERNAL List clfarm_split(Arena *arena, const char *text, const char *separators);
+INTERNAL char *clfarm_lower_case(Arena *arena, const char *text); /* Of ASCII letters only. */
 INTERNAL bool clfarm_contains(const List *texts, const char *text);
 INTERNAL const char *clfarm_find_bytes(Bytes within, const char *text);
 

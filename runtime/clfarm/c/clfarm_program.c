@@ -112,8 +112,8 @@ cl_program clfarm_load(Target *target, cl_context context, const Binary *binary,
     if (!(*generic = program != NULL))
         program = clfarm_from_code(context, target->id, binary->code, options, &error);
     if (error) clfarm_miss_rejected(search, clfarm_format(search->arena, "error %d", (int)error));
-    else if (strstr(clfarm_build_log(search->arena, program, target->id), "[-Wrecompiled-from-ir]"))
-        clfarm_miss_rejected(search, "it is for another chip");
+    else if (strstr(clfarm_build_log(search->arena, program, target->id), RECOMPILED_WARNING))
+        clfarm_miss_rejected(search, OTHER_CHIP);
     else if (strstr(options, "-cl-kernel-arg-info") &&
              !has_argument_info(program, clfarm_member(binary->label, "interface")))
         clfarm_miss(search, CLFARM_UNSUPPORTED,

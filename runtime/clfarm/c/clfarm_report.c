@@ -41,11 +41,9 @@ void clfarm_miss_rejected(Search *search, const char *why) {
 }
 
 bool clfarm_switch(Arena *arena, const char *variable, bool otherwise) {
-    const char *value = clfarm_setting(arena, variable);
+    const char *value = clfarm_lower_case(arena, clfarm_setting(arena, variable));
     char word[8] = "";
     if (sscanf(value, "%7s", word) != 1) return otherwise;
-    for (char *at = word; *at; at++)
-        if (*at >= 'A' && *at <= 'Z') *at = (char)(*at - 'A' + 'a');
     return !equal(word, "0") && !equal(word, "false") && !equal(word, "no") && !equal(word, "off");
 }
 

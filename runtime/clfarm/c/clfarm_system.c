@@ -51,10 +51,7 @@ List clfarm_environment(Arena *arena) {
 const char *clfarm_system_name(Arena *arena) {
     struct utsname system;
     if (uname(&system)) return "";
-    char *name = clfarm_format(arena, "%s %s", system.sysname, system.machine);
-    for (char *at = name; *at != ' '; at++)
-        if (*at >= 'A' && *at <= 'Z') *at = (char)(*at - 'A' + 'a');
-    return name;
+    return clfarm_format(arena, "%s %s", clfarm_lower_case(arena, system.sysname), system.machine);
 }
 
 static void close_stream(void *stream) { fclose((FILE *)stream); }

@@ -1,14 +1,6 @@
-#define _GNU_SOURCE
+#include "clfarm_lookup.h"
+
 #include "gpu_details.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-
-static bool begins(const char *text, const char *prefix) {
-    return !strncmp(text, prefix, strlen(prefix));
-}
 
 static bool is_gpu_of(Device device, const char *platform_prefix) {
     Platform platform;
@@ -18,26 +10,22 @@ static bool is_gpu_of(Device device, const char *platform_prefix) {
            type & DEVICE_TYPE_GPU &&
            !next.GetDeviceInfo(device, DEVICE_PLATFORM, sizeof platform, &platform, NULL) &&
            !next.GetPlatformInfo(platform, PLATFORM_NAME, sizeof name - 1, name, NULL) &&
-           begins(name, platform_prefix);
+           starts_with(name, platform_prefix);
 }
 
-/* A line for each mapping of a file whose name begins so. */
-static void add_loaded_files(Channel *channel, const char *prefix) {
-    char *lines = NULL, *mapping = NULL;
-    size_t size, room = 0;
-    FILE *out = open_memstream(&lines, &size), *mappings = fopen("/proc/self/maps", "re");
-    while (out && mappings && getline(&mapping, &room, mappings) > 0) {
-        mapping[strcspn(mapping, "\n")] = 0;
-        const char *path = strchr(mapping, '/'), *name = path ? strrchr(path, '/') + 1 : "";
-        struct stat file;
-        if (begins(name, prefix))
-            fprintf(out, "%s, %lld bytes\n", name, stat(path, &file) ? 0 : (long long)file.st_size);
-    }
-    if (mappings) fclose(mappings);
-    if (out && !fclose(out)) add_text(channel, lines);
+static const char *loaded_files(Arena *arena, const char *prefix) {
+    List all = clfarm_loaded_libraries(arena), named = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (starts_with(TEXT_AT(all, i), prefix)) clfarm_append(arena, &named, all.items[i]);
+    return clfarm_join(arena, &named, "\n");
+}
+
+/* A line for each loaded file whose name has this prefix. The arena is the caller's, so that a jump
+ * leaves it as it was. */
+static void add_loaded_files(Channel *channel, Arena *arena, const char *prefix) {
+    if (!setjmp(arena->exhausted)) add_text(channel, loaded_files(arena, prefix));
     else channel_fail(channel);
-    free(mapping);
-    free(lines);
+    clfarm_free_since(arena, NULL);
 }
 
 void add_gpu_details(Channel *channel, Device device) {
@@ -48,7 +36,7 @@ void add_gpu_details(Channel *channel, Device device) {
     else add_text(channel, "");
     if (intel) ADD_INFO(channel, next.GetDeviceInfo, device, DEVICE_EXTENSIONS);
     else add_text(channel, "");
-    if (is_gpu_of(device, "AMD Accelerated")) add_loaded_files(channel, "libamd_comgr");
+    if (is_gpu_of(device, "AMD Accelerated")) add_loaded_files(channel, &(Arena){0}, "libamd_comgr");
     else add_text(channel, "");
 }
 

@@ -6,8 +6,6 @@
 #include "layer.h"
 #include "wire.h"
 
-#define RECOMPILED_WARNING "[-Wrecompiled-from-ir]"
-
 /* The last three fields of a device. */
 void add_gpu_details(Channel *channel, Device device);
 

@@ -3,9 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A kernel's texts, and then each argument's, which follow the order of their queries. */
-enum { ATTRIBUTES = 1, ARGUMENT_COUNT = 2, ARGUMENTS = 3, PER_ARGUMENT = 5 };
-
 static const char *skip(const char *text, size_t count) {
     while (count--) text += strlen(text) + 1;
     return text;
@@ -54,7 +51,7 @@ bool answer_kernel_names(const Served *served, size_t room, void *out, size_t *s
 
 bool answer_attributes(Kernel kernel, size_t room, void *out, size_t *size_out, Status *status) {
     const char *entry = entry_of(kernel), *text = entry ? skip(entry, ATTRIBUTES) : "";
-    if (*text) *status = answer(text, strlen(text) + 1, room, out, size_out);
+    if (*text) *status = answer_text(text, room, out, size_out);
     return *text;
 }
 
@@ -67,7 +64,7 @@ bool answer_argument(Kernel kernel, uint32_t index, Name name, size_t room, void
     uint64_t bits = strtoull(text, NULL, 10);
     uint32_t number = (uint32_t)bits;
     if (name == KERNEL_ARG_TYPE_NAME || name == KERNEL_ARG_NAME)
-        *status = answer(text, strlen(text) + 1, room, out, size_out);
+        *status = answer_text(text, room, out, size_out);
     else if (name == KERNEL_ARG_TYPE_QUALIFIER)
         *status = answer(&bits, sizeof bits, room, out, size_out);
     else

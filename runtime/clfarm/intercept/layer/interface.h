@@ -4,6 +4,9 @@
 
 #include "programs.h"
 
+/* A kernel's texts, and then each argument's, which follow the order of their queries. */
+enum { ATTRIBUTES = 1, ARGUMENT_COUNT = 2, ARGUMENTS = 3, PER_ARGUMENT = 5 };
+
 /* Each of these is false, and does nothing, where the interface has no answer. */
 bool answer_kernel_names(const Served *served, size_t room, void *out, size_t *size_out,
                          Status *status);

@@ -1,6 +1,8 @@
 #include "labels.h"
 
-static const char FILE_NAME[] = "clfarm-file-", FOLDER_NAME[] = "/clfarm_folder_";
+#include "interface.h"
+
+static const char FILE_NAME[] = "clfarm-file-", FOLDER_NAME[] = "/" FOLDER_ALIAS;
 
 static const char *path_of(Arena *arena, const Match *match, const char *number) {
     const char *path =
@@ -50,7 +52,6 @@ static void add(Arena *arena, List *texts, const Json *value) {
 }
 
 Bytes packed_interface(Arena *arena, const Binary *binary) {
-    enum { PER_ARGUMENT = 5 };
     List texts = {0};
     EACH(kernel, clfarm_member(binary->label, "interface")) {
         add(arena, &texts, json_item(kernel, 0));

@@ -3,12 +3,11 @@
  * The application keeps the handle of its source program, which is never built. A hidden program,
  * the stand-in, is made from the binaries, and calls that need a built program go to that one.
  * Under `clfarm run`, Python decides: see ../hook/wire.py. Otherwise see standalone.h. */
-#include "layer.h"
+#include "clfarm_private.h"
 
 #include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
 
+#include "layer.h"
 #include "routing.h"
 #include "wire.h"
 
@@ -43,17 +42,21 @@ Status answer(const void *value, size_t size, size_t room, void *out, size_t *si
     return SUCCESS;
 }
 
+Status answer_text(const char *text, size_t room, void *out, size_t *size_out) {
+    return answer(text, strlen(text) + 1, room, out, size_out);
+}
+
 EXPORTED Status clGetLayerInfo(Name name, size_t room, void *out, size_t *size_out) {
     const uint32_t version = LAYER_API_VERSION_100;
     if (name == LAYER_API_VERSION) return answer(&version, sizeof version, room, out, size_out);
-    if (name == LAYER_NAME) return answer("clfarm", sizeof "clfarm", room, out, size_out);
+    if (name == LAYER_NAME) return answer_text("clfarm", room, out, size_out);
     return INVALID_VALUE;
 }
 
 /* A process with two loaders calls this twice. Both tables lead to the same drivers. */
 EXPORTED Status clInitLayer(uint32_t count, const Calls *target, uint32_t *count_out,
                             const Calls **calls_out) {
-    const uint32_t known = sizeof calls / sizeof(Unused);
+    const uint32_t known = sizeof calls / sizeof(AnyCall);
     if (!target || !count_out || !calls_out || count < known) return INVALID_VALUE;
     route_through_loader(target);
     *count_out = known;

@@ -10,6 +10,7 @@
 
 /* The next layer, or the driver of each call's first argument. */
 extern Calls next;
+/* Whether `clfarm run` records, counts or fetches, and so wants to hear of launches and copies. */
 extern bool recording;
 
 /* Set the layer up, once. The calls that it does not intercept are left empty. */
@@ -25,5 +26,6 @@ void intercept_launches(Calls *calls);
 
 /* Answer a query in OpenCL's way. */
 Status answer(const void *value, size_t size, size_t room, void *out, size_t *size_out);
+Status answer_text(const char *text, size_t room, void *out, size_t *size_out);
 
 #endif

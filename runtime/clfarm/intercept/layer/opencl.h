@@ -74,14 +74,14 @@ enum {
     LAYER_API_VERSION_100 = 100,
 };
 
-typedef void (*Unused)(void);
+/* A slot of a dispatch table, whatever the type of its call. */
+typedef void (*AnyCall)(void);
 
 /* Each call's slot in a dispatch table, its result, its name and its parameters. A line here is
  * all that `next` and the proxy driver need. The first parameter must be an OpenCL object. */
 #define EACH_CALL(CALL)                                                                           \
     CALL(1, Status, GetPlatformInfo, Platform, Name, size_t, void *, size_t *)                    \
     CALL(3, Status, GetDeviceInfo, Device, Name, size_t, void *, size_t *)                        \
-    CALL(8, Status, GetContextInfo, Context, Name, size_t, void *, size_t *)                      \
     CALL(26, Program, CreateProgramWithSource, Context, uint32_t, const char **, const size_t *,  \
          Status *)                                                                                \
     CALL(27, Program, CreateProgramWithBinary, Context, uint32_t, const Device *, const size_t *, \
@@ -97,7 +97,6 @@ typedef void (*Unused)(void);
     CALL(36, Status, RetainKernel, Kernel)                                                        \
     CALL(37, Status, ReleaseKernel, Kernel)                                                       \
     CALL(39, Status, GetKernelInfo, Kernel, Name, size_t, void *, size_t *)                       \
-    CALL(40, Status, GetKernelWorkGroupInfo, Kernel, Device, Name, size_t, void *, size_t *)      \
     CALL(59, Status, EnqueueNDRangeKernel, Queue, Kernel, uint32_t, const size_t *,               \
          const size_t *, const size_t *, uint32_t, const Event *, Event *)                        \
     CALL(60, Status, EnqueueTask, Queue, Kernel, uint32_t, const Event *, Event *)                \
@@ -114,13 +113,13 @@ enum { SLOTS_1_0 = 75, SLOTS_1_2 = 109, SLOTS_2_1 = 143 };
 
 #define TABLE_MEMBER(slot, Result, name, ...) \
     struct {                                  \
-        Unused before_##name[slot];           \
+        AnyCall before_##name[slot];          \
         Result (*name)(__VA_ARGS__);          \
     };
 
 /* The start of a dispatch table. Every OpenCL object begins with a pointer to its driver's. */
 typedef union {
-    Unused slots[SLOTS_2_1];
+    AnyCall slots[SLOTS_2_1];
     EACH_CALL(TABLE_MEMBER)
 } Calls;
 

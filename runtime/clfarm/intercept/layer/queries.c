@@ -64,10 +64,6 @@ static Status program_info(Program handle, Name name, size_t room, void *out, si
     return status;
 }
 
-static Status answer_text(const char *text, size_t room, void *out, size_t *size_out) {
-    return answer(text, strlen(text) + 1, room, out, size_out);
-}
-
 static Status build_info(Program handle, Device device, Name name, size_t room, void *out,
                          size_t *size_out) {
     Tracked *program = hold(handle);

@@ -33,7 +33,7 @@ static const Calls *table_of(const void *object) {
     return object ? *(const Calls *const *)object : NULL;
 }
 
-Unused onward(size_t slot, const void *object) {
+AnyCall onward(size_t slot, const void *object) {
     const Calls *table = table_of(object);
     for (Driver *driver = newest; driver; driver = driver->older)
         if (driver->table == table)
@@ -50,7 +50,7 @@ Unused onward(size_t slot, const void *object) {
 
 /* A driver that calls its own table must get its own answers, which no layer would change. A flag
  * on the thread cannot tell such a call from one that the application makes in a callback. */
-static Unused inward(size_t slot, const void *object, uintptr_t caller) {
+static AnyCall inward(size_t slot, const void *object, uintptr_t caller) {
     for (Driver *driver = newest; driver; driver = driver->older)
         if (contains(driver->code, caller) && driver->original.slots[slot])
             return driver->original.slots[slot];
@@ -75,12 +75,12 @@ static Unused inward(size_t slot, const void *object, uintptr_t caller) {
 
 #define DEFINE(slot, Result, name, ...)                                                    \
     static Result route_##name(EACH(PARAMETER, __VA_ARGS__)) {                             \
-        Unused call = onward(slot, first);                                                 \
+        AnyCall call = onward(slot, first);                                                \
         if (!call) return _Generic((Result)0, Status: INVALID_OPERATION, default: NULL);   \
         return ((Result(*)(__VA_ARGS__))call)(EACH(ARGUMENT, __VA_ARGS__));                \
     }                                                                                      \
     static Result enter_##name(EACH(PARAMETER, __VA_ARGS__)) {                             \
-        Unused call = inward(slot, first, (uintptr_t)__builtin_return_address(0));         \
+        AnyCall call = inward(slot, first, (uintptr_t)__builtin_return_address(0));        \
         return ((Result(*)(__VA_ARGS__))call)(EACH(ARGUMENT, __VA_ARGS__));                \
     }
 EACH_CALL(DEFINE)
@@ -105,7 +105,7 @@ static size_t slots_of(Platform platform) {
     return version >= 21 ? SLOTS_2_1 : version >= 12 ? SLOTS_1_2 : SLOTS_1_0;
 }
 
-static void patch(Unused *slots, size_t count) {
+static void patch(AnyCall *slots, size_t count) {
     for (Driver *driver = newest; driver; driver = driver->older)
         if (driver->table->slots == slots) return;
     Driver *driver = calloc(1, sizeof *driver);
@@ -129,6 +129,6 @@ void patch_table_of(Platform platform) {
     if (!count) return;
     pthread_mutex_lock(&lock);
     if (!layer && find_mapping((uintptr_t)patch_table_of, &own_code)) layer = layer_calls();
-    if (layer) patch((Unused *)table_of(platform), count);
+    if (layer) patch((AnyCall *)table_of(platform), count);
     pthread_mutex_unlock(&lock);
 }

@@ -8,7 +8,7 @@
 void fill_with_routes(Calls *calls);
 
 /* The call in this slot that leads past the layer. NULL if the object's driver has none. */
-Unused onward(size_t slot, const void *object);
+AnyCall onward(size_t slot, const void *object);
 
 /* Where the calls go for a driver whose table is not patched. */
 void route_through_loader(const Calls *target);

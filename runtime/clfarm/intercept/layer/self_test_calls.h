@@ -33,7 +33,7 @@ enum {
 };
 
 #define EACH_SELF_TEST_CALL(CALL)                                                                \
-    CALL(4, Context, CreateContext, const intptr_t *, uint32_t, const Device *, Unused, void *,  \
+    CALL(4, Context, CreateContext, const intptr_t *, uint32_t, const Device *, AnyCall, void *, \
          Status *)                                                                               \
     CALL(7, Status, ReleaseContext, Context)                                                     \
     CALL(9, Queue, CreateCommandQueue, Context, Device, uint64_t, Status *)                      \

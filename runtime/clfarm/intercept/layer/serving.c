@@ -1,11 +1,7 @@
-#define _POSIX_C_SOURCE 200809L
-#include "serving.h"
-
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "clfarm_lookup.h"
 
 #include "gpu_details.h"
+#include "serving.h"
 #include "standalone.h"
 
 /* The places in a reply. */
@@ -14,7 +10,6 @@ enum { LOG, BINARY, GENERIC_CODE, PER_DEVICE };
 /* A status of the layer's own, as OpenCL's are never positive. */
 enum { RECOMPILED = 1 };
 
-static const char OTHER_CHIP[] = "it is for another chip " RECOMPILED_WARNING;
 static const Status FAILURES[] = {BUILD_PROGRAM_FAILURE, COMPILE_PROGRAM_FAILURE,
                                   LINK_PROGRAM_FAILURE};
 static const Status BAD_OPTIONS[] = {INVALID_BUILD_OPTIONS, INVALID_COMPILER_OPTIONS,

@@ -1,25 +1,23 @@
-#define _GNU_SOURCE
+#include "clfarm_private.h"
+
 #include "wire.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 /* Only a `clfarm run` that was stopped or is stuck takes this long. */
-static const struct timeval PATIENCE = {.tv_sec = 30};
+static const struct timeval TIMEOUT = {.tv_sec = 30};
 
 static bool connect_to(int to, const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof address.sun_path) return false;
     strcpy(address.sun_path, path);
-    setsockopt(to, SOL_SOCKET, SO_RCVTIMEO, &PATIENCE, sizeof PATIENCE);
-    setsockopt(to, SOL_SOCKET, SO_SNDTIMEO, &PATIENCE, sizeof PATIENCE);
+    setsockopt(to, SOL_SOCKET, SO_RCVTIMEO, &TIMEOUT, sizeof TIMEOUT);
+    setsockopt(to, SOL_SOCKET, SO_SNDTIMEO, &TIMEOUT, sizeof TIMEOUT);
     while (connect(to, (struct sockaddr *)&address, sizeof address))
         if (errno != EINTR) return false;
     /* Once `clfarm run` has ended, anyone could listen at its address. */

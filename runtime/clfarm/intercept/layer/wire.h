@@ -9,8 +9,6 @@
 #include <stdint.h>
 
 #define PROTOCOL "clfarm run 4"
-#define SOCKET_VARIABLE "CLFARM_RUN_SOCKET"
-#define RECORD_VARIABLE "CLFARM_RUN_RECORDS"
 
 typedef struct {
     char *data; /* Has a NUL after its end. */

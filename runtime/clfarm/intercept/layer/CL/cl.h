@@ -55,7 +55,7 @@ typedef ImageShape cl_image_desc;
 
 #define CALL_OF(name, object)                         \
     ((__typeof__(((SelfTestCalls *)0)->name))onward( \
-        offsetof(SelfTestCalls, name) / sizeof(Unused), object))
+        offsetof(SelfTestCalls, name) / sizeof(AnyCall), object))
 #define clCreateContext(properties, count, devices, ...) \
     CALL_OF(CreateContext, *(devices))(properties, count, devices, __VA_ARGS__)
 #define clCreateCommandQueue(first, ...) CALL_OF(CreateCommandQueue, first)(first, __VA_ARGS__)
