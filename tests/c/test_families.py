@@ -135,7 +135,7 @@ def test_a_self_test_that_is_wrong_hangs_or_crashes_means_a_build_from_source(
     (tmp_path / "builder").mkdir()
     with builder_on("pocl", tmp_path / "builder") as builder:
         break_it("primes[item / 8]", "primes[0]")
-        assert refusal() == "the self-test is wrong about constant memory"
+        assert refusal() == "the self-test gives wrong answers for constant memory"
         break_it("own[place] = item;", "while (*(volatile global int *)out >= 0);")
         assert refusal(CLFARM_CHECK_SECONDS="1") == "the self-test did not finish in time"
         break_it("own[place] = item;", "*(volatile global int *)(long)factor = 1;")

@@ -67,7 +67,7 @@ def test_each_miss_has_its_kind_and_its_reason(user, start):
         assert application.run("k.cl", "-D")[2:4] == (INVALID_OPTIONS, False)
         user.write({"a\x1b[2J/v.h": "#define V 5\n"})
         shadowed = application.run("k.cl", ["-Ia\x1b[2J", *OPTIONS])
-        assert shadowed.reason == r"a\x1b[2J/v.h is not the file that was built"
+        assert shadowed.reason == r"a\x1b[2J/v.h has changed since the binary was built"
         assert shadowed[:2] == ("source-changed", 9)
     assert "clfarm: hit k on Oclgrind Simulator\n" in application.stderr
     assert "clfarm: expected failure k on Oclgrind Simulator: it does not" in application.stderr
@@ -76,7 +76,7 @@ def test_each_miss_has_its_kind_and_its_reason(user, start):
     with start(user, OCLGRIND_BUILD_OPTIONS="-DV=1 -w") as application:
         seen = application.run("k.cl", OPTIONS, action="build")
         assert seen.kind == "driver-changed"
-        assert seen.reason.endswith("has OCLGRIND_BUILD_OPTIONS=-DV=1 -w only here")
+        assert "but OCLGRIND_BUILD_OPTIONS=-DV=1 -w is in the environment here" in seen.reason
     with start(user, HOME=str(user.folder), CLFARM_PATH="~/shipped") as application:
         assert application.run("k.cl", OPTIONS).kind == "hit"
     with start(user.use("mesa")) as application:

@@ -123,12 +123,12 @@ def test_several_devices_are_served_all_or_none(pocl, application):
     bare = pocl.bare(application, "all_devices", "one_device", **TWO_DEVICES)
     partly = pocl.run(application, "all_devices", **TWO_DEVICES)
     assert partly.origins == ["source", "source"]
-    assert "it is not installed for every device of this build" in partly.reasons
+    assert "the build is for several devices, and some of them have no binary" in partly.reasons
     assert pocl.alone(application, "all_devices", **TWO_DEVICES).origins == partly.origins
     pocl.prebuild(POCL_DEVICES="basic")
     served = pocl.run(application, "all_devices", "one_device", **TWO_DEVICES)
     assert served.origins == ["binary", "binary", "binary", "source"]
-    assert served.reasons == ["it was built before, for other devices"]
+    assert served.reasons == ["the application built this program before, for other devices"]
     assert served.seen == bare.seen
     alone = pocl.alone(application, "all_devices", "one_device", **TWO_DEVICES)
     assert alone.stdout == served.stdout

@@ -52,7 +52,7 @@ class _Rebuildable(cl.Program):
         obtain = functools.partial(_obtain, context, devices, source, words, lock)
         if os.environ.get(_RUN_SOCKET):
             # A recording needs the whole program, which only a scan gives.
-            from clfarm.intercept.library import reported
+            from clfarm.intercept.api_build import reported
 
             pyopencl_private.adopt(self, reported(devices, obtain))
         else:

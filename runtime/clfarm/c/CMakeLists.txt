@@ -27,9 +27,10 @@ function(clfarm_add_binaries target)
   elseif(NOT origins MATCHES "^[A-Z]+$")
     message(FATAL_ERROR "clfarm_add_binaries: give one of LOCK, PROJECT and RECORDING")
   elseif(DEFINED arg_MIRROR AND NOT DEFINED arg_LOCK)
-    message(FATAL_ERROR "clfarm_add_binaries: MIRROR goes with LOCK")
+    message(FATAL_ERROR "clfarm_add_binaries: MIRROR needs LOCK")
   elseif(DEFINED arg_FAMILIES AND DEFINED arg_LOCK)
-    message(FATAL_ERROR "clfarm_add_binaries: a release has its own FAMILIES; use DEVICES")
+    message(FATAL_ERROR "clfarm_add_binaries: FAMILIES cannot be used with LOCK, since the "
+      "release already has its families. Use DEVICES to choose among them.")
   endif()
 
   find_program(CLFARM_EXECUTABLE clfarm DOC "The clfarm program, or OFF to prebuild nothing")
@@ -137,7 +138,7 @@ function(_clfarm_fill_folder)
       RESULT_VARIABLE status)
   endif()
   _clfarm_glob(made "${fresh}" *)
-  # 3 means out of reach, as in a package build with no network.
+  # Status 3 means that the release or the farm cannot be reached, as in an offline package build.
   if(NOT status MATCHES "^[03]$")
     message(FATAL_ERROR "clfarm could not make ${NAME}; see its message above. "
       "To build without prebuilt binaries, configure with -DCLFARM_EXECUTABLE=OFF.")

@@ -93,9 +93,9 @@ static void build(Request *request) {
     /* Drivers refuse a source of no length. */
     call.source = bytes_of(clfarm_format(arena, "%s%s", prelude, *source ? source : "\n"));
     if (*clfarm_setting(arena, RECORD_VARIABLE)) {
-        set_outcome(
-            request->lookup, CLFARM_UNSUPPORTED,
-            "it is left to clfarm run, which searches CLFARM_PATH and not the folder given");
+        set_outcome(request->lookup, CLFARM_UNSUPPORTED,
+                    "clfarm run does the lookup in place of the library; it searches CLFARM_PATH, "
+                    "not the folder argument");
     } else {
         bool answered = serve_while_memory_lasts(request, &options, &call);
         clfarm_free_since(&request->lookup_arena, NULL);

@@ -154,7 +154,7 @@ const Binary *clfarm_find_binary(Target *target, const List *matches) {
     for (size_t i = 0; matches->count && i < search->folders.count; i++)
         add_offers(target, TEXT_AT(search->folders, i), matches, &offers);
     if (matches->count && !offers.count)
-        clfarm_miss(search, CLFARM_OTHER_DEVICE, "no binary of it is installed");
+        clfarm_miss(search, CLFARM_OTHER_DEVICE, "the program has a manifest, but no binary");
     for (size_t i = 0; i < offers.count; i++) {
         Offer *offer = (Offer *)offers.items[i];
         const Json *exact = clfarm_member(offer->rules, "exact"),

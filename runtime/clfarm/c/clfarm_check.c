@@ -123,7 +123,7 @@ static const char *result_of(Target *target, const char *place, const char *key,
     if (!(seconds > 0)) seconds = DEFAULT_SECONDS;
     clfarm_make_folders(arena, folder);
     if (!clfarm_lock_file(arena, clfarm_format(arena, "%s.lock", path), seconds))
-        return "failed\nanother process has not finished it";
+        return "failed\nanother process is still running the check";
     result = saved(arena, path, &tries);
     return result ? result : run_check(target, check, code, path, tries + 1, seconds);
 }
@@ -176,8 +176,8 @@ const char *clfarm_incompatible(Target *target, const char *place, const Binary 
         return "an earlier clfarm built it, for one device and driver only";
     if (*unchecked && clfarm_find_bytes(binary->code, unchecked))
         return clfarm_format(arena,
-                             "it calls printf, which the check of family %s cannot try "
-                             "inside an application",
+                             "the program calls printf, which the C library cannot check for "
+                             "family %s; install a binary for this exact device and driver",
                              family);
     Bytes document =
         clfarm_read_hashed(target->search, clfarm_path(arena, place, "check"), "check");

@@ -144,10 +144,11 @@ const char *clfarm_difference(Target *target, const Json *condition) {
     List items = tested(target, condition), pieces = {NULL, 0, 0};
     for (size_t i = 0; are && i < items.count; i++)
         if (!json_has_text(are, TEXT_AT(items, i)))
-            return clfarm_format(arena, "%s has %s only here", label, TEXT_AT(items, i));
+            return clfarm_format(arena, "%s is in %s here, and was not on the farm",
+                                 TEXT_AT(items, i), label);
     EACH(item, are) {
         if (!clfarm_contains(&items, json_text(item)))
-            return clfarm_format(arena, "%s lacks %s here", label, json_text(item));
+            return clfarm_format(arena, "%s is missing from %s here", json_text(item), label);
     }
     EACH(piece, json_item(clfarm_member(condition, "is"), 0))
         clfarm_append(arena, &pieces, json_text(piece));

@@ -2,6 +2,8 @@
 #include "clfarm_lookup.h"
 
 enum { MAX_FILE_BYTES = 32 << 20, MAX_VISITS = 100000, NO_PLACE = -1 };
+#define NEW_FILE "%s did not exist when the binary was built"
+#define CHANGED_FILE "%s has changed since the binary was built"
 
 Bytes clfarm_normalised(Arena *arena, Bytes given) {
     Bytes text = given;
@@ -118,7 +120,7 @@ static const char *probe(Walk *walk, const Json *probe, const Visit *from) {
         if (header->info.type == FILE_OTHER)
             return clfarm_format(walk->arena, "cannot read %s", header->path);
         if (header->info.type != FILE_REGULAR) continue;
-        if (!wanted) return clfarm_format(walk->arena, "%s has appeared", header->path);
+        if (!wanted) return clfarm_format(walk->arena, NEW_FILE, header->path);
         const char *beside = clfarm_folder_of(walk->arena, header->path);
         Visit *visit = add_visit(walk, target->number, header->path, beside);
         visit->header = header;
@@ -159,7 +161,7 @@ static const char *new_name(Walk *walk, const Json *scope, const Visit *from) {
                 return clfarm_format(arena, "cannot list %s", *path ? path : ".");
             for (size_t i = 0; i < names.count; i++)
                 if (!clfarm_get(&known, clfarm_path(arena, inside, TEXT_AT(names, i))))
-                    return clfarm_format(arena, "%s has appeared",
+                    return clfarm_format(arena, NEW_FILE,
                                          clfarm_path(arena, path, TEXT_AT(names, i)));
         }
     }
@@ -177,12 +179,12 @@ static const char *visit_file(Walk *walk, const Visit *visit) {
     const Json *entry = visit->entry, *hashes = clfarm_member(entry, "hashes");
     const Json *spelled = clfarm_member(entry, "path");
     if (visit->header && spelled && !equal(json_text(spelled), visit->path))
-        return clfarm_format(arena, "__FILE__ would be %s, not %s", visit->path,
+        return clfarm_format(arena, "__FILE__ is %s here, but %s in the binary", visit->path,
                              json_text(spelled));
     if (!is_new(walk, visit->identity, visit->number, visit)) return NULL;
     if (visit->header && !json_has_text(hashes, hash_of(arena, visit->header, false)) &&
         (walk->path->call || !json_has_text(hashes, hash_of(arena, visit->header, true))))
-        return clfarm_format(arena, "%s is not the file that was built", visit->path);
+        return clfarm_format(arena, CHANGED_FILE, visit->path);
     clfarm_append(arena, &walk->visits, visit);
     const char *number = clfarm_format(arena, "%lld", (long long)number_of(entry, "file"));
     if (!clfarm_get(&walk->match->paths, number))
@@ -215,7 +217,7 @@ static const char *changed_link(Walk *walk, bool by_identity) {
         bool includes =
             json_count(clfarm_member(entry, "probes")) || clfarm_member(entry, "scopes");
         if (number_of(entry, "once") || (moved && includes))
-            return clfarm_format(walk->arena, "%s and %s %s one file when it was built",
+            return clfarm_format(walk->arena, "%s and %s %s the same file when the binary was built",
                                  other->path, visit->path, was_one ? "were" : "were not");
     }
     return NULL;
@@ -223,7 +225,8 @@ static const char *changed_link(Walk *walk, bool by_identity) {
 
 static const char *add_handed_headers(Walk *walk, const DriverCall *call) {
     const Json *expected = clfarm_member(walk->match->manifest, "headers");
-    if (json_count(expected) != call->header_count) return "it is handed other headers";
+    if (json_count(expected) != call->header_count)
+        return "the binary was built with a different number of embedded headers";
     EACH(each, expected) {
         const char *name = call->header_names[each_index];
         Visit *visit = add_visit(walk, json_number(json_item(each, 1)), name,
@@ -231,7 +234,7 @@ static const char *add_handed_headers(Walk *walk, const DriverCall *call) {
         const char *hash = clfarm_sha256(walk->arena, call->headers[each_index]);
         if (!equal(name, json_text(json_item(each, 0))) ||
             !json_has_text(clfarm_member(visit->entry, "hashes"), hash))
-            return clfarm_format(walk->arena, "%s is not the header that was built", name);
+            return clfarm_format(walk->arena, CHANGED_FILE, name);
     }
     return NULL;
 }
@@ -241,7 +244,7 @@ const char *clfarm_changed_header(Search *search, Match *match, const IncludePat
     const char *change = path->call ? add_handed_headers(&walk, path->call) : NULL;
     add_visit(&walk, 0, "", path->source_folder);
     while (!change && walk.waiting.count) {
-        if (walk.visits.count > MAX_VISITS) return "it has too many headers";
+        if (walk.visits.count > MAX_VISITS) return "the program has too many headers";
         change = visit_file(&walk, (const Visit *)walk.waiting.items[--walk.waiting.count]);
     }
     if (!change) change = changed_link(&walk, true);

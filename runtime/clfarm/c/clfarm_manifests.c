@@ -178,8 +178,8 @@ static bool holds_once_translated(Search *search, Match *match, const Options *o
     if (change)
         clfarm_miss(search, CLFARM_UNSUPPORTED,
                     clfarm_format(search->arena,
-                                  "drivers differ on headers in the working directory, and for "
-                                  "some %s",
+                                  "some drivers search the working directory for headers in "
+                                  "another order, and would read other files: %s",
                                   change));
     return !change;
 }
@@ -257,8 +257,8 @@ const char *clfarm_obstacle(const Match *match, const Json *traits) {
         if (json_has_text(traits, reason->name)) return json_text(reason);
     }
     if (match->needs_working_folder && !json_has_text(traits, "searches_working_folder"))
-        return "this driver may not search the working directory for headers; name it with -I";
+        return "this driver may not search the working directory for headers; add it with -I";
     if (match->needs_line_feeds && !json_has_text(traits, "splits_at_line_feeds"))
-        return "this driver may not split its options at tabs and line feeds";
+        return "the options have tabs or line feeds, which this driver may not treat as spaces";
     return NULL;
 }

@@ -117,7 +117,8 @@ cl_program clfarm_load(Target *target, cl_context context, const Binary *binary,
     else if (strstr(options, "-cl-kernel-arg-info") &&
              !has_argument_info(program, clfarm_member(binary->label, "interface")))
         clfarm_miss(search, CLFARM_UNSUPPORTED,
-                    "this driver loses -cl-kernel-arg-info in a binary");
+                    "-cl-kernel-arg-info is set, and this driver keeps no argument names in a "
+                    "binary");
     else return program;
     if (program) clReleaseProgram(program);
     return NULL;

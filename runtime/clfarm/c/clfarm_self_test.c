@@ -151,7 +151,7 @@ static const char *run(SelfTest *test, const Json *launch) {
     }
     if (!wrong.count) return NULL;
     if (*text_of(launch, "problem")) return text_of(launch, "problem");
-    return clfarm_format(arena, "the self-test is wrong about %s",
+    return clfarm_format(arena, "the self-test gives wrong answers for %s",
                          clfarm_join(arena, &wrong, ", "));
 }
 

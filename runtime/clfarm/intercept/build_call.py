@@ -32,8 +32,8 @@ class Devices(NamedTuple):
         fingerprints = []
         for start in range(0, len(fields), width):
             texts: list[Any] = [field.decode(errors="replace") for field in fields[start:][:width]]
-            told = Identity(*texts)
-            fingerprints.append(Fingerprint.of(told._replace(type=int(told.type)), environ))
+            identity = Identity(*texts)
+            fingerprints.append(Fingerprint.of(identity._replace(type=int(identity.type)), environ))
         return cls(environ, fingerprints)
 
     @property
@@ -60,7 +60,9 @@ class BuildCall(NamedTuple):
             inputs = [compiled[token] for token in parts if token in compiled]
             name = next(filter(None, (first_kernel(one.texts[0]) for one in inputs)), TEXT_NAME)
             if len(inputs) < len(parts):
-                return cls(name, devices, None, "it links a program whose source is not known")
+                return cls(
+                    name, devices, None, "the source of one of the linked programs is unknown"
+                )
             from clfarm.programs.call_scan import linked
 
             return cls._of(name, devices, linked(options, inputs), obstacle.decode())
@@ -96,7 +98,9 @@ class BuildCall(NamedTuple):
         if self.refusal:
             return answers if all(one.lookup.expected_failure for one in answers) else missed
         if self.obstacle or not all(answer.binary for answer in answers):
-            lack = Miss("not-installed", "it is not installed for every device of this build")
+            lack = Miss(
+                "not-installed", "the build is for several devices, and some of them have no binary"
+            )
             return [one.withheld(unsupported if self.obstacle else lack) for one in answers]
         for answer in answers:
             if answer.binary and answer.binary.extras:

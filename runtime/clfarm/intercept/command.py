@@ -15,7 +15,7 @@ from clfarm.text import count
 
 
 class NoCommandError(InputError):
-    """The statuses are a shell's."""
+    """It exits with 126 or 127, as a shell does."""
 
     def __init__(self, name: str, error: OSError) -> None:
         super().__init__(f"cannot run {name}: {error.strerror}", "check the command after --")
@@ -37,7 +37,7 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
 
         sources.application = _application_name(command)
     with contextlib.closing(SocketServer(stats, recorder, fetches=fetches)) as server:
-        environ = environment.for_application(server.path, recording=explain or required or fetches)
+        environ = environment.for_application(server.path, launches=explain or required or fetches)
         try:
             wait = child_command.start(command, environ)
         except OSError as error:
@@ -89,7 +89,10 @@ def _why_unseen(stats: Stats) -> str:
             "the command did not load OpenCL, or did so without the variables that clfarm run sets"
         )
     if not environment.LAYER_CAN_RUN:
-        return "the command built no program with PyOpenCL; other applications need the C library"
+        return (
+            "the command built no program with PyOpenCL; on Windows, other applications must use"
+            " the C library"
+        )
     return (
         "the command built no program with PyOpenCL, and the layer for other applications is"
         " missing; install clfarm again where there is a C compiler"

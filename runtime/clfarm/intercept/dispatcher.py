@@ -52,7 +52,7 @@ class Dispatcher:
         if kind == b"library":
             with self._python_builds(pid, fields[0]):
                 width = EARLIER_DEVICE_FIELDS if earlier else DEVICE_FIELDS
-                self._hear(pid, (yield [b"compile"]), width)
+                self._add_api_build(pid, (yield [b"compile"]), width)
         elif kind == b"launch":
             if not self._built.launched((pid, fields[0]), *(f.decode() for f in fields[1:])):
                 return [b"enough"]
@@ -119,8 +119,8 @@ class Dispatcher:
         self._compiled[snapshot.id.encode()] = snapshot
         return snapshot.id.encode()
 
-    def _hear(self, pid: int, told: Sequence[bytes], width: int) -> None:
-        outcome, handle, environment, listed, described, *identities = told
+    def _add_api_build(self, pid: int, fields: Sequence[bytes], width: int) -> None:
+        outcome, handle, environment, listed, described, *identities = fields
         # Earlier releases send less than the seven fields, the kind and the other details.
         lookups = [
             Lookup(*one[:7]).with_details(**dict(zip(Lookup.DETAILS, one[7:], strict=False)))

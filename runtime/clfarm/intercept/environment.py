@@ -40,17 +40,18 @@ def layer() -> Path | None:
     return path.absolute() if LAYER_CAN_RUN and path.is_file() else None
 
 
-def for_application(socket: str, *, recording: bool) -> dict[str, str]:
+def for_application(socket: str, *, launches: bool) -> dict[str, str]:
+    """With `launches`, the application also tells `clfarm run` of its launches."""
     environ = _as_given()
     additions = [Addition("PYTHONPATH", str(_HERE / "startup"), "first")]
     if library := layer():
         additions += _layer_additions(library, environ)
-    run = {SOCKET_VARIABLE: socket, RECORD_VARIABLE: "1" if recording else ""}
+    run = {SOCKET_VARIABLE: socket, RECORD_VARIABLE: "1" if launches else ""}
     return with_additions(environ | run, additions)
 
 
 def for_layer_alone(dest: Path | None) -> list[Addition]:
-    """What has applications served from `dest`, or the default folder, with no `clfarm run`."""
+    """The variables that make the layer serve from `dest`, or the default folder, by itself."""
     from clfarm.binaries.folder import Folder
 
     if not LAYER_CAN_RUN:
@@ -62,7 +63,7 @@ def for_layer_alone(dest: Path | None) -> list[Addition]:
                 f"copy {_OWN_LAYER} there, or unset the variable",
             )
         raise InputError(
-            "this clfarm has no layer, which needs a C compiler",
+            "clfarm was installed without its layer, which needs a C compiler",
             "install a compiler, then install clfarm again",
         )
     # The default folder is named too, since the layer does not read the config file.
@@ -73,7 +74,7 @@ def for_layer_alone(dest: Path | None) -> list[Addition]:
         if ":" in one.value:
             raise InputError(
                 f"{one.variable} cannot name {one.value}, as a colon separates its entries",
-                "use a path without one",
+                "use a path with no colon",
             )
     return additions
 

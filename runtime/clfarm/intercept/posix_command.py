@@ -35,12 +35,12 @@ def _wait(pid: int) -> int:
             ended, status = os.waitpid(pid, os.WNOHANG)
             if ended:
                 return os.waitstatus_to_exitcode(status)
-        elif _is_news_to(pid, received):
+        elif _should_forward(pid, received):
             with contextlib.suppress(OSError):
                 os.kill(pid, received.si_signo)
 
 
-def _is_news_to(pid: int, received: signal.struct_siginfo) -> bool:
+def _should_forward(pid: int, received: signal.struct_siginfo) -> bool:
     if received.si_code <= 0:
         return received.si_pid != pid
     # A terminal signals its whole group, except that it hangs up on the session's leader alone.

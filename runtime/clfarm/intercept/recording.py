@@ -20,24 +20,24 @@ from clfarm.programs.reading import checked_text, read_bytes
 from clfarm.programs.snapshot import Snapshot
 from clfarm.text import decode, exact_bytes, exact_text
 
-_REMEDY = "restore it, or delete the program and record it again"
+_REMEDY = "restore the file, or delete the program's JSON file and record the program again"
 
 
-class _File(msgspec.Struct, frozen=True, omit_defaults=True):
+class _SourceFile(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     sha256: records.Sha256
     includes: tuple[int | None, ...] = ()
     scope: int | None = None
 
 
-class _Entry(records.Record, frozen=True):
+class _ProgramFile(records.Record, frozen=True):
     """Its format is the program's version."""
 
     newest = NEWEST_VERSION
     name: str
     id: records.Sha256
     options: tuple[str, ...]
-    files: Annotated[tuple[_File, ...], msgspec.Meta(min_length=1)]
+    files: Annotated[tuple[_SourceFile, ...], msgspec.Meta(min_length=1)]
     devices: Annotated[tuple[Use, ...], msgspec.Meta(min_length=1)]
     search: dict[str, int] = {}  # noqa: RUF012
     scopes: tuple[dict[str, int], ...] = ()
@@ -71,6 +71,7 @@ class Recording(NamedTuple):
                 if not only_new and (recorded := known.updated(recorded)) != known:
                     self._write(path, recorded)
                 return
+            # This sorts its devices, and drops any that is named twice.
             recorded = recorded.updated(recorded)
             for file, text in zip(_files(recorded), snapshot.texts, strict=True):
                 write_atomically(self._place(file), exact_bytes(text))
@@ -78,7 +79,7 @@ class Recording(NamedTuple):
 
     def _write(self, path: Path, recorded: Recorded) -> None:
         program = recorded.snapshot.program
-        entry = _Entry(
+        entry = _ProgramFile(
             recorded.name,
             recorded.snapshot.id,
             program.options,
@@ -97,7 +98,7 @@ class Recording(NamedTuple):
 
     def _read(self, path: Path) -> Recorded:
         try:
-            entry = records.decode(_Entry, decode(path.read_bytes()), str(path))
+            entry = records.decode(_ProgramFile, decode(path.read_bytes()), str(path))
         except DamagedError as error:
             raise InputError(error.cause, _REMEDY) from error
         except OSError as error:
@@ -113,7 +114,7 @@ class Recording(NamedTuple):
         paths = tuple(file.name for file in entry.files)
         return Recorded(entry.name, Snapshot(entry.id, program, texts, paths), entry.devices)
 
-    def _text(self, file: _File) -> str:
+    def _text(self, file: _SourceFile) -> str:
         path = self._place(file)
         if not path.exists():
             # Windows keeps one file for two names that differ only in case.
@@ -124,9 +125,9 @@ class Recording(NamedTuple):
                     return text
         except InputError as error:
             raise InputError(error.cause, _REMEDY) from error
-        raise InputError(f"{path} was edited, so the application would not find it", _REMEDY)
+        raise InputError(f"{path} was edited, and no longer matches the recorded source", _REMEDY)
 
-    def _place(self, file: _File) -> Path:
+    def _place(self, file: _SourceFile) -> Path:
         stem, suffix = os.path.splitext(_plain(file.name))
         return self.root / "sources" / f"{stem}-{file.sha256[:12]}{suffix}"
 
@@ -139,9 +140,11 @@ def _as_recorded(data: bytes, label: str) -> Iterator[str]:
     yield checked_text(data, label)
 
 
-def _files(recorded: Recorded) -> tuple[_File, ...]:
+def _files(recorded: Recorded) -> tuple[_SourceFile, ...]:
     files = recorded.snapshot.program.files
-    return tuple(_File(label, *file) for label, file in zip(recorded.labels, files, strict=True))
+    return tuple(
+        _SourceFile(label, *file) for label, file in zip(recorded.labels, files, strict=True)
+    )
 
 
 def _plain(name: str) -> str:

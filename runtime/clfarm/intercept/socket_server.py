@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from clfarm.intercept.hook import wire
-from clfarm.intercept.stats import Stats
+from clfarm.intercept.stats import Stats, internal_error
 
 if TYPE_CHECKING:
     from clfarm.intercept.dispatcher import Dispatcher
@@ -64,7 +64,7 @@ class SocketServer:
             while True:
                 connection, _ = self._listener.accept()
                 thread = threading.Thread(
-                    target=self._attend, args=(dispatcher, connection), daemon=True
+                    target=self._handle, args=(dispatcher, connection), daemon=True
                 )
                 self._open[connection] = thread
                 thread.start()
@@ -89,21 +89,23 @@ class SocketServer:
             answered.set()
             thread.join()
 
-    def _attend(self, dispatcher: Dispatcher, connection: socket.socket) -> None:
+    def _handle(self, dispatcher: Dispatcher, connection: socket.socket) -> None:
         try:
             pid = wire.transport.admit(connection, self.path)
             protocol, *opening = wire.receive(connection)
             earlier = protocol != wire.PROTOCOL
             if earlier and [protocol, opening[0]] not in wire.EARLIER_OPENINGS:
-                self._stats.warnings.append("a process has another version of clfarm's layer")
+                self._stats.warnings.append(
+                    "a process was not served, as it has loaded another version of clfarm"
+                )
                 return
-            with contextlib.closing(dispatcher.converse(pid, opening, earlier=earlier)) as talk:
+            with contextlib.closing(dispatcher.converse(pid, opening, earlier=earlier)) as steps:
                 try:
                     with self._keeping_alive(connection, opening[0]):
-                        reply = next(talk)
+                        reply = next(steps)
                     wire.send(connection, reply)
                     while True:
-                        wire.send(connection, talk.send(wire.receive(connection)))
+                        wire.send(connection, steps.send(wire.receive(connection)))
                 except StopIteration as end:
                     wire.send(connection, end.value)
         except ConnectionError:
@@ -111,7 +113,7 @@ class SocketServer:
         except Exception as error:
             # Whatever went wrong here, the application goes on from source.
             if connection.fileno() >= 0:
-                self._stats.faults.append(f"a build was not served: {error!r}")
+                self._stats.faults.append(internal_error(error))
         finally:
             connection.close()
             del self._open[connection]

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 _CLOCK_SLACK = 0.05
 
 
+def internal_error(error: Exception) -> str:
+    return f"a build was not served, because of an error in clfarm: {error!r}"
+
+
 class Stats:
     """Lists and flags only, since those are safe to change from any thread."""
 

@@ -49,7 +49,7 @@ def of_compile(
     pairs = [(name, private.source_of(header)) for name, header in headers or ()]
     named = [text(one) for name, origin in pairs if origin for one in (name, origin[1])]
     if len(named) < 2 * len(pairs):
-        return call._replace(parts=[b""], obstacle=b"one of its headers has no source")
+        return call._replace(parts=[b""], obstacle=b"a header given to compile() has no source")
     return call._replace(parts=[*call.parts, *named])
 
 
@@ -99,8 +99,8 @@ def _of_source(kind: bytes, program: Any, options: Any, devices: Any) -> Program
     devices, obstacle = list(devices or context.devices), b""
     built_for = vars(program).setdefault(_DEVICES, set())
     if vars(program).get(_TAKEN) and not built_for:
-        obstacle = b"the application took the program's handle before building it"
+        obstacle = b"the application read the program's int_ptr before building it"
     elif not built_for <= set(devices):
-        obstacle = b"it was built before, for other devices"
+        obstacle = b"the application built this program before, for other devices"
     built_for.update(devices)
     return ProgramCall(kind, program, context, devices, [text(source)], flags, obstacle)

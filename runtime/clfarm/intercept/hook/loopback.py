@@ -37,8 +37,8 @@ def interrupt(waited_on: socket.socket) -> None:
 def admit(connection: socket.socket, address: str) -> int:
     _, theirs, ours = _read(address)
     connection.settimeout(_GREETING_SECONDS)
-    pid = _hear(connection, theirs)
-    _greet(connection, ours)
+    pid = _read_greeting(connection, theirs)
+    _send_greeting(connection, ours)
     connection.settimeout(None)
     return pid
 
@@ -47,8 +47,8 @@ def connect(address: str, timeout: float) -> socket.socket:
     port, ours, theirs = _read(address)
     connection = socket.create_connection((_HOST, port), timeout)
     try:
-        _greet(connection, ours)
-        _hear(connection, theirs)
+        _send_greeting(connection, ours)
+        _read_greeting(connection, theirs)
     except OSError:
         connection.close()
         raise
@@ -64,22 +64,22 @@ def _read(address: str) -> tuple[int, bytes, bytes]:
     return port, application, run
 
 
-def _greet(connection: socket.socket, secret: bytes) -> None:
+def _send_greeting(connection: socket.socket, secret: bytes) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     connection.sendall(_GREETING.pack(secret, os.getpid()))
 
 
-def _hear(connection: socket.socket, secret: bytes) -> int:
-    heard = b""
+def _read_greeting(connection: socket.socket, secret: bytes) -> int:
+    greeting = b""
     try:
-        while len(heard) < _GREETING.size:
-            more = connection.recv(_GREETING.size - len(heard))
+        while len(greeting) < _GREETING.size:
+            more = connection.recv(_GREETING.size - len(greeting))
             if not more:
                 raise ConnectionRefusedError
-            heard += more
+            greeting += more
     except OSError as error:
         raise ConnectionRefusedError from error
-    shown, pid = _GREETING.unpack(heard)
+    shown, pid = _GREETING.unpack(greeting)
     if not hmac.compare_digest(shown, secret):
         raise ConnectionRefusedError
     return int(pid)

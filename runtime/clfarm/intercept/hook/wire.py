@@ -59,7 +59,7 @@ RECORD_VARIABLE = "CLFARM_RUN_RECORDS"
 """Set while launches are wanted."""
 _NUMBER = struct.Struct("=Q")
 # Only a `clfarm run` that was stopped or is stuck takes this long.
-_PATIENCE = 30.0
+_TIMEOUT_SECONDS = 30.0
 
 
 def send(connection: socket.socket, fields: Sequence[bytes]) -> None:
@@ -94,7 +94,9 @@ class Channel:
         """The reply, which is one empty field if there is nobody to give it."""
         try:
             if self._connection is None:
-                self._connection = transport.connect(os.environ.get(SOCKET_VARIABLE, ""), _PATIENCE)
+                self._connection = transport.connect(
+                    os.environ.get(SOCKET_VARIABLE, ""), _TIMEOUT_SECONDS
+                )
                 fields = [PROTOCOL, *fields]
             send(self._connection, fields)
             while not (reply := receive(self._connection)):

@@ -9,7 +9,8 @@ static bool begin(Build *build, uint32_t count, const Device *devices) {
     bool free_to_build = named && !program->building && !program->kernels;
     if (free_to_build) {
         /* One stand-in cannot also hold what an earlier build made for other devices. */
-        if (program->built_for & ~named) build->obstacle = "it was built before, for other devices";
+        if (program->built_for & ~named)
+            build->obstacle = "the application built this program before, for other devices";
         program->built_for |= named;
         program->building = true;
     }
@@ -83,7 +84,8 @@ static Status obtain(Build *build, Program handle, uint32_t count, const Device 
         } else {
             status = pass_on(build, handle, count, devices, notify, data);
         }
-        if (has_source && status == SUCCESS) say_passed("a build that clfarm could not follow");
+        if (has_source && status == SUCCESS)
+            say_passed("a build with invalid arguments, too many devices or a program in use");
         let_go(program);
         return status;
     }

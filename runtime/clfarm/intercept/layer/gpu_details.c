@@ -36,7 +36,8 @@ void add_gpu_details(Channel *channel, Device device) {
     else add_text(channel, "");
     if (intel) ADD_INFO(channel, next.GetDeviceInfo, device, DEVICE_EXTENSIONS);
     else add_text(channel, "");
-    if (is_gpu_of(device, "AMD Accelerated")) add_loaded_files(channel, &(Arena){0}, "libamd_comgr");
+    if (is_gpu_of(device, "AMD Accelerated"))
+        add_loaded_files(channel, &(Arena){0}, "libamd_comgr");
     else add_text(channel, "");
 }
 

@@ -30,7 +30,7 @@ static Program link_program(Context context, uint32_t count, const Device *devic
     Program linked = NULL;
     if (!choose_devices(&build, inputs[0], count, devices) || build.context != context) {
         linked = pass_on(context, count, devices, &build, notify, data, &status);
-        if (status == SUCCESS) say_passed("a link that clfarm could not follow");
+        if (status == SUCCESS) say_passed("a link with invalid arguments or too many devices");
         if (status_out) *status_out = status;
         return linked;
     }

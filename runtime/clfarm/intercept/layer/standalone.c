@@ -45,19 +45,19 @@ static const char *describe(Arena *arena, const Build *build, DriverCall *call) 
         for (uint32_t i = 0; i < build->part_count; i++) {
             char *token = NEW(arena, char, TOKEN_SIZE);
             get_token(build, build->parts[i], token);
-            if (!*token) return "one of its inputs is not installed";
+            if (!*token) return "one of the linked programs is not installed";
             clfarm_append(arena, &ids, token);
         }
         call->source = bytes_of(clfarm_join(arena, &ids, " "));
         return build->obstacle;
     }
     Bytes source = source_of(arena, build->program->handle);
-    if (!source.at) return "the driver does not tell its source";
+    if (!source.at) return "the driver does not return the program's source";
     call->source = source;
     Bytes *headers = NEW(arena, Bytes, build->part_count);
     for (uint32_t i = 0; i < build->part_count; i++)
         if (!(headers[i] = source_of(arena, build->parts[i])).at)
-            return "the driver does not tell the source of a header";
+            return "the driver does not return the source of a header";
     call->header_count = build->part_count;
     call->header_names = build->header_names;
     call->headers = headers;
@@ -111,7 +111,8 @@ static void serve_request(Request *request) {
                 refusal =
                     clfarm_refusal(&each->target, call.source, each->binary, each->generic_code.at);
             each->search.kind = CLFARM_UNSUPPORTED;
-            each->search.reason = "another of its devices has no binary";
+            each->search.reason =
+                "the build is for several devices, and some of them have no binary";
         }
         all_found &= each->binary != NULL;
     }

@@ -64,8 +64,8 @@ class _Loader:
             pass
 
 
-def _run_the_hidden_one() -> None:
-    """Step out of the way, for the `sitecustomize` that would have run."""
+def _run_shadowed_module() -> None:
+    """Run the `sitecustomize` that Python would have run in place of this one."""
     sys.path[:] = [folder for folder in sys.path if folder != _HERE]
     this = sys.modules.pop(__name__)
     try:
@@ -79,4 +79,4 @@ def _run_the_hidden_one() -> None:
 
 if __name__ == "sitecustomize":
     sys.meta_path.insert(0, _Finder())
-    _run_the_hidden_one()
+    _run_shadowed_module()

@@ -1,4 +1,4 @@
-"""`clfarm.build` under `clfarm run`: it serves itself, and says what it did."""
+"""`clfarm.build` under `clfarm run`: it does its own lookups, and reports them."""
 
 import json
 import os
@@ -39,5 +39,5 @@ def reported(devices: Sequence[cl.Device], obtain: Callable[[OnLookups], cl.Prog
             raise
         finally:
             listed = json.dumps([[*lookup, *lookup.details.values()] for lookup in lookups])
-            told = [describe.environment(), listed.encode(), described]
-            channel.ask([outcome, handle, *told, *describe.devices(devices)])
+            fields = [describe.environment(), listed.encode(), described]
+            channel.ask([outcome, handle, *fields, *describe.devices(devices)])
