@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING
 
 from clfarm.intercept.hook import wire
 from clfarm.intercept.stats import Stats, internal_error
+from clfarm.system import host
 
 if TYPE_CHECKING:
     from clfarm.intercept.dispatcher import Dispatcher
     from clfarm.intercept.recorder import Recorder
 
 _KEEP_ALIVE_SECONDS = 2.0
+# Each build that is under way holds a connection, and an MPI job starts many at once.
+_OPEN_FILES = 65536
 
 
 class SocketServer:
@@ -26,15 +29,19 @@ class SocketServer:
         """`fetches` says that a lookup may ask a server, and wait for it."""
         self._stats, self._recorder, self._fetches = stats, recorder, fetches
         self._listener, self.path = wire.transport.listen()
-        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor = threading.Thread(target=self._listen, daemon=True)
         self._open: dict[socket.socket, threading.Thread] = {}
         self._dispatcher: Dispatcher | None = None
+        self._closing = False
 
     def start(self) -> None:
+        """Call this once the command has started, so that it keeps its own limit on open files."""
+        host.allow_open_files(_OPEN_FILES)
         self._acceptor.start()
 
     def close(self) -> None:
         """Processes that outlive the command build from source from here on."""
+        self._closing = True
         with contextlib.suppress(OSError):
             os.unlink(self.path)
             os.rmdir(os.path.dirname(self.path))
@@ -54,20 +61,27 @@ class SocketServer:
         if self._dispatcher:
             self._dispatcher.finish()
 
-    def _accept(self) -> None:
+    def _listen(self) -> None:
         # However this ends, closing the listener keeps applications from waiting on it.
-        with self._listener, contextlib.suppress(OSError):
-            # Loaded here, while the application is loading its driver.
-            from clfarm.intercept.dispatcher import Dispatcher
+        with self._listener:
+            try:
+                self._accept()
+            except OSError as error:
+                if not self._closing:
+                    self._stats.faults.append(f"later builds were not served: {error.strerror}")
 
-            dispatcher = self._dispatcher = Dispatcher(self._stats, self._recorder)
-            while True:
-                connection, _ = self._listener.accept()
-                thread = threading.Thread(
-                    target=self._handle, args=(dispatcher, connection), daemon=True
-                )
-                self._open[connection] = thread
-                thread.start()
+    def _accept(self) -> None:
+        # Loaded here, while the application is loading its driver.
+        from clfarm.intercept.dispatcher import Dispatcher
+
+        dispatcher = self._dispatcher = Dispatcher(self._stats, self._recorder)
+        while True:
+            connection, _ = self._listener.accept()
+            thread = threading.Thread(
+                target=self._handle, args=(dispatcher, connection), daemon=True
+            )
+            self._open[connection] = thread
+            thread.start()
 
     @contextlib.contextmanager
     def _keeping_alive(self, connection: socket.socket, kind: bytes) -> Iterator[None]:

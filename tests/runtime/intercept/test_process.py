@@ -100,3 +100,25 @@ def test_a_bad_recording_stops_the_run_before_the_command(machine):
 
 def test_stats_say_when_nothing_was_served(machine):
     assert "nothing was served" in machine.run("true", flags=["--stats"]).stderr
+
+
+_MANY_CONNECTIONS = """
+import os, resource, socket
+from clfarm.intercept.hook.wire import Channel
+Channel().ask([b"started"])
+hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+if os.environ["HARD"]:
+    resource.prlimit(os.getppid(), resource.RLIMIT_NOFILE, (32, 32))
+builds = [socket.socket(socket.AF_UNIX) for _ in range(40)]
+for build in builds:
+    build.connect_ex(os.environ["CLFARM_RUN_SOCKET"])
+print(Channel().ask([b"started"]))
+"""
+
+
+def test_more_builds_at_once_than_open_files_are_served_or_reported(machine):
+    limited = ["sh", "-c", 'ulimit -Sn 32; exec "$@"', "sh"]
+    command = [*limited, *RUN, "--", sys.executable, "-c", _MANY_CONNECTIONS]
+    assert machine.bare(*command, HARD="") == (0, "[b'done']\n", "")
+    assert "later builds were not served: " in machine.bare(*command, HARD="1").stderr
