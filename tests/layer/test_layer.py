@@ -222,19 +222,19 @@ def test_the_layer_loads_under_the_loader_of_pyopencls_wheel(pocl, application, 
 
 
 @pytest.fixture
-def deaf_loader(tmp_path):
+def layerless_loader(tmp_path):
     """Like ocl-icd before 2.3, it reads neither variable that could bring the layer in."""
     data = wheel_loader().replace(b"OPENCL_LAYERS", b"IGNORE_LAYERS")
-    return loader_folder(tmp_path / "deaf", data.replace(b"ICD_FILENAMES", b"ICD_UNHEARDOF"))
+    return loader_folder(tmp_path / "old", data.replace(b"ICD_FILENAMES", b"ICD_UNHEARDOF"))
 
 
-def test_a_loader_that_ignores_layers_gets_another_in_front(pocl, application, deaf_loader):
-    assert pocl.run(application, "queries", LD_LIBRARY_PATH=deaf_loader).origins == ["binary"]
+def test_a_loader_that_ignores_layers_gets_another_in_front(pocl, application, layerless_loader):
+    assert pocl.run(application, "queries", LD_LIBRARY_PATH=layerless_loader).origins == ["binary"]
 
 
-def test_a_loader_that_cannot_be_replaced_is_reported(pocl, application, deaf_loader):
-    fixed = Path(deaf_loader, "application")
-    link = ["-lOpenCL", "-pthread", f"-Wl,--disable-new-dtags,-rpath,{deaf_loader}"]
+def test_a_loader_that_cannot_be_replaced_is_reported(pocl, application, layerless_loader):
+    fixed = Path(layerless_loader, "application")
+    link = ["-lOpenCL", "-pthread", f"-Wl,--disable-new-dtags,-rpath,{layerless_loader}"]
     subprocess.run(["cc", HERE / "application.c", *link, "-o", fixed], check=True)
     ran = pocl.run(fixed, "queries", flags=())
     assert (ran.status, ran.origins) == (0, ["source"])
