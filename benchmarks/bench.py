@@ -13,6 +13,7 @@ from pathlib import Path
 
 import clfarm
 import clfarm_cli
+import clfarm_farm
 import clfarm_workers
 from tests.support import drivers, wine
 from tests.support.farm import Cluster
@@ -67,7 +68,7 @@ def _prepare() -> None:
     # So that `timeout` and `kill` also stop the farm.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
     # An installed package has its bytecode, and a checkout may not.
-    for package in (clfarm, clfarm_cli, clfarm_workers):
+    for package in (clfarm, clfarm_cli, clfarm_farm, clfarm_workers):
         compileall.compile_dir(package.__path__[0], quiet=1)
 
 

@@ -45,12 +45,19 @@ def test_the_installed_binary_is_a_cubin_and_compiles_nothing(user):
     assert (seen["hit"], seen["value"], seen["compiled"]) == (True, 42, 0)
 
 
-def test_builds_that_end_together_each_get_their_own_check(user):
+def test_builds_that_share_children_each_get_their_own_check(user):
     names = [f"k{number}" for number in range(12)]
     user.write({f"{name}.cl": writes(1).replace("void k", f"void {name}") for name in names})
     builds = user.submit(*(f"{name}.cl" for name in names))
     assert [(b["kernels"][0]["name"], b["finished"]) for b in builds] == [(n, True) for n in names]
     assert all(build["seconds"]["load"] > 0 for build in builds)
+
+
+def test_every_kernel_of_a_large_program_has_its_registers(user):
+    kernels = (live_values(4 + n).replace("void k", f"void k{n:02}") for n in range(30))
+    user.write({"k.cl": "".join(kernels)})
+    (build,) = user.submit("k.cl")
+    assert [k["registers"] > 4 + n for n, k in enumerate(build["kernels"])] == [True] * 30
 
 
 def test_ten_rebuilds_each_carry_the_register_report(user):

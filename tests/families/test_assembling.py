@@ -1,6 +1,7 @@
 """NVIDIA's real assemblers on a real farm, behind a stand-in for the card."""
 
 import os
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ from clfarm import settings
 from clfarm.errors import FarmError, InputError
 from clfarm.programs.sizes import Sizes
 from clfarm_farm.nightly.releasing import signed_devices
+from clfarm_workers import drivers
 from clfarm_workers.drivers import ptxas
 from tests.support import faults
 from tests.support.farm import Cluster, eventually
@@ -48,6 +50,22 @@ def card(tmp_path_factory):
         cluster.output, cluster.card = output, variables
         cluster.start_worker(env=variables)
         yield cluster
+
+
+@pytest.mark.parametrize("family", ["nvidia:sm_52", "nvidia:sm_90", "nvidia:sm_120"])
+def test_a_kernel_that_the_report_leaves_out_gets_its_registers_from_the_cubin(
+    card, family, tmp_path
+):
+    driver = drivers.named("nvidia")
+    text = b"\n" + ptx().encode() + b".entry empty() { ret; }\n"
+    command, text = driver.assembly(text, family, driver.routes(None)[family])
+    (tmp_path / "program.in").write_bytes(text)
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    reported = {
+        name: {"registers": r["registers"]} for name, r in driver.resources(log, b"").items()
+    }
+    assert reported["k"]["registers"] > 100 > reported["empty"]["registers"]
+    assert driver.resources("", (tmp_path / "program.out").read_bytes()) == reported
 
 
 @pytest.fixture

@@ -129,7 +129,7 @@ def test_a_huge_log_is_cut_and_does_not_swell_the_index(cluster):
 @pytest.mark.parametrize(
     ("change", "said"),
     [
-        ({"fingerprint": "0" * 32}, "not for this device"),
+        ({"fingerprint": "0" * 32}, "for another fingerprint"),
         ({"target": "gfx1030"}, "a target that this device does not have"),
         ({"program_id": "0" * 64}, "is not in the bucket"),
         ({"name": 7}, "is damaged"),

@@ -16,7 +16,7 @@ from clfarm_workers.worker.worker_config import WorkerConfig
 
 def _serve(farm: Farm, path: str) -> None:
     config = msgspec.json.decode(Path(path).read_bytes(), type=WorkerConfig)
-    system.follow(config.supervisor, config.dismissal)
+    system.stop_with_supervisor(config.supervisor, config.stop_file)
     sandbox = system.new_sandbox(os.environ)
     if not config.local.compiler:
         sandbox.start()
@@ -43,7 +43,7 @@ def _main(arguments: list[str]) -> None:
 
             supervise(Farm(address), WorkerOptions())
         case ["scheduler" | "local-scheduler"]:
-            from clfarm_workers.worker.beat import run_scheduler
+            from clfarm_workers.worker.scheduler_process import run_scheduler
 
             run_scheduler(Farm(address))
         case _:

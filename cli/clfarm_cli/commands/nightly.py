@@ -161,8 +161,8 @@ def scheduler() -> None:
     """Fire the nightly schedules, in the foreground. The local farm runs one by itself."""
     if not sys.platform.startswith("linux"):
         raise InputError("the scheduler runs only on Linux", "start it on a Linux machine")
-    from clfarm_workers.worker.beat import run_scheduler
     from clfarm_workers.worker.log_format import start_logging
+    from clfarm_workers.worker.scheduler_process import run_scheduler
 
     start_logging()
     run_scheduler(connect())

@@ -67,7 +67,7 @@ def worker(
         jobs or capacity.default_jobs(),
         parse_bytes(memory) if memory else capacity.default_memory_limit(),
         device or (),
-        probe.driver_variables(driver_env or ()),
+        probe.parse_driver_env(driver_env or ()),
         not no_offline,
         AllowedPaths.of(allow_path or ()),
     )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import msgspec
 
@@ -14,7 +14,7 @@ from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.backend.broker import celery_queue
 from clfarm_farm.backend.database import Database, batches, key
 from clfarm_farm.backend.mismatches import note_mismatch
-from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.build import Build, Status
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.builds.submission import Entry
@@ -68,6 +68,10 @@ class Job(Record, frozen=True):
             device.family if device.fingerprint.is_family else None,
             format=cls.format_of(entry, device),
         )
+
+    def build(self, status: Status, **fields: Any) -> Build:
+        place = (self.id, self.program_id, self.fingerprint)
+        return Build(*place, status, self.name, self.paths, **fields)
 
     @property
     def share(self) -> str:

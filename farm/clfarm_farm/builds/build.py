@@ -17,8 +17,7 @@ Status = Literal[
     "queued", "running", "ok", "failed", "timeout", "out-of-memory", "crashed", "cancelled", "lost"
 ]
 PHASES = ("startup", "compile", "finish", "load", "trial")
-MOST_LOG_BYTES = 64 * 2**10
-"""Of the log for applications."""
+MOST_APPLICATION_LOG_BYTES = 64 * 2**10
 
 
 class Timing(msgspec.Struct, frozen=True):
@@ -117,7 +116,11 @@ class Build(Record, frozen=True):
         if self.packed_log is None:
             return None
         try:
-            return zlib.decompressobj().decompress(self.packed_log, MOST_LOG_BYTES).decode()
+            return (
+                zlib.decompressobj()
+                .decompress(self.packed_log, MOST_APPLICATION_LOG_BYTES)
+                .decode()
+            )
         except (zlib.error, UnicodeError):
             return None
 

@@ -11,7 +11,7 @@ from clfarm.devices.build_logs import for_application, with_user_paths
 from clfarm.programs.call_scan import linked, scan_call
 from clfarm.programs.scan import scan
 from clfarm.records import Blob, decode
-from clfarm_farm.builds.build import MOST_LOG_BYTES, Build
+from clfarm_farm.builds.build import MOST_APPLICATION_LOG_BYTES, Build
 from clfarm_farm.builds.request import Request
 from clfarm_farm.builds.verdict import Need, judge
 from clfarm_farm.releases.farm_source import label_of
@@ -190,8 +190,10 @@ def test_an_embedded_header_keeps_its_name_in_the_log(pocl, call):
 
 def test_a_flood_of_warnings_is_cut_and_takes_little_room_in_redis(pocl, call):
     made = build(pocl, call(b"#warning a long and dull warning\n" * 3000)).build
-    assert MOST_LOG_BYTES - 100 < len(made.application_log) <= MOST_LOG_BYTES
-    assert len(made.packed_log) < MOST_LOG_BYTES / 8
+    assert (
+        MOST_APPLICATION_LOG_BYTES - 100 < len(made.application_log) <= MOST_APPLICATION_LOG_BYTES
+    )
+    assert len(made.packed_log) < MOST_APPLICATION_LOG_BYTES / 8
 
 
 def test_the_label_has_what_the_source_build_says_of_its_kernels(pocl, call):

@@ -12,7 +12,7 @@ from tests.workers.builder.machine import TRIAL, build, builder_on
 
 DOUBTS = {
     "a clean process cannot load the binary": None,
-    "the binary has other kernels than the source": "kernel void other() {}",
+    "the binary and the source have different kernels": "kernel void other() {}",
     "the binary's output is not the source build's": writes(2),
 }
 

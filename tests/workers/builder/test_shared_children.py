@@ -49,7 +49,7 @@ def builder(machine, monkeypatch):
     yield (made := dataclasses.replace(machine, shared=SharedChildren()))
     for pool in (made.shared.compilers, made.shared.loaders):
         pool._close_idle(float("inf"))
-    eventually(lambda: not list(made.folder.glob("shared-*")))
+    eventually(lambda: not list(made.folder.glob("build-shared-*")))
 
 
 def compilers(builder):
@@ -166,11 +166,11 @@ def test_idle_children_end_and_leave_nothing(builder, monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         made = list(pool.map(lambda value: built(builder, writes(value)), range(8)))
     assert {one.build.status for one in made} == {"ok"}
-    eventually(lambda: not list(builder.folder.glob("shared-*")))
+    eventually(lambda: not list(builder.folder.glob("build-shared-*")))
 
 
 def test_stopping_a_build_ends_its_shared_child(builder):
     threading.Timer(0.5, (stop := threading.Event()).set).start()
     with pytest.raises(Abandoned):
         built(builder, writes(1, HANGS), stop=stop)
-    eventually(lambda: not list(builder.folder.glob("shared-*")))
+    eventually(lambda: not list(builder.folder.glob("build-shared-*")))

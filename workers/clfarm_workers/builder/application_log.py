@@ -11,7 +11,7 @@ from pathlib import Path
 from clfarm.devices.build_logs import without_layout
 from clfarm.programs.call import ALIAS
 from clfarm.programs.paths import slashed
-from clfarm_farm.builds.build import MOST_LOG_BYTES
+from clfarm_farm.builds.build import MOST_APPLICATION_LOG_BYTES
 from clfarm_workers.drivers import Toolchain
 
 _CUT = b"\n[the rest of the log is left out]\n"
@@ -39,6 +39,6 @@ def clean(log: bytes, scratch: Path, driver: Toolchain, options: bytes) -> str:
     for pattern in _REMOVED:
         text = re.sub(pattern, "", text)
     data = without_layout(text).replace(_SCRATCH, "").encode()
-    if len(data) > MOST_LOG_BYTES:
-        data = data[: MOST_LOG_BYTES - len(_CUT)] + _CUT
+    if len(data) > MOST_APPLICATION_LOG_BYTES:
+        data = data[: MOST_APPLICATION_LOG_BYTES - len(_CUT)] + _CUT
     return data.decode(errors="ignore")

@@ -1,13 +1,11 @@
 """One build, from snapshot to checked binary. It needs no server, only this machine's children."""
 
 import contextlib
-import statistics
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,13 +14,13 @@ from clfarm.programs.snapshot import Snapshot
 from clfarm.records import Blob
 from clfarm.text import printable
 from clfarm_farm.backend.jobs import Job
-from clfarm_farm.builds.build import Build, Timing
 from clfarm_workers import drivers
 from clfarm_workers.builder import diagnostics
 from clfarm_workers.builder.child_runner import ChildRunner, Product, SharedChildren
 from clfarm_workers.builder.cold_build import ColdBuild
 from clfarm_workers.builder.cores import ONE_CORE, Cores
 from clfarm_workers.builder.local_device import LocalDevice
+from clfarm_workers.builder.repeats import repeated
 from clfarm_workers.sandbox.interface import Sandbox
 
 
@@ -77,8 +75,8 @@ class Builder:
     def _refused(self, job: Job, reason: str) -> Product:
         """It fails as in a compiler, so that a recorded probe is an expected failure."""
         log = f"error: {printable(reason)}\n"
-        build = Build(
-            *(job.id, job.program_id, job.fingerprint, "failed", job.name, job.paths),
+        build = job.build(
+            "failed",
             phase="compile",
             log=Blob.of(log.encode()),
             diagnostics=diagnostics.parse(log, ()),
@@ -94,25 +92,3 @@ def _source_of(snapshot: Snapshot, place: int) -> int:
     calls = list(program.call.walk())[place:] if program.call else []
     hashes = [file.sha256 for file in program.files]
     return hashes.index(calls[0].files[0]) if calls and calls[0].files else 0
-
-
-def repeated(build: Callable[[bool], Build], times: int) -> Build:
-    """With the median timings. `build` is told whether it is the first."""
-    runs = [build(True)]
-    while len(runs) < times and runs[-1].status == "ok":
-        runs.append(build(False))
-    return _with_medians(runs) if len(runs) > 1 and runs[-1].status == "ok" else runs[-1]
-
-
-def _with_medians(runs: list[Build]) -> Build:
-    def median(phase: str, name: str) -> Any:
-        return statistics.median(
-            getattr(r.timings[phase], name) for r in runs if phase in r.timings
-        )
-
-    timings = {
-        phase: Timing(median(phase, "wall"), median(phase, "cpu"), int(median(phase, "peak_bytes")))
-        for phase in runs[0].timings
-    }
-    repeats = tuple({phase: timing.wall for phase, timing in run.timings.items()} for run in runs)
-    return replace(runs[0], timings=timings, repeats=repeats)

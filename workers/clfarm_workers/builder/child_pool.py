@@ -66,7 +66,7 @@ class ChildPool:
             try:
                 while not self._is_turn(ticket, key):
                     if stop.is_set():
-                        raise Abandoned("the build was stopped")
+                        raise Abandoned()
                     self._changed.wait(_POLL_SECONDS)
             finally:
                 del self._waiting[ticket]

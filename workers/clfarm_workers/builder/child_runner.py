@@ -32,6 +32,9 @@ Lent = contextlib.AbstractContextManager[SharedChild | None]
 class DriverChanged(WorkerFault):
     """The device no longer has the fingerprint that the job is for."""
 
+    def __init__(self, cause: str = "the driver has changed since the worker started") -> None:
+        super().__init__(cause)
+
 
 class Product(NamedTuple):
     build: Build
@@ -84,7 +87,7 @@ class ChildRunner:
             with answering(Path(made.folder), self.cores) as had_several:
                 outcome = self.sandbox.run(made, self.stop)
             died = not outcome.report.done and outcome.report.phase == "finish"
-            if had_several.is_set() and died and outcome.ending.cause != "timeout":
+            if had_several.is_set() and died and outcome.exit.cause != "timeout":
                 # Its processes may only have taken too much memory together.
                 return self.run(replace(task, spare_cores=False), timeout, inputs)
         else:
@@ -104,10 +107,10 @@ class ChildRunner:
         """Raises `WorkerFault` if it is the machine that failed."""
         report = outcome.report
         if report.driver_changed:
-            raise DriverChanged("the driver is not the one that the worker started with")
+            raise DriverChanged()
         if not report.done or report.rejected or (report.unfinished and not report.unlaunched):
             self._check_room(outcome)
-        if not report.done and report.phase == "startup" and outcome.ending.cause == "exit":
+        if not report.done and report.phase == "startup" and outcome.exit.cause == "exit":
             raise WorkerFault(f"the worker cannot build: {exit_reason.explain(outcome)}")
         return outcome
 

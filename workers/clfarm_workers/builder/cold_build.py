@@ -1,4 +1,4 @@
-"""The steps of one build with empty caches: compile, finish, check, and fall back on a doubt."""
+"""The steps of one build with empty caches: compile, finish, check, and fall back on a problem."""
 
 import re
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ from clfarm.programs.visible_macros import Visible, visible_macros
 from clfarm.text import exact_bytes, exact_text
 from clfarm_farm.builds.build import Build, pack_log
 from clfarm_farm.builds.trial import Trial
-from clfarm_workers.builder import application_log, load_check, sources
+from clfarm_workers.builder import application_log, layout, load_check
 from clfarm_workers.builder.child_runner import ChildRunner
-from clfarm_workers.builder.load_check import Doubt
-from clfarm_workers.builder.sources import SOURCES, Sources
+from clfarm_workers.builder.layout import SOURCES, Layout
+from clfarm_workers.builder.load_check import BinaryProblem
 from clfarm_workers.sandbox import exit_reason, messages
 from clfarm_workers.sandbox.interface import Outcome
 
@@ -33,7 +33,7 @@ class ColdBuild:
     calls: int = 0
     """How many of the program's calls succeeded before one was rejected."""
 
-    def run(self, *, trials: bool, fallback: Doubt | None = None) -> Build:
+    def run(self, *, trials: bool, fallback: BinaryProblem | None = None) -> Build:
         """`fallback` is why finishing failed, on a second try that leaves it out."""
         runner = self.runner
         job, local, driver = runner.job, runner.local, runner.driver
@@ -41,8 +41,8 @@ class ColdBuild:
         compiled, given = self._compile(wanted, finish=not fallback)
         report, log = compiled.report, compiled.read(messages.LOG, messages.MOST_LOG_BYTES)
         log = exact_bytes(with_own_lines(exact_text(log), self.snapshot.program))
-        build = Build(
-            *(job.id, job.program_id, job.fingerprint, "ok", job.name, job.paths),
+        build = job.build(
+            "ok",
             log=runner.keep(log) if log.strip() else None,
             timings=report.timings,
             finishing=driver.finishing,
@@ -53,8 +53,8 @@ class ColdBuild:
             return replace(build, status="failed", phase="compile")
         can_fall_back = not fallback and not local.compiler
         if not report.done and report.phase != "trial":
-            if report.phase == "finish" and compiled.ending.cause == "exit" and can_fall_back:
-                died = Doubt(exit_reason.explain(compiled), "interrupted")
+            if report.phase == "finish" and compiled.exit.cause == "exit" and can_fall_back:
+                died = BinaryProblem(exit_reason.explain(compiled), "interrupted")
                 return self.run(trials=trials, fallback=died)
             return runner.died(build, compiled)
         loadable = messages.Loadable(str(compiled.folder), given.input.options, self._executable)
@@ -85,32 +85,32 @@ class ColdBuild:
         cleaned = application_log.clean(log, given.scratch, driver, given.input.options)
         whole = replace(whole, interface=report.interface, packed_log=pack_log(cleaned))
         reference = load_check.trial_results(runner, compiled, wanted)
-        checked, doubt = load_check.check(runner, whole, loadable, reference)
-        if doubt and can_fall_back:
-            return self.run(trials=trials, fallback=doubt)
+        checked, problem = load_check.check(runner, whole, loadable, reference)
+        if problem and can_fall_back:
+            return self.run(trials=trials, fallback=problem)
         if checked is None:
-            return replace(build, status="crashed", phase="load", message=doubt and doubt.text)
+            return replace(build, status="crashed", phase="load", message=problem and problem.text)
         return checked
 
-    def _compile(self, trials: tuple[Trial, ...], *, finish: bool) -> tuple[Outcome, Sources]:
+    def _compile(self, trials: tuple[Trial, ...], *, finish: bool) -> tuple[Outcome, Layout]:
         runner, timeout = self.runner, self.runner.job.terms.timeout
         if finish and not trials and self._may_share:
             key = self.submission, _compiler_flags(self.snapshot.program)
             with runner.shared_compiler(key) as child:
                 if child:
                     # No path is used twice, in case the driver remembers a file by it.
-                    given = sources.write(
+                    given = layout.write(
                         self.snapshot, runner.local, child.scratch, str(child.tasks)
                     )
                     outcome = runner.run_in(child, self._task(given, (), finish), timeout)
                     # An earlier program may be to blame, so only a new child's failure counts.
                     if outcome.report.succeeded or child.tasks == 1:
                         return runner.checked(outcome), given
-        given = self._sources
+        given = self._layout
         task = self._task(given, trials, finish)
         return runner.run(task, timeout, [given.scratch / SOURCES]), given
 
-    def _task(self, given: Sources, trials: tuple[Trial, ...], finish: bool) -> messages.Task:
+    def _task(self, given: Layout, trials: tuple[Trial, ...], finish: bool) -> messages.Task:
         job, local, driver = self.runner.job, self.runner.local, self.runner.driver
         if local.compiler:
             target = job.target or ""
@@ -126,13 +126,13 @@ class ColdBuild:
             spare_cores=parallel and job.terms.repeat == 1 and not job.terms.nightly,
         )
 
-    def _collect(self, compiled: Outcome, loadable: messages.Loadable) -> Doubt | None:
+    def _collect(self, compiled: Outcome, loadable: messages.Loadable) -> BinaryProblem | None:
         """Complete the extras in a fresh child."""
         runner = self.runner
         task = messages.Collect(runner.local.device.fingerprint.id, loadable)
         child = runner.run(task, runner.job.terms.timeout, [compiled.folder])
         if not child.report.done:
-            return Doubt(exit_reason.explain(child), "interrupted")
+            return BinaryProblem(exit_reason.explain(child), "interrupted")
         if extras := child.read(messages.EXTRAS, messages.MOST_BINARY_BYTES + 1):
             (compiled.folder / messages.EXTRAS).write_bytes(extras)
             compiled.report.unfinished, compiled.report.unlaunched = None, ()
@@ -152,8 +152,8 @@ class ColdBuild:
         return not call or call.executable
 
     @cached_property
-    def _sources(self) -> Sources:
-        return sources.write(self.snapshot, self.runner.local, self.runner.scratch)
+    def _layout(self) -> Layout:
+        return layout.write(self.snapshot, self.runner.local, self.runner.scratch)
 
     @cached_property
     def _macros(self) -> Visible | None:

@@ -13,11 +13,13 @@ from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
 from clfarm_workers import drivers
 from clfarm_workers.builder import diagnostics, load_check
-from clfarm_workers.builder.builder import Builder, repeated
+from clfarm_workers.builder.builder import Builder
 from clfarm_workers.builder.child_runner import ChildRunner, DriverChanged, Product
 from clfarm_workers.builder.cores import Cores
 from clfarm_workers.builder.local_device import LocalDevice
+from clfarm_workers.builder.repeats import repeated
 from clfarm_workers.drivers.family_toolchain import AssemblingToolchain, FamilyToolchain
+from clfarm_workers.drivers.plain import ASSEMBLY
 from clfarm_workers.sandbox import messages
 from clfarm_workers.sandbox.interface import Outcome
 
@@ -47,10 +49,10 @@ def build_variant(
     with dataclasses.replace(builder, local=local).runner(job, stop, cores) as runner:
         listed = runner.run(messages.ListDevices(), _LIST_SECONDS).report.devices
     if not (alike := [device for device in listed if not family.obstacle(device.fingerprint)]):
-        raise DriverChanged("the driver is not the one that the worker started with")
+        raise DriverChanged()
     if alike[0].family != family.name:
         return _unbuilt(
-            job, f"asked for {family.name}, the worker's driver gives {alike[0].family}"
+            job, f"the worker's driver built for {alike[0].family}, not for {family.name}"
         )
     # It shares the real device's lock, as its kernels run on the same cores.
     local = replace(local, device=replace(alike[0], builder=job.queue))
@@ -64,8 +66,8 @@ def assemble(
     assert job.family
     driver, route, theirs = builder.driver, builder.local.routes[job.family], front.build
     assert isinstance(driver, AssemblingToolchain)
-    start = Build(
-        *(job.id, job.program_id, job.fingerprint, theirs.status, job.name, job.paths),
+    start = job.build(
+        theirs.status,
         phase=theirs.phase,
         message=theirs.message,
         diagnostics=theirs.diagnostics,
@@ -81,13 +83,13 @@ def assemble(
             # There is no code to assemble. An object's macros keep it from other compilers.
             return runner.product(replace(start, log=theirs.log, binary=theirs.binary))
         if not theirs.intermediate:
-            why = theirs.unfinished or "its cache does not show the assembler's options"
-            return _unbuilt(job, f"the driver left nothing to assemble: {why}")
+            why = theirs.unfinished or "the driver's cache does not record its assembler's options"
+            return _unbuilt(job, f"cannot build for this family: {why}")
         try:
             command, text = driver.assembly(front.blobs[theirs.intermediate], job.family, route)
         except ClfarmError as error:
             return _unbuilt(job, str(error))
-        (source := runner.scratch / "program.in").write_bytes(text)
+        (source := runner.scratch / ASSEMBLY).write_bytes(text)
         device = builder.local.device.for_family(job.family)
         task = messages.Assemble(driver.name, command, str(source), theirs.kernels, device.limits)
 
@@ -98,9 +100,9 @@ def assemble(
                 return build
             reference = [one for one in theirs.trials if first and one.trial in job.trials]
             loadable = messages.Loadable(str(child.folder), b"", executable=True)
-            checked, doubt = load_check.check(runner, build, loadable, reference)
+            checked, problem = load_check.check(runner, build, loadable, reference)
             failure = {"status": "crashed", "phase": "load", "binary": None, "macros": None}
-            return checked or replace(build, message=doubt and doubt.text, **failure)
+            return checked or replace(build, message=problem and problem.text, **failure)
 
         return runner.product(repeated(once, job.terms.repeat))
 
@@ -124,5 +126,4 @@ def _assembled(runner: ChildRunner, child: Outcome, start: Build) -> Build:
 
 def _unbuilt(job: Job, message: str) -> Product:
     """Not the program's fault, and no reason to stop the device's other builds."""
-    place = (job.id, job.program_id, job.fingerprint)
-    return Product(Build(*place, "lost", job.name, job.paths, message=message), {})
+    return Product(job.build("lost", message=message), {})

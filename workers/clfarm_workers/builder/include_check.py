@@ -76,7 +76,10 @@ def objection(log: bytes) -> str | None:
             " give its folder with -I, and include it by a relative name"
         )
     if _END not in text:
-        return "the worker is unconfined, and cannot confirm which headers the program reads"
+        return (
+            "the worker is unconfined, and cannot confirm which headers the program reads;"
+            " build the program on a Linux worker with Landlock"
+        )
     return None
 
 

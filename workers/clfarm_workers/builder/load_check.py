@@ -20,7 +20,7 @@ from clfarm_workers.sandbox.messages import CODE, EXTRAS, ChildReport, Load, Loa
 _LEAST_SECONDS = 60.0
 
 
-class Doubt(NamedTuple):
+class BinaryProblem(NamedTuple):
     """Why a binary is not to be trusted."""
 
     text: str
@@ -32,8 +32,8 @@ def check(
     build: Build,
     loadable: Loadable,
     reference: Sequence[TrialResult],
-) -> tuple[Build | None, Doubt | None]:
-    """The build with its timed trials, and any doubt. The runner has the reference's outputs."""
+) -> tuple[Build | None, BinaryProblem | None]:
+    """The build with its timed trials, and any problem. The runner has the reference's outputs."""
     names = [kernel.name for kernel in build.kernels]
     fingerprint, driver = runner.local.device.fingerprint, runner.driver
     if driver.slow_contexts and not build.unfinished and not reference:
@@ -48,21 +48,21 @@ def check(
         loaded = runner.run(task, timeout, [Path(loadable.folder)])
     if loaded.report.loaded is None:
         why = f"a clean process cannot load the binary: {exit_reason.explain(loaded)}"
-        return None, Doubt(why, "refused" if loaded.report.error else "interrupted")
+        return None, BinaryProblem(why, "refused" if loaded.report.error else "interrupted")
     if loaded.report.loaded != names:
-        return None, Doubt("the binary has other kernels than the source")
+        return None, BinaryProblem("the binary and the source have different kernels")
     timed = {result.trial: result for result in trial_results(runner, loaded, runnable)}
-    results, doubt, read = [], None, runner.blobs.__getitem__
+    results, problem, read = [], None, runner.blobs.__getitem__
     for expected in reference:
         result = timed.get(expected.trial, expected)
         compared = result.outputs, expected.outputs, result.trial.tolerance
         if not result.problem and (found := disagreement(*compared, read)):
-            doubt = Doubt(f"the binary's output is not the source build's: {found}")
-            result = replace(result, problem=doubt.text, cause="mismatch")
+            problem = BinaryProblem(f"the binary's output is not the source build's: {found}")
+            result = replace(result, problem=problem.text, cause="mismatch")
         results.append(result)
     timings = {name: timing for name, timing in build.timings.items() if name != "trial"}
     timings |= {name: t for name, t in loaded.report.timings.items() if name != "startup"}
-    return replace(build, timings=timings, trials=tuple(results)), doubt
+    return replace(build, timings=timings, trials=tuple(results)), problem
 
 
 def trial_results(

@@ -72,7 +72,7 @@ class LocalBuilds:
             job = self_test_job(builder.local.device)
             if code := builder.build(job, self_test_program(), self._stop).binary.code:
                 return code
-        raise UnavailableError("it does not build here")
+        raise UnavailableError("the self-test does not build on this machine")
 
     def _build(self, builder: Builder, request: Request) -> Offer:
         snapshot, device = request.snapshot, builder.local.device
@@ -93,4 +93,5 @@ def _why(request: Request, build: Build) -> str:
         place = "" if error.file is None else f"{request.snapshot.paths[error.file]}:{error.line}: "
         return f"it does not compile here: {place}{error.message}"
     problems = (f"its trial fails here: {trial.problem}" for trial in build.trials if trial.problem)
-    return next(problems, f"its build here ended as {build.status}: {build.message or 'no reason'}")
+    ended = f"the build on this machine ended with status {build.status}"
+    return next(problems, f"{ended}: {build.message}" if build.message else ended)

@@ -11,7 +11,7 @@ from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
 from clfarm_workers.drivers.family_toolchain import Route
 from clfarm_workers.drivers.plain import OfflineCompiler
-from clfarm_workers.sandbox.messages import Assemble, Compile, Load, Order, Task
+from clfarm_workers.sandbox.messages import CACHES, Assemble, Compile, Load, Order, Task
 from clfarm_workers.sandbox.native import system
 
 
@@ -40,7 +40,7 @@ class Setup(msgspec.Struct, frozen=True):
         if isinstance(task, Assemble):
             return self._without_driver(task, folder, timeout, memory, inputs)
         caches = [name for driver in drivers.ALL for name in driver.cache_variables]
-        places = {name: folder / "caches" / name for name in (*caches, *system.HOME_VARIABLES)}
+        places = {name: folder / CACHES / name for name in (*caches, *system.HOME_VARIABLES)}
         places |= dict.fromkeys(system.TEMPORARY_VARIABLES, folder / "tmp")
         places |= {"PWD": folder / "cwd", "OCL_ICD_VENDORS": folder / "icd"}
         for place in set(places.values()):

@@ -48,16 +48,15 @@ class Survey(NamedTuple):
         return [local.device for local in self.local_devices if not local.compiler]
 
 
-def driver_variables(assignments: Sequence[str]) -> dict[str, str]:
+def parse_driver_env(assignments: Sequence[str]) -> dict[str, str]:
     """From the values of `--driver-env`."""
     variables = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not drivers.code_variables({name: value}):
             raise InputError(
-                f"{name} is not a variable that changes a driver's code, so no application's"
-                " fingerprint would match",
-                "see docs/drivers.md for those that are; give build options to clfarm submit",
+                f"{name} does not change any driver's code, so --driver-env does not take it",
+                "docs/drivers.md lists the variables; give build options to clfarm submit",
             )
         if not equals and name not in os.environ:
             raise InputError(f"{name} is not set", f"write --driver-env {name}=VALUE")
@@ -132,7 +131,7 @@ class _Probe:
             return []
         outcome = self._run(setup, messages.ListDevices())
         if not outcome.report.done:
-            whose = f"the driver of {icd}" if icd else "a driver"
+            whose = f"the driver named in {icd}" if icd else "a driver"
             self.problems.append(f"{whose} cannot list its devices: {explain(outcome)}")
             return []
         libraries = outcome.report.libraries

@@ -15,8 +15,8 @@ from pathlib import Path
 import msgspec
 
 from clfarm.files import write_atomically
+from clfarm_workers.builder.layout import SOURCES
 from clfarm_workers.builder.local_device import Setup
-from clfarm_workers.builder.sources import SOURCES
 from clfarm_workers.sandbox.interface import Abandoned, Outcome, Sandbox, read_left
 from clfarm_workers.sandbox.messages import (
     IDLE,
@@ -24,7 +24,7 @@ from clfarm_workers.sandbox.messages import (
     PRINTED,
     REPORT,
     TASK,
-    Ending,
+    ExitStatus,
     Open,
     Task,
 )
@@ -42,7 +42,7 @@ class SharedChild:
     def __init__(
         self, sandbox: Sandbox, setup: Setup, task: Open, folder: Path, memory: int
     ) -> None:
-        self.scratch = Path(tempfile.mkdtemp(prefix="shared-", dir=folder))
+        self.scratch = Path(tempfile.mkdtemp(prefix="build-shared-", dir=folder))
         self.sources = self.scratch / SOURCES
         self.sources.mkdir()
         self.tasks = 0
@@ -68,13 +68,13 @@ class SharedChild:
         for name in (IDLE, REPORT):
             (self._folder / name).unlink(missing_ok=True)
         write_atomically(self._folder / TASK, msgspec.json.encode(task))
-        ending, report, _ = self._wait(timeout, stop)
+        ended, report, _ = self._wait(timeout, stop)
         folder = Path(tempfile.mkdtemp(prefix="child-", dir=results))
         (folder / PRINTED).write_bytes(read_left(self._folder / PRINTED, MOST_LOG_BYTES))
         for file in self._folder.iterdir():
             if file.is_file() and file.name not in (IDLE, PRINTED):
                 file.rename(folder / file.name)
-        outcome = Outcome(ending, report, folder)
+        outcome = Outcome(ended, report, folder)
         peak = max((timing.peak_bytes for timing in report.timings.values()), default=0)
         self.reusable = (
             report.succeeded
@@ -99,14 +99,14 @@ class SharedChild:
         deadline = time.monotonic() + timeout
         while not (self._folder / IDLE).exists():
             if self._ended.done():
-                return Outcome.of(self._order, self._ended.result().ending)
+                return Outcome.of(self._order, self._ended.result().exit)
             if time.monotonic() > deadline or stop.wait(_POLL_SECONDS):
                 self._closing.set()
                 wait([self._ended])
                 if stop.is_set():
-                    raise Abandoned("the build was stopped")
-                return Outcome.of(self._order, Ending("timeout", 0))
-        return Outcome.of(self._order, Ending("exit", 0))
+                    raise Abandoned()
+                return Outcome.of(self._order, ExitStatus("timeout", 0))
+        return Outcome.of(self._order, ExitStatus("exit", 0))
 
     def _clean(self) -> bool:
         """Returns whether nothing of the last task is left."""

@@ -15,7 +15,7 @@ import msgspec
 from clfarm.devices.drivers.amd import WORK_FOLDER, Amd
 from clfarm.programs.sizes import padded
 from clfarm_farm.builds.kernel import Parameter
-from clfarm_workers.drivers.plain import OUTPUT, OfflineCompiler, Resources, Toolchain
+from clfarm_workers.drivers.plain import OUTPUT, SOURCE, OfflineCompiler, Resources, Toolchain
 
 _METADATA_NOTE = 32
 _REGISTER_BYTES = 4
@@ -70,7 +70,7 @@ class AmdToolchain(Amd, Toolchain):
             (
                 *("-x", "cl", "-target", "amdgcn-amd-amdhsa", "-mcpu={target}", "-O3", "-c"),
                 *(f"--rocm-device-lib-path={libraries}", "-cl-kernel-arg-info", "{arguments}"),
-                *("program.cl", "-o", OUTPUT),
+                *(SOURCE, "-o", OUTPUT),
             ),
             (libraries, *defaults),
         )

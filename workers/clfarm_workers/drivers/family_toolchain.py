@@ -21,7 +21,7 @@ class Route(msgspec.Struct, frozen=True):
 
 class Assembly(NamedTuple):
     command: tuple[str, ...]
-    """It turns `program.in` into `program.out`."""
+    """It turns the file `ASSEMBLY` into `OUTPUT`."""
     text: bytes
 
 

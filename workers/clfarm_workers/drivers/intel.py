@@ -14,7 +14,7 @@ from typing import Any
 
 from clfarm.devices.drivers.intel import Intel
 from clfarm.programs.sizes import padded
-from clfarm_workers.drivers.plain import OUTPUT, OfflineCompiler, Resources, Toolchain
+from clfarm_workers.drivers.plain import OUTPUT, SOURCE, OfflineCompiler, Resources, Toolchain
 
 _REGISTER_BYTES = 32
 
@@ -60,7 +60,7 @@ class IntelToolchain(Intel, Toolchain):
             f"ocloc {version[0] if version else 'of unknown version'}",
             tuple(name for name in names if re.fullmatch(single, name)),
             (
-                *("compile", "-file", "program.cl", "-device", "{target}", "--format", "zebin"),
+                *("compile", "-file", SOURCE, "-device", "{target}", "--format", "zebin"),
                 *("-output", OUTPUT, "-output_no_suffix", "-options", "{options}"),
             ),
             tuple(path for pattern in self.readable for path in glob.glob(pattern)),

@@ -67,7 +67,7 @@ class MesaToolchain(Mesa, Toolchain):
                 run()
             if not trials and not _throw_away_launch(compiled, kernel):
                 unlaunched.append(name)
-            _await_rest()
+            _wait_until_idle()
             before, entries = entries, _entries(cache)
             # An entry is written as soon as it is compiled, however long the kernel then runs.
             ends = [(cache / entry).stat().st_mtime for entry in entries - before]
@@ -78,8 +78,8 @@ class MesaToolchain(Mesa, Toolchain):
             reason, unlaunched = "this Mesa left nothing in its shader cache", []
         elif unlaunched:
             reason = (
-                f"Mesa compiles {unlaunched[0]} at its first launch, which needs real arguments"
-                " here; if it is in a [[program]] of clfarm.toml, declare a trial for it"
+                f"Mesa compiles {unlaunched[0]} at its first launch, and the worker cannot"
+                " launch that kernel without real arguments; declare a trial for it in clfarm.toml"
             )
         return Finished(code, _pack(cache, entries), reason, tuple(unlaunched), seconds)
 
@@ -91,10 +91,10 @@ class MesaToolchain(Mesa, Toolchain):
 
     def collect(self, extras: bytes, caches: Path, load: Callable[[], None]) -> bytes:
         cache = caches / _CACHE_FOLDER
-        _await_rest()
+        _wait_until_idle()
         before = _entries(cache)
         load()
-        _await_rest()
+        _wait_until_idle()
         shipped = set(zipfile.ZipFile(io.BytesIO(extras)).namelist()) if extras else set()
         # A Rusticl that compiles only at a launch adds nothing here.
         added = _entries(cache) - before - shipped
@@ -112,7 +112,7 @@ def _refill_by_loading(compiled: Compiled, code: bytes, cache: Path) -> None:
     from clfarm.binaries.loading import load
 
     # Mesa writes in the background, and an entry that is still on its way would stay.
-    _await_rest()
+    _wait_until_idle()
     for name in _entries(cache):
         (cache / name).unlink()
     if compiled.kernels:
@@ -121,7 +121,7 @@ def _refill_by_loading(compiled: Compiled, code: bytes, cache: Path) -> None:
         )
         for name in compiled.kernels:
             cl.Kernel(program, name)
-        _await_rest()
+        _wait_until_idle()
 
 
 # Releasing a queue would wait for its launch, which may never end. The child exits instead.
@@ -181,7 +181,7 @@ def _set_dummy(kernel: cl.Kernel, index: int, buffer: object) -> bool:
     return False
 
 
-def _await_rest() -> None:
+def _wait_until_idle() -> None:
     """Wait until Mesa's threads have compiled, launched or faulted, and written the entries.
 
     The launch's event is no use: it says nothing of the writer, and after a fault even asking

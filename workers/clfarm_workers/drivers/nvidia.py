@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import struct
 from pathlib import Path
@@ -14,13 +15,15 @@ from clfarm_farm.builds.device import Device, Limits
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers.drivers import ptxas
 from clfarm_workers.drivers.family_toolchain import AssemblingToolchain, Assembly, Route
-from clfarm_workers.drivers.plain import Compiled, Finished, Resources
+from clfarm_workers.drivers.plain import ASSEMBLY, OUTPUT, Compiled, Finished, Resources
 
 if TYPE_CHECKING:
     import pyopencl as cl
 
 # Tag, key length, value length, and eight bytes that we do not need. Undocumented; driver 580.
 _ENTRY_HEADER = "<IQQ8x"
+# An attribute in `.nv.info`: format 4, EIATTR_REGCOUNT, 8 bytes; a symbol and its count.
+_REGISTER_COUNT = rb"(?s)\x04\x2f\x08\x00(.{8})"
 _VERBOSE = b"-cl-nv-verbose"
 _WARP = 32
 _REGISTERS_PER_ALLOTMENT = 256
@@ -79,7 +82,7 @@ class NvidiaToolchain(Nvidia, AssemblingToolchain):
         given = [
             word for word in options.decode().split() if word not in ("-pic=false", "--verbose")
         ]
-        own = ("--verbose", "--gpu-name", target, "program.in", "--output-file", "program.out")
+        own = ("--verbose", "--gpu-name", target, ASSEMBLY, "--output-file", OUTPUT)
         return Assembly((executable, *given, *own), ptx)
 
     def log_for_applications(self, log: str, options: bytes) -> str:
@@ -88,7 +91,8 @@ class NvidiaToolchain(Nvidia, AssemblingToolchain):
         return re.sub(r"(?m)^ptxas (?:info +:| +\.).*\n?|^ +\d+ bytes stack frame.*\n?", "", log)
 
     def resources(self, log: str, code: bytes) -> dict[str, Resources]:
-        found: dict[str, Resources] = {}
+        # Driver 580 cuts the report short, after 13 kernels or so.
+        found = {name: Resources(registers=count) for name, count in _registers(code).items()}
         for section in log.split("Compiling entry function '")[1:]:
             name = section.partition("'")[0]
             # The functions that a kernel calls have property lines of their own.
@@ -142,6 +146,25 @@ def read_entry(entry: bytes, ptx: bytes) -> CacheEntry | None:
 def _cached(compiled: Compiled, ptx: bytes) -> CacheEntry | None:
     files = filter(Path.is_file, (compiled.caches / "CUDA_CACHE_PATH").rglob("*"))
     return next(filter(None, (read_entry(path.read_bytes(), ptx) for path in files)), None)
+
+
+def _registers(cubin: bytes) -> dict[str, int]:
+    """By function. Its code section has the number of its symbol, which an attribute repeats."""
+    with contextlib.suppress(struct.error, LookupError, ValueError):
+        # pyelftools would take longer to import than most programs take to assemble.
+        start, count, names = struct.unpack_from("<40xQ12xHH", cubin)
+        headers = list(struct.iter_unpack("<I20xQQ4xI16x", cubin[start : start + 64 * count]))
+        strings = cubin[headers[names][1] :][: headers[names][2]]
+        sections = {strings[at : strings.index(0, at)].decode(): rest for at, *rest in headers}
+        offset, size, _ = sections[".nv.info"]
+        attributes = re.findall(_REGISTER_COUNT, cubin[offset : offset + size])
+        counts = dict(struct.unpack("<II", attribute) for attribute in attributes)
+        return {
+            name.removeprefix(".text."): counts[symbol & 0xFFFFFF]
+            for name, (_, _, symbol) in sections.items()
+            if name.startswith(".text.") and symbol & 0xFFFFFF in counts
+        }
+    return {}
 
 
 def most_work_items(registers: int, available: int) -> int:

@@ -16,8 +16,10 @@ from clfarm_farm.builds.kernel import Kernel, Parameter
 if TYPE_CHECKING:
     import pyopencl as cl
 
+SOURCE, ASSEMBLY = "program.cl", "program.in"
+"""What an offline compiler and an assembler read."""
 OUTPUT = "program.out"
-"""What an offline compiler writes. ocloc from 23.17 on adds `.bin` to most other names."""
+"""What they write. ocloc from 23.17 on adds `.bin` to most other names."""
 
 
 class Finished(NamedTuple):
@@ -146,7 +148,7 @@ class OfflineCompiler(NamedTuple):
     version: str
     targets: tuple[str, ...]
     command: tuple[str, ...]
-    """Arguments that compile `program.cl` to `OUTPUT`.
+    """Arguments that compile `SOURCE` to `OUTPUT`.
 
     `{target}` is filled in, `{options}` becomes the options as one item, and `{arguments}` as many.
     """

@@ -75,7 +75,10 @@ def oldest_for_each() -> dict[int, Ptxas]:
 def downloaded(version: str) -> str:
     """The path of a pinned version. Only the first call on a machine uses the network."""
     if version not in PINNED:
-        raise InputError(f"ptxas {version} is not one to download", "name it in CLFARM_PTXAS")
+        raise InputError(
+            f"clfarm cannot download ptxas {version}",
+            "install it, and set CLFARM_PTXAS to its path",
+        )
     folder = settings.tools() / f"ptxas-{version}"
     if not folder.exists():
         try:
@@ -134,7 +137,7 @@ def _examine(named: str) -> Ptxas:
     path = os.path.expanduser(named)
     path = os.path.realpath(shutil.which(path) or path)
     if not (version := re.search(r"(?s)\Aptxas.*, V(\d+\.\d+\.\d+)", _ask(path, "--version"))):
-        raise _not_ptxas(named, "it does not tell its version")
+        raise _not_ptxas(named, "--version prints no version")
     known = re.findall(r"'sm_(\d+)'", _ask(path, "--help"))
     return Ptxas(version[1], frozenset(map(int, known)), path)
 
@@ -150,7 +153,7 @@ def _ask(executable: str, *words: str) -> str:
 def _not_ptxas(path: str, why: str) -> InputError:
     return InputError(
         f"{path} does not run as ptxas: {why}",
-        "name the program itself in CLFARM_PTXAS, or unset that to have it downloaded",
+        "set CLFARM_PTXAS to the ptxas executable, or unset it so that clfarm downloads ptxas",
     )
 
 

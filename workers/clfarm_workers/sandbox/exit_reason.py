@@ -10,33 +10,33 @@ _NO_MEMORY = ("std::bad_alloc", "out of memory", "OUT_OF_HOST_MEMORY", "MemoryEr
 
 
 def status_of(outcome: Outcome) -> Status:
-    if outcome.ending.cause == "timeout" or outcome.ending.status == system.ALARM_STATUS:
+    if outcome.exit.cause == "timeout" or outcome.exit.status == system.ALARM_STATUS:
         return "timeout"
-    said = f"{outcome.report.error} {_last_words(outcome)}"
-    if outcome.ending.cause == "memory" or any(sign in said for sign in _NO_MEMORY):
+    said = f"{outcome.report.error} {_output_tail(outcome)}"
+    if outcome.exit.cause == "memory" or any(sign in said for sign in _NO_MEMORY):
         return "out-of-memory"
     return "crashed"
 
 
 def explain(outcome: Outcome) -> str:
-    ending, report = outcome.ending, outcome.report
+    ended, report = outcome.exit, outcome.report
     if status_of(outcome) == "timeout":
         return "it ran past its time limit"
-    if ending.cause == "memory":
+    if ended.cause == "memory":
         return "it ran past its memory limit"
     if report.error:
         return " ".join(report.error.split())[:300]
     if report.rejected:
         return " ".join(outcome.read(LOG, 300).decode(errors="replace").split())
     if report.driver_changed:
-        return "the device is not there when the driver is confined"
-    if death := host.describe_death(ending.status):
-        how = f"the driver died of {death}".lower()
+        return "the driver does not list the device inside the sandbox"
+    if death := host.describe_death(ended.status):
+        how = f"the driver crashed ({death.lower()})"
     else:
-        how = f"the driver exited with status {ending.status}"
-    return f"{how}: {words}" if (words := _last_words(outcome)) else how
+        how = f"the driver exited with status {ended.status}"
+    return f"{how}: {words}" if (words := _output_tail(outcome)) else how
 
 
-def _last_words(outcome: Outcome) -> str:
+def _output_tail(outcome: Outcome) -> str:
     printed = outcome.read(PRINTED, MOST_LOG_BYTES).decode(errors="replace")
     return " ".join(" ".join(printed.strip().splitlines()[-3:]).split())[-300:]

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 import msgspec
 
 from clfarm_workers.sandbox.interface import Abandoned, Outcome, WorkerFault, python_environment
-from clfarm_workers.sandbox.messages import Ending, Order
+from clfarm_workers.sandbox.messages import ExitStatus, Order
 
 _PROGRAM = "clfarm_workers.builder.child"
 INHERITED = ("PATH", "LD_LIBRARY_PATH")
@@ -58,14 +58,14 @@ class Forkserver:
                 with theirs:
                     socket.send_fds(self.start(), [b"."], [theirs.fileno()])
                 ours.sendall(msgspec.json.encode(order) + b"\n")
-                ending = _await_ending(ours, stop)
+                ended = _await_exit(ours, stop)
         except OSError as error:
             raise WorkerFault(f"cannot reach the child's monitor: {error}") from error
-        return Outcome.of(order, ending)
+        return Outcome.of(order, ended)
 
 
-def _await_ending(monitor: socket.socket, stop: threading.Event) -> Ending:
-    """The monitor sends the child's id, kills the tree, sends the ending, and hangs up."""
+def _await_exit(monitor: socket.socket, stop: threading.Event) -> ExitStatus:
+    """The monitor sends the child's id, kills the tree, sends the exit status, and hangs up."""
     said = b""
     monitor.settimeout(0.1)
     while not stop.is_set():
@@ -79,10 +79,10 @@ def _await_ending(monitor: socket.socket, stop: threading.Event) -> Ending:
         with contextlib.suppress(OSError):
             while monitor.recv(4096):
                 pass
-        raise Abandoned("the build was stopped")
-    child, _, ending = said.partition(b"\n")
-    if ending:
-        return msgspec.json.decode(ending, type=Ending)
+        raise Abandoned()
+    child, _, ended = said.partition(b"\n")
+    if ended:
+        return msgspec.json.decode(ended, type=ExitStatus)
     if child:
         with contextlib.suppress(OSError):
             os.killpg(int(child), signal.SIGKILL)

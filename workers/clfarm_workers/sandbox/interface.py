@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, Self
 import msgspec
 
 from clfarm.errors import ClfarmError
-from clfarm_workers.sandbox.messages import REPORT, ChildReport, Ending, Order
+from clfarm_workers.sandbox.messages import REPORT, ChildReport, ExitStatus, Order
 
 _MOST_REPORT_BYTES = 16 * 2**20
 # Each system has only some of these.
@@ -25,21 +25,24 @@ class WorkerFault(ClfarmError):
 class Abandoned(ClfarmError):
     """The build was stopped, since nobody wants its result from this worker any more."""
 
+    def __init__(self) -> None:
+        super().__init__("the build was stopped")
+
 
 class Outcome(NamedTuple):
-    ending: Ending
+    exit: ExitStatus
     report: ChildReport
     folder: Path
 
     @classmethod
-    def of(cls, order: Order, ending: Ending) -> Self:
+    def of(cls, order: Order, ended: ExitStatus) -> Self:
         """Once the child has ended."""
         folder = Path(order.folder)
         try:
             data = read_left(folder / REPORT, _MOST_REPORT_BYTES)
-            return cls(ending, msgspec.json.decode(data, type=ChildReport), folder)
+            return cls(ended, msgspec.json.decode(data, type=ChildReport), folder)
         except msgspec.DecodeError:
-            return cls(ending, ChildReport(), folder)
+            return cls(ended, ChildReport(), folder)
 
     def read(self, name: str, most: int) -> bytes:
         return read_left(self.folder / name, most)

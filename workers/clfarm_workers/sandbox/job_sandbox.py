@@ -18,7 +18,7 @@ assert sys.platform == "win32"
 from clfarm.system import kernel32  # noqa: E402
 from clfarm.system.job_object import KILLED, JobObject  # noqa: E402
 from clfarm_workers.sandbox import interface  # noqa: E402
-from clfarm_workers.sandbox.messages import PRINTED, REPORT, Ending, Order  # noqa: E402
+from clfarm_workers.sandbox.messages import PRINTED, REPORT, ExitStatus, Order  # noqa: E402
 
 INHERITED = (
     *("PATH", "PATHEXT", "COMSPEC", "SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "OCL_ICD_FILENAMES"),
@@ -62,12 +62,12 @@ class JobSandbox:
                     stderr=printed,
                 )
                 try:
-                    ending = _watch(order, job, child, stop)
+                    ended = _watch(order, job, child, stop)
                 finally:
                     _kill_and_wait(job, child)
         except OSError as error:
             raise interface.WorkerFault(f"cannot run a child: {error}") from error
-        return interface.Outcome.of(order, ending)
+        return interface.Outcome.of(order, ended)
 
 
 def leave(status: int) -> None:
@@ -77,19 +77,19 @@ def leave(status: int) -> None:
 
 def _watch(
     order: Order, job: JobObject, child: subprocess.Popen[bytes], stop: threading.Event
-) -> Ending:
+) -> ExitStatus:
     start = time.monotonic() + _IMPORT_SECONDS
     while not stop.is_set():
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return Ending("exit", child.wait(_POLL_SECONDS))
+            return ExitStatus("exit", child.wait(_POLL_SECONDS))
         now = time.monotonic()
         if now < start and os.path.exists(f"{order.folder}/{REPORT}"):
             start = now
         if sum(map(_committed, job.process_ids())) > order.memory:
-            return Ending("memory", KILLED)
+            return ExitStatus("memory", KILLED)
         if order.is_overdue(now - start):
-            return Ending("timeout", KILLED)
-    raise interface.Abandoned("the build was stopped")
+            return ExitStatus("timeout", KILLED)
+    raise interface.Abandoned()
 
 
 def _committed(pid: int) -> int:

@@ -75,12 +75,12 @@ def run_tool(command: Sequence[str], cwd: str | None = None) -> subprocess.Compl
     )
 
 
-def follow(supervisor: int, dismissal: Path) -> None:
-    """This process gets SIGTERM when its supervisor dies, or calls `dismiss`."""
+def stop_with_supervisor(supervisor: int, stop_file: Path) -> None:
+    """This process gets SIGTERM when its supervisor dies, or calls `request_stop`."""
     process_tree.end_with(supervisor, signal.SIGTERM)
 
 
-def dismiss(process: subprocess.Popen[bytes], dismissal: Path) -> None:
+def request_stop(process: subprocess.Popen[bytes], stop_file: Path) -> None:
     process.terminate()
 
 

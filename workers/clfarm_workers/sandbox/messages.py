@@ -1,6 +1,7 @@
-"""What passes between a worker and a child: an order in, a report and an ending out."""
+"""What passes between a worker and a child: an order in, a report and an exit status out."""
 
 import os
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -22,6 +23,7 @@ MOST_LOG_BYTES = 4 * 2**20
 REPORT, LOG, CODE, EXTRAS, INTERMEDIATE, PRINTED, TRIALS_BEGAN = (
     *("report.json", "log", "code", "extras", "intermediate", "printed", "trials-began"),
 )
+CACHES = "caches"
 # A shared child makes the first when it has nothing to do, and then waits for the second.
 IDLE, TASK = "idle", "task.json"
 
@@ -73,6 +75,10 @@ class Loadable(msgspec.Struct, frozen=True):
     folder: str
     options: bytes
     executable: bool
+
+    def read(self) -> tuple[bytes, bytes]:
+        """The code and the extras."""
+        return Path(self.folder, CODE).read_bytes(), Path(self.folder, EXTRAS).read_bytes()
 
 
 class Load(_Task, frozen=True):
@@ -166,7 +172,7 @@ class ChildReport(msgspec.Struct):
         return self.done and not self.rejected and not self.unfinished
 
 
-class Ending(msgspec.Struct, frozen=True):
+class ExitStatus(msgspec.Struct, frozen=True):
     cause: Literal["exit", "timeout", "memory"]
     status: int
     """The exit status, or minus the signal."""

@@ -13,13 +13,13 @@ from pathlib import Path
 import msgspec
 
 from clfarm_workers.sandbox import process_tree
-from clfarm_workers.sandbox.messages import Ending, Order
+from clfarm_workers.sandbox.messages import ExitStatus, Order
 
 _POLL_SECONDS = 0.1
 # Listing a tree reads every process of the machine.
 _LIST_SECONDS = 0.5
 _DONE = b"."
-_FINISHED = Ending("exit", 0)
+_FINISHED = ExitStatus("exit", 0)
 
 
 def run(worker: socket.socket, carry_out: Callable[[Order], None]) -> None:
@@ -46,20 +46,20 @@ def run(worker: socket.socket, carry_out: Callable[[Order], None]) -> None:
     try:
         # Should we be killed, the worker ends the child's process group itself.
         worker.sendall(b"%d\n" % child)
-        ending = _watch(order, child, died, worker)
-        if ending == _FINISHED:
+        ended = _watch(order, child, died, worker)
+        if ended == _FINISHED:
             # NVIDIA's driver takes long to let a process go, and the worker need not wait for it.
             _kill(child)
         else:
             _kill_and_wait(child)
-        if ending:
-            worker.sendall(msgspec.json.encode(ending))
+        if ended:
+            worker.sendall(msgspec.json.encode(ended))
             worker.close()
     finally:
         _kill_and_wait(child)
 
 
-def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending | None:
+def _watch(order: Order, child: int, died: int, worker: socket.socket) -> ExitStatus | None:
     """How the child ended, or None if the worker hung up."""
     start, kills = time.monotonic(), _kernel_kills()
     tree, listed = [child], start
@@ -73,15 +73,15 @@ def _watch(order: Order, child: int, died: int, worker: socket.socket) -> Ending
         if pid:
             code = os.waitstatus_to_exitcode(status)
             starved = code == -signal.SIGKILL and (kills is None or _kernel_kills() != kills)
-            return Ending("memory" if starved else "exit", code)
+            return ExitStatus("memory" if starved else "exit", code)
         if ready:
             time.sleep(0.001)
         if time.monotonic() - listed > _LIST_SECONDS:
             tree, listed = process_tree.descendants(os.getpid()), time.monotonic()
         if sum(map(_resident, tree)) > order.memory:
-            return Ending("memory", -signal.SIGKILL)
+            return ExitStatus("memory", -signal.SIGKILL)
         if order.is_overdue(time.monotonic() - start):
-            return Ending("timeout", -signal.SIGKILL)
+            return ExitStatus("timeout", -signal.SIGKILL)
 
 
 def _resident(pid: int) -> int:

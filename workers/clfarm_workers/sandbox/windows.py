@@ -72,11 +72,11 @@ def run_tool(command: Sequence[str], cwd: str | None = None) -> subprocess.Compl
     return subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
-def follow(supervisor: int, dismissal: Path) -> None:
+def stop_with_supervisor(supervisor: int, stop_file: Path) -> None:
     """No process can send another a signal, so a thread looks out for both."""
 
     def watch() -> None:
-        if _dies_first(supervisor, dismissal):
+        if _dies_first(supervisor, stop_file):
             _orphaned.set()
         terminate_self()
 
@@ -84,10 +84,10 @@ def follow(supervisor: int, dismissal: Path) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _dies_first(supervisor: int, dismissal: Path) -> bool:
+def _dies_first(supervisor: int, stop_file: Path) -> bool:
     try:
         process = psutil.Process(supervisor)
-        while not dismissal.exists():
+        while not stop_file.exists():
             with contextlib.suppress(psutil.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
                 return True
@@ -96,8 +96,8 @@ def _dies_first(supervisor: int, dismissal: Path) -> bool:
     return False
 
 
-def dismiss(process: subprocess.Popen[bytes], dismissal: Path) -> None:
-    dismissal.touch()
+def request_stop(process: subprocess.Popen[bytes], stop_file: Path) -> None:
+    stop_file.touch()
 
 
 def has_died(supervisor: int) -> bool:

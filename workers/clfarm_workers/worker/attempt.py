@@ -54,7 +54,7 @@ class Attempt:
         self._start = time.monotonic()
         self._patience = _FETCH_LEASES * config.lease_seconds
         self._compilation = Compilation(
-            farm, config.worker, lease, builder, shared, slot, stop, self._persist
+            farm, config.worker, lease, builder, shared, slot, stop, self._with_retries
         )
 
     def run(self) -> None:
@@ -87,8 +87,8 @@ class Attempt:
     def _job(self) -> Job:
         job = decode(Job, self._lease.record)
         if (job.id, job.fingerprint) != (self._lease.id, self._device(job).fingerprint.id):
-            other = "; its workers must have the same assemblers" if job.family else ""
-            raise DamagedError(f"the job is not for this device{other}")
+            other = "; all workers of a device must have the same assemblers" if job.family else ""
+            raise DamagedError(f"the job is for another fingerprint{other}")
         return job
 
     def _device(self, job: Job) -> Device:
@@ -113,7 +113,9 @@ class Attempt:
             _log.info("%s %s: %s", job.id, one_line(job.name), verdict)
 
     def _indexed(self, job: Job) -> Build | None:
-        return self._persist(lambda: self._farm.index.find(job.fingerprint, [job.program_id])[0])
+        return self._with_retries(
+            lambda: self._farm.index.find(job.fingerprint, [job.program_id])[0]
+        )
 
     def _answer(self, job: Job, indexed: Build | None, earlier: Product | None) -> Product:
         """The cheapest that will do: our own earlier compile, the indexed build, or a new one."""
@@ -149,17 +151,19 @@ class Attempt:
         farm, build = self._farm, product.build
         self._slot.give_back()
         with farm.pins() as pins:
-            self._persist(lambda: pins.add([build.program_id, *(b.sha256 for b in build.blobs)]))
-            self._persist(lambda: in_parallel(farm.store.put_blob, product.blobs.values()))
-            self._persist(lambda: farm.store.put_attempt(build, self._lease.token))
-            outcome = self._persist(lambda: farm.jobs.commit(self._lease, build, indexed))
+            self._with_retries(
+                lambda: pins.add([build.program_id, *(b.sha256 for b in build.blobs)])
+            )
+            self._with_retries(lambda: in_parallel(farm.store.put_blob, product.blobs.values()))
+            self._with_retries(lambda: farm.store.put_attempt(build, self._lease.token))
+            outcome = self._with_retries(lambda: farm.jobs.commit(self._lease, build, indexed))
         if outcome == "committed":
             # Should this fail, the record waits in the outbox for any worker.
             with contextlib.suppress(FarmError):
                 outbox.mark(farm, build.id, build.encode())
         return outcome
 
-    def _persist(self, action: Callable[[], T]) -> T:
+    def _with_retries(self, action: Callable[[], T]) -> T:
         """Try through an outage, while others have our slot."""
         deadline, pause = time.monotonic() + self._patience, 0.1
         while True:
@@ -171,7 +175,7 @@ class Attempt:
                     raise
                 _log.warning("%s: %s; trying again", self._lease.id, error.cause)
             if self._stop.wait(pause := min(2 * pause, 3.0)):
-                raise Abandoned("the build was stopped")
+                raise Abandoned()
 
     def _renew(self, ended: threading.Event) -> None:
         """Only "this token is not yours" stops the build; a lost connection never does."""

@@ -36,7 +36,7 @@ _SELF_TEST_SECONDS = 60.0
 _POLL_SECONDS, _OTHERS_POLL_SECONDS = 0.1, 0.5
 
 
-class _Kept(NamedTuple):
+class _FrontEnd(NamedTuple):
     product: Product
     asked: object
     made: float
@@ -52,7 +52,7 @@ class SharedWork:
     """The fingerprints whose device record is in the bucket."""
     self_tested: dict[str, float] = field(default_factory=dict)
     """When each fingerprint's self-test was last found in the bucket, or tried."""
-    front_ends: dict[str, _Kept] = field(default_factory=dict)
+    front_ends: dict[str, _FrontEnd] = field(default_factory=dict)
     locks: weakref.WeakValueDictionary[str, threading.Lock] = field(
         default_factory=weakref.WeakValueDictionary
     )
@@ -68,7 +68,7 @@ class Compilation:
     shared: SharedWork
     slot: Slot
     stop: threading.Event
-    persist: Callable[[Callable[[], Any]], Any]
+    with_retries: Callable[[Callable[[], Any]], Any]
     """Makes a request to a server through any outage."""
     beside: int = 0
     building: bool = False
@@ -76,9 +76,9 @@ class Compilation:
     def run(self, job: Job, device: Device) -> Product:
         fingerprint, store = device.fingerprint, self.farm.store
         if job.target or (job.family and fingerprint.id not in self.shared.described):
-            self.persist(lambda: store.put_device(device))
+            self.with_retries(lambda: store.put_device(device))
             self.shared.described.add(fingerprint.id)
-        product = self._make(job, lambda: self.persist(lambda: store.snapshot(job.program_id)))
+        product = self._make(job, lambda: self.with_retries(lambda: store.snapshot(job.program_id)))
         return product._replace(build=replace(product.build, beside=self.beside))
 
     @contextlib.contextmanager
@@ -95,7 +95,7 @@ class Compilation:
         with self._exclusive(name):
             if time.monotonic() < tested.get(name, -math.inf) + _SELF_TEST_SECONDS:
                 return
-            if not self.persist(lambda: store.self_test(device, latest_only=True)) and (
+            if not self.with_retries(lambda: store.self_test(device, latest_only=True)) and (
                 why := self._self_test(device)
             ):
                 _log.warning("%s serves no family, as its self-test fails: %s", device.title, why)
@@ -114,7 +114,7 @@ class Compilation:
             self.slot.give_back()
             while not lock.acquire(timeout=_POLL_SECONDS):
                 if self.stop.is_set():
-                    raise Abandoned("the build was stopped")
+                    raise Abandoned()
         try:
             yield
         finally:
@@ -156,7 +156,7 @@ class Compilation:
             made = stored.build.ended if stored else self.lease.claimed
             until = time.monotonic() + _FRONT_END_SECONDS
             with self.shared.guard:
-                known[job.program_id] = _Kept(product, asked, made, until)
+                known[job.program_id] = _FrontEnd(product, asked, made, until)
             return product
 
     def _await_other_workers(self, own: Job) -> None:
@@ -164,21 +164,23 @@ class Compilation:
         while any(
             (one.fingerprint, one.program_id) == (own.fingerprint, own.program_id)
             and one.worker != self.worker
-            for one in self.persist(self.farm.jobs.running)
+            for one in self.with_retries(self.farm.jobs.running)
         ):
             self.slot.give_back()
             if self.stop.wait(_OTHERS_POLL_SECONDS):
-                raise Abandoned("the build was stopped")
+                raise Abandoned()
 
     def _stored_front_end(self, own: Job, since: float) -> Product | None:
         farm = self.farm
-        (build,) = self.persist(lambda: farm.index.find(own.fingerprint, [own.program_id]))
+        (build,) = self.with_retries(lambda: farm.index.find(own.fingerprint, [own.program_id]))
         need = Need(own.sizes, own.trials, self.builder.local.device.finishing)
         if not judge(build, need).reusable or build.macros is None or build.ended < since:
             return None
         with contextlib.suppress(DamagedError):
             unused = {build.binary} if build.intermediate else set()
-            blobs = {b: self.persist(partial(farm.read, build, b)) for b in {*build.blobs} - unused}
+            blobs = {
+                b: self.with_retries(partial(farm.read, build, b)) for b in {*build.blobs} - unused
+            }
             return Product(build, blobs)
         return None
 
@@ -190,5 +192,5 @@ class Compilation:
             return str(error)
         if build.status != "ok":
             return next(iter(build.diagnostics), build).message or build.status
-        self.persist(lambda: self.farm.store.put_self_test(device, product.binary.code))
+        self.with_retries(lambda: self.farm.store.put_self_test(device, product.binary.code))
         return None

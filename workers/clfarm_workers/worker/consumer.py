@@ -64,11 +64,11 @@ class Consumer:
         for stop in list(self._claimers):
             stop.set()
 
-    def keep_up(self) -> None:
+    def run_maintenance(self) -> None:
         """Until stopped. Each task has a thread, so that a server that hangs delays no other."""
-        for task in (self._tend_bucket, self._config.heartbeat.touch):
+        for task in (self._maintain_bucket, self._config.heartbeat.touch):
             threading.Thread(target=self._repeat, args=(task,), daemon=True).start()
-        self._repeat(self._tend_queue)
+        self._repeat(self._maintain_queue)
 
     def _serve_one(self) -> bool:
         config, stop = self._config, threading.Event()
@@ -102,10 +102,12 @@ class Consumer:
         doubled = max(2 * self._pause_seconds, 2 * self._round_seconds)
         self._pause_seconds = min(doubled, _LONGEST_PAUSE_SECONDS)
         self._pause_until = time.monotonic() + self._pause_seconds
-        _log.warning("taking no job for %.0f s, or until S3 answers", self._pause_seconds)
+        _log.warning(
+            "taking no job for %.0f s, or longer if S3 does not answer", self._pause_seconds
+        )
         self._config.paused.touch()
 
-    def _tend_queue(self) -> None:
+    def _maintain_queue(self) -> None:
         """Take jobs back from dead workers, and make up for lost messages."""
         farm = self._farm
         farm.jobs.reap(self._config.lease_seconds)
@@ -114,7 +116,7 @@ class Consumer:
         if wanted > 0 and not farm.jobs.has_wake_ups(self._queue):
             broker.wake(farm.address.redis_url, {self._queue: wanted})
 
-    def _tend_bucket(self) -> None:
+    def _maintain_bucket(self) -> None:
         over = self._pause_until is not None and time.monotonic() > self._pause_until
         if over or not self._described:
             self._farm.store.put_device(self._config.local.device)

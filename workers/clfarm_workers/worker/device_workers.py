@@ -45,7 +45,7 @@ class _DeviceProcess:
         steady = time.monotonic() - self._last_death > _STEADY_SECONDS
         return steady and self.process.poll() is None and not self.config.paused.exists()
 
-    def revive(self) -> None:
+    def restart_if_dead(self) -> None:
         self._kill_if_stuck()
         if (status := self.process.poll()) not in (None, DRIVER_CHANGED):
             title = self.config.local.device.title
@@ -69,7 +69,7 @@ class _DeviceProcess:
 
     def _start(self) -> subprocess.Popen[bytes]:
         path = Path(self.config.folder, f"{self.worker.queue}.json")
-        self.config.dismissal.unlink(missing_ok=True)
+        self.config.stop_file.unlink(missing_ok=True)
         path.write_bytes(msgspec.json.encode(self.config))
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "clfarm_workers", "serve", path],
@@ -91,8 +91,12 @@ class DeviceWorkers:
 
     def assign(self, configs: Sequence[tuple[WorkerConfig, Worker]]) -> None:
         """Serve these from now on. Where nothing has changed, the builds go on undisturbed."""
-        self._dismiss(
-            [h for h in self._members if h.saw_change or (h.config, h.worker) not in configs]
+        self._stop(
+            [
+                one
+                for one in self._members
+                if one.saw_change or (one.config, one.worker) not in configs
+            ]
         )
         kept = [member.config for member in self._members]
         self._members += [
@@ -103,7 +107,7 @@ class DeviceWorkers:
 
     def tick(self) -> None:
         for member in self._members:
-            member.revive()
+            member.restart_if_dead()
         fleet = self._farm.fleet
         try:
             if self._members and self._retire_after:
@@ -111,7 +115,9 @@ class DeviceWorkers:
                 fleet.retire_replaced(self._members[0].worker.host, devices)
                 if time.monotonic() > self._retire_after:
                     self._retire_after = None
-            fleet.announce([(h.config.local.device, h.worker) for h in self._members if h.serving])
+            fleet.announce(
+                [(one.config.local.device, one.worker) for one in self._members if one.serving]
+            )
             self._failing = False
         except FarmError as error:
             if not self._failing:
@@ -119,12 +125,12 @@ class DeviceWorkers:
             self._failing = True
 
     def close(self) -> None:
-        self._dismiss(self._members)
+        self._stop(self._members)
 
-    def _dismiss(self, members: list[_DeviceProcess]) -> None:
+    def _stop(self, members: list[_DeviceProcess]) -> None:
         self._members = [member for member in self._members if member not in members]
         for member in members:
-            system.dismiss(member.process, member.config.dismissal)
+            system.request_stop(member.process, member.config.stop_file)
         with contextlib.suppress(FarmError):
             self._farm.fleet.leave([member.worker for member in members])
         deadline = time.monotonic() + _STOP_SECONDS

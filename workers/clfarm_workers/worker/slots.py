@@ -103,7 +103,7 @@ class Slot:
                 return True
             if self._stop.wait(_POLL_SECONDS):
                 self.give_back()
-                raise Abandoned("the build was stopped")
+                raise Abandoned()
         return False
 
     def _take_free(self, count: int) -> None:

@@ -70,7 +70,7 @@ def supervise(farm: Farm, choices: WorkerOptions) -> None:
         survey = None
         while not stop.is_set():
             if survey is None and (workers.saw_change or watch.due()):
-                _log.info("a driver has changed; looking at the devices again")
+                _log.info("a driver has changed or a device is missing; listing the devices again")
                 # It can take minutes, and the other devices must stay announced meanwhile.
                 survey = background.submit(watch.survey)
             elif survey and survey.done():
@@ -129,7 +129,7 @@ def _with_families(local: LocalDevice) -> LocalDevice:
     try:
         return with_routes(local)
     except InputError as error:
-        _log.warning("%s builds for no other family: %s", local.device.title, error)
+        _log.warning("%s cannot build for other families: %s", local.device.title, error)
         return local
 
 

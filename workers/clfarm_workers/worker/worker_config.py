@@ -49,9 +49,9 @@ class WorkerConfig(msgspec.Struct, frozen=True):
         return Path(self.folder, f"{self.local.device.queue}.heartbeat")
 
     @property
-    def dismissal(self) -> Path:
+    def stop_file(self) -> Path:
         """A file that asks the device's process to stop, where a signal cannot."""
-        return Path(self.folder, f"{self.local.device.queue}.dismissed")
+        return Path(self.folder, f"{self.local.device.queue}.stop")
 
     @property
     def threads(self) -> int:

@@ -1,40 +1,34 @@
-"""Compiling a program, and loading its binary again. Runs in a child."""
+"""Compiling and finishing a program. Runs in a child."""
 
 import contextlib
 import os
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import pyopencl as cl
-from msgspec.structs import replace
 
-from clfarm.binaries.binary import Binary
-from clfarm.binaries.loading import kernel_names, load, read_interface
+from clfarm.binaries.loading import read_interface
 from clfarm.devices.discovery import family_name
 from clfarm.devices.macro_probe import predefined
-from clfarm.programs.sizes import padded
 from clfarm.programs.snapshot import Input
 from clfarm.programs.visible_macros import Visible
-from clfarm_farm.builds.device import Limits
-from clfarm_farm.builds.kernel import Kernel, Parameter
 from clfarm_farm.builds.launch_check import obstacle
 from clfarm_workers import drivers
 from clfarm_workers.builder import cores, include_check
 from clfarm_workers.builder.child import device_query
+from clfarm_workers.builder.child.kernel_resources import described, kernels_of, query
 from clfarm_workers.builder.child.replay import Rejected, Replay
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.builder.child.trial_runner import TrialRunner
-from clfarm_workers.drivers import Toolchain
 from clfarm_workers.drivers.family_toolchain import AssemblingToolchain
 from clfarm_workers.drivers.plain import Compiled, Finished
 from clfarm_workers.sandbox.messages import (
+    CACHES,
     CODE,
     EXTRAS,
     INTERMEDIATE,
     PRINTED,
     Compile,
-    Load,
 )
 
 
@@ -51,7 +45,7 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
     # A link's inputs are programs of their own, so only the second timing is kept.
     with reporter.phase("compile"), contextlib.suppress(Rejected):
         objection = _objection(Replay(context, device, driver), task.include_checks)
-        # Else a probe's "1 error generated" would pass for the last words of a crash.
+        # Else a probe's "1 error generated" would pass for the cause of a crash.
         os.truncate(reporter.folder / PRINTED, 0)
         replay.make_inputs(task.input)
     with reporter.phase("compile"):
@@ -62,13 +56,13 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         if objection and not report.rejected:
             report.rejected, log = True, f"error: {objection}\n".encode()
         # Some drivers (Mali) compile only as each kernel is created.
-        kernels = _kernels(program) if task.executable and not report.rejected else {}
+        kernels = kernels_of(program) if task.executable and not report.rejected else {}
     reporter.save_log(log)
     if report.rejected:
         return
     report.interface = read_interface(program) if kernels else ()
     text, limits = log.decode(errors="replace"), device_query.limits(device, fingerprint)
-    queried = [_query(name, kernel, device) for name, kernel in kernels.items()]
+    queried = [query(name, kernel, device) for name, kernel in kernels.items()]
     report.kernels = described(queried, driver, limits, text, b"")
     sizes = {
         k.name: [s for s in task.sizes.of(k.name, k.required_size) if not obstacle(k, s, limits)]
@@ -84,7 +78,7 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
         device=device,
         context=context,
         options=task.input.options,
-        caches=reporter.folder / "caches",
+        caches=reporter.folder / CACHES,
         kernels=kernels,
         sizes=sizes,
         offset=task.sizes.offset,
@@ -104,38 +98,6 @@ def compile_program(task: Compile, device_lock: str | None, reporter: ReportFile
     report.unfinished, report.unlaunched = binary.unfinished, binary.unlaunched
     report.launch_seconds = {name: round(s, 3) for name, s in binary.launch_seconds.items()}
     runner.run(task.trials, timed=False)
-
-
-def load_program(task: Load, device_lock: str | None, reporter: ReportFile) -> None:
-    with reporter.phase("startup"):
-        device, fingerprint, context = device_query.open_device(task.fingerprint, compiles=False)
-    driver, loadable = fingerprint.driver, task.loadable
-    code, extras = (Path(loadable.folder, name).read_bytes() for name in (CODE, EXTRAS))
-    with reporter.phase("load"):
-        if loadable.executable:
-            served = Binary(driver.with_generic_code(code, {}) or code, extras)
-            kernels = _kernels(load(context, [device], [served], driver, loadable.options))
-        else:
-            cl.Program(context, [device], [code])
-            kernels = {}
-    reporter.report.loaded = list(kernels)
-    TrialRunner(context, kernels, device_lock, reporter).run(task.trials, timed=True)
-
-
-def refine(kernels: Sequence[Kernel], driver: Toolchain, log: str, code: bytes) -> list[Kernel]:
-    """The kernels, with whatever the driver's module can read from the log and the binary."""
-    found = driver.resources(log, code)
-    return [
-        replace(kernel, **{k: v for k, v in found.get(kernel.name, {}).items() if v is not None})
-        for kernel in kernels
-    ]
-
-
-def described(
-    kernels: Sequence[Kernel], driver: Toolchain, limits: Limits, log: str, code: bytes
-) -> list[Kernel]:
-    """Refined, and with the answers corrected that the driver gets wrong."""
-    return [replace(k, **driver.corrected(k, limits)) for k in refine(kernels, driver, log, code)]
 
 
 def _macros(
@@ -163,30 +125,3 @@ def _objection(replay: Replay, checks: Sequence[Input]) -> str | None:
         if objection := include_check.objection(log):
             return objection
     return None
-
-
-def _kernels(program: cl.Program) -> dict[str, cl.Kernel]:
-    return {name: cl.Kernel(program, name) for name in sorted(kernel_names(program))}
-
-
-def _query(name: str, kernel: cl.Kernel, device: cl.Device) -> Kernel:
-    info = cl.kernel_work_group_info
-    required = kernel.get_work_group_info(info.COMPILE_WORK_GROUP_SIZE, device)
-    try:
-        arguments = tuple(
-            Parameter(
-                str(kernel.get_arg_info(index, cl.kernel_arg_info.NAME)),
-                str(kernel.get_arg_info(index, cl.kernel_arg_info.TYPE_NAME)),
-            )
-            for index in range(kernel.num_args)
-        )
-    except cl.Error:
-        arguments = None
-    return Kernel(
-        name,
-        local_bytes=kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device),
-        private_bytes=kernel.get_work_group_info(info.PRIVATE_MEM_SIZE, device),
-        max_local_size=kernel.get_work_group_info(info.WORK_GROUP_SIZE, device),
-        required_size=padded(required) if all(required) else None,
-        arguments=arguments,
-    )

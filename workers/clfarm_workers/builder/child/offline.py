@@ -9,10 +9,10 @@ from clfarm.programs.snapshot import Input
 from clfarm.system import host
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers import drivers
-from clfarm_workers.builder.child.compiling import refine
 from clfarm_workers.builder.child.device_query import TEST_KERNEL
+from clfarm_workers.builder.child.kernel_resources import refine
 from clfarm_workers.builder.child.report_file import ReportFile
-from clfarm_workers.drivers.plain import OUTPUT
+from clfarm_workers.drivers.plain import OUTPUT, SOURCE
 from clfarm_workers.sandbox.messages import CODE, CompileOffline
 from clfarm_workers.sandbox.native import system
 
@@ -42,7 +42,7 @@ def compile_program(task: CompileOffline, reporter: ReportFile) -> None:
 
 def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[bytes]:
     Path(OUTPUT).unlink(missing_ok=True)
-    Path("program.cl").write_bytes(given.source)
+    Path(SOURCE).write_bytes(given.source)
     options, own = os.fsdecode(given.options), ""
     if given.folder:
         # A driver looks for the source's includes in the working directory.
@@ -52,7 +52,7 @@ def _run(task: CompileOffline, given: Input) -> subprocess.CompletedProcess[byte
     except ValueError as error:
         return subprocess.CompletedProcess([], 1, f"error: bad options: {error}\n".encode())
     filled = {"{arguments}": arguments, "{options}": [options or " "]}
-    filled |= {name: [own + name] for name in ("program.cl", OUTPUT)}
+    filled |= {name: [own + name] for name in (SOURCE, OUTPUT)}
     command = [task.compiler.executable]
     for word in task.compiler.command:
         command += filled.get(word, [word.replace("{target}", task.target)])

@@ -5,7 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from clfarm_workers.builder.child import assembling, collecting, compiling, device_query, offline
+from clfarm_workers.builder.child import (
+    assembling,
+    binary_loading,
+    compiling,
+    device_query,
+    offline,
+)
 from clfarm_workers.builder.child.report_file import ReportFile
 from clfarm_workers.sandbox.messages import (
     IDLE,
@@ -56,9 +62,9 @@ def _do(task: Task, order: Order) -> None:
             case Compile():
                 compiling.compile_program(task, order.device_lock, reporter)
             case Load():
-                compiling.load_program(task, order.device_lock, reporter)
+                binary_loading.load_program(task, order.device_lock, reporter)
             case Collect():
-                collecting.collect_extras(task.fingerprint, task.loadable, reporter)
+                binary_loading.collect_extras(task, reporter)
             case CompileOffline():
                 offline.compile_program(task, reporter)
             case Assemble():

@@ -15,21 +15,21 @@ SOURCES = "sources"
 """The part of a scratch folder that a child can read."""
 
 
-class Sources(NamedTuple):
+class Layout(NamedTuple):
     scratch: Path
     input: Input
     include_checks: tuple[Input, ...]
 
 
-def write(snapshot: Snapshot, local: LocalDevice, scratch: Path, subfolder: str = "") -> Sources:
+def write(snapshot: Snapshot, local: LocalDevice, scratch: Path, subfolder: str = "") -> Layout:
     unnamed = drivers.of(local.device.fingerprint).unnamed_source
     given = _lay_out(snapshot, scratch, Path(SOURCES, subfolder), unnamed)
     # An offline compiler's binary is never served, so it needs no check.
     if system.confines_files() or local.compiler or not include_check.is_needed(snapshot):
-        return Sources(scratch, given, ())
+        return Layout(scratch, given, ())
     copy = Path("check", subfolder)
     checks = include_check.instrumented(_lay_out(snapshot, scratch, copy, unnamed), scratch / copy)
-    return Sources(scratch, given, checks)
+    return Layout(scratch, given, checks)
 
 
 def _lay_out(snapshot: Snapshot, scratch: Path, place: Path, unnamed: str) -> Input:

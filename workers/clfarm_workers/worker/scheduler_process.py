@@ -18,7 +18,7 @@ from clfarm_farm.backend import broker
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.schedules import Schedules
 from clfarm_farm.nightly.scheduler import Scheduler
-from clfarm_workers.worker.celery_worker import consume, make_app
+from clfarm_workers.worker.celery_app import consume, make_app
 
 _log = logging.getLogger("clfarm")
 
@@ -35,7 +35,7 @@ def run_scheduler(farm: Farm) -> NoReturn:
     scheduler = Scheduler(farm)
 
     @app.task(name=_TASK)
-    def attend() -> None:
+    def check_schedules() -> None:
         scheduler.beat()
 
     options = {"queue": broker.celery_queue(_QUEUE)}
@@ -56,5 +56,5 @@ def _beat(app: Celery) -> None:
         try:
             beat.Service(app, _BEAT_SECONDS, scheduler_cls=beat.Scheduler).start()
         except Exception as error:
-            _log.warning("beat stopped, and starts again: %r", error)
+            _log.warning("Celery beat failed, and is being restarted: %r", error)
         time.sleep(_BEAT_SECONDS)
