@@ -1,4 +1,4 @@
-"""What the farm keeps in S3, which is the truth. docs/operations.md lists the keys."""
+"""What the farm keeps in S3, which is the truth. docs/formats.md lists the keys."""
 
 import contextlib
 import os

@@ -1,1 +1,1 @@
-"""Releases: signed sets of builds, published as static files. docs/shipping.md has the formats."""
+"""Releases: signed sets of builds, published as static files. docs/formats.md has the formats."""

@@ -1,4 +1,4 @@
-"""One fingerprint's part of a folder, as it serves a family. docs/families.md has the format."""
+"""One fingerprint's part of a folder, as it serves a family. docs/formats.md has the format."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""A folder of installed binaries. docs/shipping.md describes the layout."""
+"""A folder of installed binaries. docs/formats.md describes the layout."""
 
 import contextlib
 import json

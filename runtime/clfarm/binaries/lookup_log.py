@@ -23,7 +23,7 @@ MissKind = Literal[
     "unsupported",
     "bad-settings",
 ]
-"""docs/reference.md says what each means."""
+"""docs/misses.md says what each means."""
 # The other kinds have a remedy in their text, or none.
 _REMEDIES: dict[MissKind | None, str] = {
     "not-installed": "submit and install it",

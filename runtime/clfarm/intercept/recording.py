@@ -1,4 +1,4 @@
-"""A recording on disk. docs/unmodified-applications.md describes the format."""
+"""A recording on disk. docs/formats.md describes the format."""
 
 import os
 import re

@@ -1,1 +1,1 @@
-"""Reading a release: a signed set of binaries. docs/shipping.md has the formats."""
+"""Reading a release: a signed set of binaries. docs/formats.md has the formats."""

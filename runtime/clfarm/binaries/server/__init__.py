@@ -1,1 +1,1 @@
-"""The client's side of `clfarm serve`. docs/server.md describes the API."""
+"""The client's side of `clfarm serve`. docs/api.md describes the API."""
