@@ -2,12 +2,14 @@
 
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import typer
 
 import clfarm
 from clfarm import settings
+from clfarm.binaries.lookup_log import MissKind
 from clfarm.devices import drivers
 from clfarm_cli.app import assemble
 from clfarm_farm.projects.project_file import load_project
@@ -44,6 +46,16 @@ def test_every_setting_driver_variable_and_public_name_is_in_the_manual():
     names = [f"CLFARM_{key.upper()}" for key in settings.KEYS] + clfarm.__all__
     names += [name for one in drivers.ALL for name in one.code_variables + one.gpu_variables]
     assert [name for name in names if f"`{name}" not in MANUAL] == []
+
+
+def test_every_kind_of_miss_has_a_remedy():
+    rows = re.findall(r"(?m)^\| `([a-z-]+)` \| .+ \| .+ \|$", (ROOT / "docs/misses.md").read_text())
+    assert sorted(rows) == sorted(get_args(MissKind))
+
+
+def test_the_readme_lists_every_page():
+    contents = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in contents] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
