@@ -32,6 +32,11 @@ def test_interactive_jobs_pass_nightly_ones_and_pull_shared_ones_along(empty_far
     assert claimed_names(empty_farm) == ["first", "shared", "night"]
 
 
+def test_a_lease_names_the_submission_of_its_job(empty_farm):
+    ids = {submit(empty_farm, name).result.submission.id for name in "ab"}
+    assert {claim(empty_farm).submission for _ in ids} == ids
+
+
 def test_the_longest_known_compile_of_a_submission_goes_first(empty_farm):
     for name, seconds in {"short": 1, "long": 90, "middle": 5}.items():
         submit(empty_farm, {name: writes(1)})

@@ -1,6 +1,7 @@
 """A real builder on one of this machine's drivers, with no server."""
 
 import contextlib
+import itertools
 import threading
 
 from clfarm.programs.sizes import Sizes
@@ -9,12 +10,37 @@ from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.trial import Buffer, Trial
 from clfarm_workers.builder import probe
 from clfarm_workers.builder.builder import Builder
-from clfarm_workers.builder.cores import ONE_CORE
+from clfarm_workers.builder.cores import ONE_CORE, OneCore
 from clfarm_workers.sandbox.forkserver import Forkserver
 from tests.support import drivers
 from tests.support.farm import clean_environment
 
 TRIAL = Trial("k", (1,), arguments=(Buffer("int", 1),))
+# These make a program large enough for PoCL's kernels to be divided, and cost no time.
+TABLE = f"constant int table[] = {{{','.join(map(str, range(12000)))}}};\n"
+LARGE = TABLE + "kernel void large(global int *o) { *o = table[*o]; }\n"
+
+
+class Recording(Forkserver):
+    def __init__(self, environ):
+        super().__init__(environ)
+        self.orders = []
+
+    def run(self, order, stop):
+        self.orders.append(order)
+        return super().run(order, stop)
+
+
+class Offering(OneCore):
+    """Grants these numbers of cores in turn, each for a few answers."""
+
+    def __init__(self, *counts):
+        self.counts = itertools.cycle(count for count in counts for _ in range(4))
+        self.asked = []
+
+    def resize(self, count):
+        self.asked.append(count)
+        return min(count, next(self.counts))
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.verdict import Need, judge
 from clfarm_farm.releases.farm_source import label_of
 from tests.support.kernels import live_values, writes
-from tests.workers.builder.machine import build, builder_on
+from tests.workers.builder.machine import LARGE, Offering, build, builder_on
 
 OTHER = "kernel void other(global int *o) { o[1] = 1; }\n"
 FIXED = "__attribute__((reqd_work_group_size(2, 1, 1))) kernel void fixed(global int *o) {}\n"
@@ -52,11 +52,11 @@ def test_pocl_has_generic_code_for_every_kernel_and_more_only_for_known_sizes(po
 def test_pocl_leaves_out_a_kernel_that_is_never_launched_if_it_takes_too_long(pocl):
     # PoCL 3.1 doubles its work with each barrier that lies under a condition.
     steps = (f"if (o[{n}]) {{ o[{n + 1}] = 1; barrier(CLK_GLOBAL_MEM_FENCE); }}" for n in range(30))
-    snapshot = scan(writes(1, f"kernel void slow(global int *o) {{ {''.join(steps)} }}\n"))
+    snapshot = scan(writes(1, f"{LARGE}kernel void slow(global int *o) {{ {''.join(steps)} }}\n"))
     sizes = recorded(k=(FOUR,))
-    product = build(pocl, snapshot, sizes=sizes, terms=Terms(timeout=50))
+    product = build(pocl, snapshot, sizes=sizes, cores=Offering(2), terms=Terms(timeout=50))
     assert (product.build.status, product.build.fallback) == ("ok", None)
-    assert set(re.findall(rb"/(\w+)\.so", product.binary.code)) == {b"k"}
+    assert set(re.findall(rb"/(\w+)\.so", product.binary.code)) == {b"k", b"large"}
     assert pocl.driver.with_generic_code(product.binary.code, {}) is None
     found = label(pocl, snapshot, product.build, sizes)
     assert "k 4" in found.launches

@@ -6,6 +6,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -14,25 +15,15 @@ from clfarm.programs.scan import scan
 from clfarm_farm.builds.request import Terms
 from clfarm_workers.builder import child_pool, shared_child
 from clfarm_workers.builder.child_runner import SharedChildren
+from clfarm_workers.builder.cold_build import _compiler_flags
 from clfarm_workers.sandbox import messages
-from clfarm_workers.sandbox.forkserver import Forkserver
-from clfarm_workers.sandbox.interface import Abandoned
+from clfarm_workers.sandbox.interface import Abandoned, Outcome
 from tests.support.farm import eventually
 from tests.support.kernels import live_values, writes
-from tests.workers.builder.machine import TRIAL, build, builder_on
+from tests.workers.builder.machine import TRIAL, Recording, build, builder_on
 
 CRASHES = "#pragma clang __debug crash\n"
 HANGS = "#pragma clang __debug overflow_stack\n"
-
-
-class Recording(Forkserver):
-    def __init__(self, environ):
-        super().__init__(environ)
-        self.orders = []
-
-    def run(self, order, stop):
-        self.orders.append(order)
-        return super().run(order, stop)
 
 
 @pytest.fixture(scope="module", params=["oclgrind", pytest.param("nvidia", marks=pytest.mark.gpu)])
@@ -47,9 +38,8 @@ def builder(machine, monkeypatch):
     monkeypatch.setattr(child_pool, "_IDLE_SECONDS", 60)
     machine.sandbox.orders.clear()
     yield (made := dataclasses.replace(machine, shared=SharedChildren()))
-    for pool in (made.shared.compilers, made.shared.loaders):
-        pool._close_idle(float("inf"))
-    eventually(lambda: not list(made.folder.glob("build-shared-*")))
+    made.shared.close_idle()
+    assert not list(made.folder.glob("build-shared-*"))
 
 
 def compilers(builder):
@@ -86,6 +76,20 @@ def test_a_submission_takes_one_child_to_compile_and_one_to_load(builder):
 def test_a_program_with_other_terms_gets_another_child(builder, other):
     built(builder, writes(1))
     assert built(builder, writes(2), **other).build.status == "ok"
+    assert len(compilers(builder)) == 2
+
+
+def test_a_flag_with_another_value_is_another_key_and_a_macro_is_not():
+    def key(options):
+        return _compiler_flags(SimpleNamespace(call=SimpleNamespace(options=options)))
+
+    assert key("-cl-nv-maxrregcount 32") != key("-cl-nv-maxrregcount 64")
+    assert key("-w -DN=1 -I a") == key("-D N=2 -Ib -w") != key('-DN=1 "-cl-opt-disable"')
+
+
+def test_two_submissions_that_take_turns_each_keep_their_child(builder):
+    for submission in "abab":
+        built(builder, writes(1), submission=submission)
     assert len(compilers(builder)) == 2
 
 
@@ -136,13 +140,14 @@ def test_a_failure_in_a_new_child_is_not_repeated(builder):
     assert (made.status, len(compilers(builder))) == ("timeout", 1)
 
 
-def test_the_death_of_a_used_child_is_not_charged_to_the_next_program(builder):
+@pytest.mark.parametrize("monitor", [False, True])
+def test_the_death_of_a_used_child_is_not_charged_to_the_next_program(builder, monitor):
     built(builder, writes(1))
     folders = {f"{order.folder}/cwd" for order in builder.sandbox.orders}
     children = [p for p in psutil.Process().children(recursive=True) if works_in(p, folders)]
     assert len(children) == 2
     for child in children:
-        os.kill(child.pid, signal.SIGKILL)
+        os.kill(child.ppid() if monitor else child.pid, signal.SIGKILL)
     made = built(builder, writes(2)).build
     assert (made.status, made.unfinished) == ("ok", None)
 
@@ -152,6 +157,22 @@ def works_in(process, folders):
         return process.cwd() in folders
     except psutil.Error:
         return False
+
+
+def test_a_card_that_allows_one_process_gets_that_from_the_idle_children(builder, monkeypatch):
+    run, running = builder.sandbox.run, threading.Lock()
+
+    def alone(order, stop):
+        if not running.acquire(blocking=False):
+            return Outcome.of(order, messages.ExitStatus("exit", 1))
+        try:
+            return run(order, stop)
+        finally:
+            running.release()
+
+    monkeypatch.setattr(builder.sandbox, "run", alone)
+    made = [built(builder, writes(value)).build for value in (1, 2)]
+    assert [(one.status, one.unfinished) for one in made] == [("ok", None)] * 2
 
 
 def test_a_child_whose_memory_has_grown_is_not_used_again(builder, monkeypatch):

@@ -53,6 +53,10 @@ class SharedChildren:
     compilers: ChildPool = field(default_factory=ChildPool)
     loaders: ChildPool = field(default_factory=partial(ChildPool, most=1))
 
+    def close_idle(self) -> bool:
+        """Returns whether there was any."""
+        return self.compilers.close_idle() | self.loaders.close_idle()
+
 
 @dataclass
 class ChildRunner:
@@ -92,6 +96,9 @@ class ChildRunner:
                 return self.run(replace(task, spare_cores=False), timeout, inputs)
         else:
             outcome = self.sandbox.run(made, self.stop)
+        if _could_not_start(outcome) and self.shared.close_idle():
+            # A card may lack the memory for one more context, or allow only one process.
+            return self.run(task, timeout, inputs)
         return self.checked(outcome)
 
     def shared_compiler(self, key: Hashable) -> Lent:
@@ -110,7 +117,7 @@ class ChildRunner:
             raise DriverChanged()
         if not report.done or report.rejected or (report.unfinished and not report.unlaunched):
             self._check_room(outcome)
-        if not report.done and report.phase == "startup" and outcome.exit.cause == "exit":
+        if _could_not_start(outcome):
             raise WorkerFault(f"the worker cannot build: {exit_reason.explain(outcome)}")
         return outcome
 
@@ -162,3 +169,7 @@ class ChildRunner:
     @property
     def _memory(self) -> int:
         return min(self.job.terms.memory or self.most_memory, self.most_memory)
+
+
+def _could_not_start(child: Outcome) -> bool:
+    return not child.report.done and child.report.phase == "startup" and child.exit.cause == "exit"

@@ -172,4 +172,4 @@ class ColdBuild:
 def _compiler_flags(program: Program) -> tuple[str, ...]:
     """All but macros and folders. LLVM keeps options in globals, which may outlast a compile."""
     options = program.call.options if program.call else " ".join(program.options)
-    return tuple(re.findall(r"(?<!\S)-(?![DI])\S+", options))
+    return tuple(re.sub(r"(?<!\S)-[DI]\s*\S+", "", options).split())

@@ -41,6 +41,8 @@ class LocalBuilds:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        for builder in self._builders.values():
+            builder.shared.close_idle()
         self._sandbox.close()
         self._scratch.cleanup()
 

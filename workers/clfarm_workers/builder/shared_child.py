@@ -48,6 +48,8 @@ class SharedChild:
         self.tasks = 0
         """How many it has been given."""
         self.reusable = False
+        self.gone = threading.Event()
+        """Set after `close`, once its processes and files are."""
         self._order = setup.order(
             task, self.scratch, timeout=_NO_TIMEOUT, memory=memory, inputs=[self.sources]
         )
@@ -60,24 +62,25 @@ class SharedChild:
         """Wait for its context. Returns whether it has one."""
         report = self._wait(_OPEN_SECONDS, stop).report
         self._first_peak = report.timings["startup"].peak_bytes if report.done else 0
+        self.reusable = report.done
         return report.done
 
     def run(self, task: Task, timeout: float, stop: threading.Event, results: Path) -> Outcome:
         """What the task leaves is moved to a new folder under `results`."""
         self.tasks, self.reusable = self.tasks + 1, False
-        for name in (IDLE, REPORT):
-            (self._folder / name).unlink(missing_ok=True)
-        write_atomically(self._folder / TASK, msgspec.json.encode(task))
+        (self._folder / REPORT).unlink(missing_ok=True)
+        write_atomically(self._folder / TASK.format(self.tasks), msgspec.json.encode(task))
         ended, report, _ = self._wait(timeout, stop)
         folder = Path(tempfile.mkdtemp(prefix="child-", dir=results))
         (folder / PRINTED).write_bytes(read_left(self._folder / PRINTED, MOST_LOG_BYTES))
         for file in self._folder.iterdir():
-            if file.is_file() and file.name not in (IDLE, PRINTED):
+            if file.is_file() and file.name not in (IDLE.format(self.tasks), PRINTED):
                 file.rename(folder / file.name)
         outcome = Outcome(ended, report, folder)
         peak = max((timing.peak_bytes for timing in report.timings.values()), default=0)
         self.reusable = (
             report.succeeded
+            and not self._ended.done()
             and peak <= _MOST_GROWTH * self._first_peak
             and time.monotonic() - self._born < _MOST_AGE_SECONDS
             and self._clean()
@@ -87,7 +90,11 @@ class SharedChild:
     def close(self) -> None:
         """It does not wait for the process to end."""
         self._closing.set()
-        self._ended.add_done_callback(lambda _: shutil.rmtree(self.scratch, ignore_errors=True))
+        self._ended.add_done_callback(lambda _: self._remove())
+
+    def _remove(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.gone.set()
 
     def _watch(self, sandbox: Sandbox) -> None:
         try:
@@ -97,8 +104,11 @@ class SharedChild:
 
     def _wait(self, timeout: float, stop: threading.Event) -> Outcome:
         deadline = time.monotonic() + timeout
-        while not (self._folder / IDLE).exists():
+        while not (self._folder / IDLE.format(self.tasks)).exists():
             if self._ended.done():
+                # It may have lost its monitor while it was idle, and a new child will then do.
+                if self.tasks > 1 and self._ended.exception():
+                    return Outcome.of(self._order, ExitStatus("exit", 1))
                 return Outcome.of(self._order, self._ended.result().exit)
             if time.monotonic() > deadline or stop.wait(_POLL_SECONDS):
                 self._closing.set()

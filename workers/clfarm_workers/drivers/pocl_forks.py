@@ -10,7 +10,8 @@ from itertools import takewhile
 from clfarm_workers.drivers.plain import Compiled
 from clfarm_workers.drivers.pocl_cache import GENERIC, Cache, Version
 
-_POLL_SECONDS = 0.02
+# For the worker's cores, and for a slow kernel, which costs a look at every file.
+_POLL_SECONDS, _SLOW_POLL_SECONDS = 0.02, 0.5
 # A fork costs about a sixth of a typical kernel, and its versions cannot move to a free core.
 _MOST_PER_FORK = 8
 
@@ -75,6 +76,7 @@ def make(
     """
     waiting, made = list(versions), dict[Version, float]()
     forks: list[_Fork] = []
+    pause, looked = _POLL_SECONDS if spare_cores else _SLOW_POLL_SECONDS, time.monotonic()
 
     def interrupt(fork: _Fork) -> None:
         forks.remove(fork)
@@ -92,12 +94,14 @@ def make(
             batch = _compatible(waiting[:share] if spare_cores else waiting, optional)
             forks.append(_Fork(compiled, cache, batch))
             del waiting[: len(batch)]
-        ended = select.select(forks, [], [], _POLL_SECONDS)[0]
+        ended = select.select(forks, [], [], pause)[0]
+        if due := bool(optional) and time.monotonic() - looked >= _SLOW_POLL_SECONDS:
+            looked = time.monotonic()
         for fork in list(forks):
             if fork in ended:
                 forks.remove(fork)
                 made.update(fork.end())
-            elif optional and (current := fork.current()):
+            elif due and (current := fork.current()):
                 version, seconds = current
                 if version in optional and seconds > compiled.patience:
                     interrupt(fork)

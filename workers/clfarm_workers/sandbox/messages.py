@@ -24,8 +24,8 @@ REPORT, LOG, CODE, EXTRAS, INTERMEDIATE, PRINTED, TRIALS_BEGAN = (
     *("report.json", "log", "code", "extras", "intermediate", "printed", "trials-began"),
 )
 CACHES = "caches"
-# A shared child makes the first when it has nothing to do, and then waits for the second.
-IDLE, TASK = "idle", "task.json"
+# A shared child makes the first after each numbered task, and then waits for the next one's file.
+IDLE, TASK = "idle-{}", "task-{}.json"
 
 
 class _Task(msgspec.Struct, frozen=True, tag=True):

@@ -45,5 +45,6 @@ def serve(farm: Farm, config: WorkerConfig, sandbox: Sandbox) -> None:
     try:
         consume(app, f"{queue[:8]}@{config.worker}", queue, config.threads)
     finally:
+        consumer.close()
         sandbox.close()
     leave()

@@ -64,6 +64,9 @@ class Consumer:
         for stop in list(self._claimers):
             stop.set()
 
+    def close(self) -> None:
+        self._builder.shared.close_idle()
+
     def run_maintenance(self) -> None:
         """Until stopped. Each task has a thread, so that a server that hangs delays no other."""
         for task in (self._maintain_bucket, self._config.heartbeat.touch):

@@ -32,6 +32,7 @@ class Slot:
     def __init__(self, folder: Path, count: int, stop: threading.Event) -> None:
         self._folder, self._count, self._stop = folder, count, stop
         self._held: list[FileLock] = []
+        self._resizing = threading.Lock()
 
     def take(self, rank: Callable[[], Rank | None], count: int = 1) -> bool:
         """Wait in line. `rank` is asked again now and then; None from it ends the wait."""
@@ -76,19 +77,21 @@ class Slot:
         """Hold up to so many slots, but only one while another build waits. Returns how many."""
         if count > 1 and any(map(_waits, (self._folder / "line").glob("[!~]*"))):
             count = 1
-        self._keep_only(count)
-        self._take_free(count)
+        with self._resizing:
+            self._keep_only(count)
+            self._take_free(count)
         return len(self._held)
 
     def others(self) -> int:
         """How many slots other builds hold now."""
         taken = 0
-        for number in range(self._count):
-            if file := self._try(number):
-                file.close()
-            else:
-                taken += 1
-        return max(taken - len(self._held), 0)
+        with self._resizing:
+            for number in range(self._count):
+                if file := self._try(number):
+                    file.close()
+                else:
+                    taken += 1
+            return max(taken - len(self._held), 0)
 
     def _gather(self, count: int, is_first: Callable[[], bool]) -> bool:
         """Try for a moment to hold so many slots."""

@@ -1,5 +1,7 @@
 """The child itself: enter the sandbox, then do its task, or a shared child's many."""
 
+import contextlib
+import itertools
 import time
 from pathlib import Path
 
@@ -34,15 +36,19 @@ _POLL_SECONDS = 0.005
 
 def run(order: Order) -> None:
     _do(order.task, order)
-    folder = Path(order.folder)
     # The worker ends a shared child.
-    while isinstance(order.task, Open):
-        (folder / IDLE).touch()
-        while not (folder / TASK).exists():
-            time.sleep(_POLL_SECONDS)
-        task = msgspec.json.decode((folder / TASK).read_bytes(), type=Task)
-        (folder / TASK).unlink()
-        _do(task, order)
+    for number in itertools.count() if isinstance(order.task, Open) else ():
+        Path(order.folder, IDLE.format(number)).touch()
+        _do(_await_task(Path(order.folder, TASK.format(number + 1))), order)
+
+
+def _await_task(path: Path) -> Task:
+    while True:
+        # Windows also denies a file for a moment after it is renamed.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
+            task: Task = msgspec.json.decode(path.read_bytes(), type=Task)
+            return task
+        time.sleep(_POLL_SECONDS)
 
 
 def _do(task: Task, order: Order) -> None:
