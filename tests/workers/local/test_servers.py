@@ -12,6 +12,7 @@ import redis
 from clfarm.errors import DamagedError, FarmError, NewerFormatError
 from clfarm_workers.local import state_files
 from clfarm_workers.local.background_process import Process, ProcessId
+from clfarm_workers.local.garage_server import GarageServer
 from clfarm_workers.local.redis_server import RedisServer
 from clfarm_workers.local.servers import Servers
 
@@ -64,6 +65,28 @@ def test_servers_move_from_ports_that_others_have_taken(pair):
         Servers(pair.redis.folder.parent) as again,
     ):
         assert read_back(again.address) == (b"job", b"binary" * 9999)
+
+
+@pytest.mark.parametrize("taken", range(3), ids=["s3", "rpc", "admin"])
+def test_garage_moves_from_a_port_that_is_taken_as_it_starts(taken, tmp_path, monkeypatch):
+    garage, rivals = GarageServer(tmp_path), []
+    start = garage.process.start
+
+    def start_too_late(*arguments):
+        if not rivals:
+            port = state_files.load(tmp_path / "access.json", dict)["ports"][taken]
+            rivals.append(socket.create_server(("127.0.0.1", port)))
+        start(*arguments)
+
+    monkeypatch.setattr(garage.process, "start", start_too_late)
+    try:
+        garage.start()
+        ports = state_files.load(tmp_path / "access.json", dict)["ports"]
+        assert rivals[0].getsockname()[1] not in ports
+        assert s3_client(garage).list_objects_v2(Bucket="clfarm")["KeyCount"] == 0
+    finally:
+        garage.stop()
+        rivals[0].close()
 
 
 def test_no_two_of_a_servers_ports_are_the_same(pair):

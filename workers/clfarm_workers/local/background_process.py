@@ -118,6 +118,17 @@ class Process:
             self._child.poll()
         self._record.unlink(missing_ok=True)
 
+    def listening_ports(self) -> set[int]:
+        """Its TCP ports; none if it has ended, or if the system does not say."""
+        # Every command loads this module, and few need psutil.
+        import psutil
+
+        try:
+            sockets = psutil.Process(self.known.pid).net_connections("tcp4")
+        except (psutil.Error, OSError):
+            return set()
+        return {one.laddr.port for one in sockets if one.status == psutil.CONN_LISTEN}
+
     def last_words(self) -> str:
         """The last line that it has logged since this object started it."""
         with self.log.open("rb") as log:

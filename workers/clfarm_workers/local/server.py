@@ -17,6 +17,7 @@ from clfarm_workers.local.tools import server_program
 
 HOST = "127.0.0.1"
 _START_SECONDS = 120
+_USUAL_START_SECONDS = 2
 # Below the ports that Linux gives to outgoing connections, so none takes a stopped server's.
 _PORTS = range(15000, 32000)
 
@@ -62,7 +63,9 @@ class Server(ABC):
                 if self._launch(program):
                     self._prepare()
                     return
-                if all(map(_is_free, self._access.ports)):
+                exited = self.process.exit_status is not None
+                self.stop()
+                if exited and all(map(_is_free, self._access.ports)):
                     break
             raise self._failure(f"did not start: {self.process.last_words()}")
         except BaseException:
@@ -73,7 +76,7 @@ class Server(ABC):
         self.process.stop()
 
     def _launch(self, program: Path) -> bool:
-        """False if it exits, as it may when it loses a race for a port."""
+        """False if it exits, or runs without one of its ports, as after losing a race for one."""
         self._access.ports = _usable(self._access.ports)
         state_files.save(self._file, asdict(self._access))
         config = self.folder / f"{self.program}.conf"
@@ -82,14 +85,27 @@ class Server(ABC):
         environment = {k: v for k, v in os.environ.items() if k in ("PATH", "LD_LIBRARY_PATH")}
         quiet = {"RUST_LOG": "warn", "NO_COLOR": "1"}
         self.process.start([program, *self._arguments(config)], environment | quiet)
-        deadline = time.monotonic() + _START_SECONDS
+        started = time.monotonic()
         while self.process.exit_status is None:
-            if self._answers():
-                return True
-            if time.monotonic() > deadline:
+            answers, waited = self._answers(), time.monotonic() - started
+            if (answers or waited > _USUAL_START_SECONDS) and self._lacks_a_port():
+                return False
+            if answers:
+                return self.process.exit_status is None
+            if waited > _START_SECONDS:
                 raise self._failure(f"did not answer in {_START_SECONDS} s")
             time.sleep(0.02)
         return False
+
+    def _lacks_a_port(self) -> bool:
+        """Garage 2.2 keeps running when it cannot open its S3 port or its admin port."""
+        ports = set(self._access.ports)
+        # The second look is for a server that was just opening its ports.
+        for pause in (0, 1):
+            time.sleep(pause)
+            if len(ports) == 1 or (ports & self.process.listening_ports()) in (set(), ports):
+                return False
+        return True
 
     def _failure(self, what: str) -> FarmError:
         return FarmError(f"{self.program} {what}", f"see {self.process.log}")
