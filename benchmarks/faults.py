@@ -31,8 +31,8 @@ from clfarm.devices.icd import icd_files
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.store import in_parallel
-from clfarm_workers.local.server import Server
 from clfarm_workers.local.servers import Servers
+from clfarm_workers.local.storage_server import StorageServer
 from clfarm_workers.local.tools import server_program
 from clfarm_workers.sandbox.process_tree import descendants
 
@@ -55,7 +55,7 @@ def plan(seed: int) -> Iterator[tuple[str, int, float, float]]:
 def fault(kind: str, machine: Machine, servers: Servers) -> tuple[str, Action, Action]:
     """The fault's target, the action that begins it, and the action that ends it."""
 
-    def crash(server: Server) -> tuple[str, Action, Action]:
+    def crash(server: StorageServer) -> tuple[str, Action, Action]:
         return server.program, lambda: kill(server), server.start
 
     def send(number: signal.Signals) -> Action:
@@ -70,7 +70,7 @@ def fault(kind: str, machine: Machine, servers: Servers) -> tuple[str, Action, A
     }[kind]
 
 
-def kill(server: Server) -> None:
+def kill(server: StorageServer) -> None:
     if (pid := server.pid) is None:
         sys.exit(f"{server.program} has died by itself")
     os.kill(pid, signal.SIGKILL)

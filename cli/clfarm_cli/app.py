@@ -21,7 +21,8 @@ _MODULES = {
     "show": ("show", "logs", "cancel"),
     "install": ("install", "installed"),
     "publish": ("publish", "release"),
-    "c_library": ("c-library", "digest"),
+    "c_library": ("c-library",),
+    "digest": ("digest",),
     "run": ("run",),
     "nightly": ("nightly", "scheduler"),
     "report": ("compare", "report"),
@@ -31,7 +32,8 @@ _MODULES = {
     "worker": ("worker",),
     "serve": ("serve",),
     "token": ("token",),
-    "local": ("up", "down", "env"),
+    "local": ("up", "down"),
+    "env": ("env",),
     "upkeep": ("reindex", "gc"),
 }
 
@@ -68,7 +70,7 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         if sys.argv[1:2] == ["run"]:
-            from clfarm_cli.views.run_summary import run_if_plain
+            from clfarm_cli.commands.run_application import run_if_plain
 
             run_if_plain(sys.argv[2:])
         try:

@@ -36,7 +36,7 @@ def minio(folder):
     process.start([program, "server", "--address", address, folder / "data"], quiet | account)
 
     def answers():
-        assert process.exit_status is None, process.last_words()
+        assert process.exit_status is None, process.last_log_line()
         try:
             return list(Bucket("s3://clfarm", aws).list(""))
         except FarmError as error:

@@ -1,4 +1,4 @@
-"""What `clfarm install` decides: for which devices, from which source, and what to build here."""
+"""What `install` and `installed` decide: which devices, which source, what to build or prune."""
 
 import contextlib
 import os
@@ -126,7 +126,7 @@ class Installer:
         return [Installation(one, self.folder, family=here.families.get(one.id)) for one in chosen]
 
     def _fetch(self, source: FamilySource, installations: Sequence[Installation]) -> None:
-        environ = os.environ | driver_variables()
+        environ = _driver_environment()
         for one in installations:
             with self.progress_bar(one.fingerprint.device) as progress:
                 install_with_families(source, [one], environ, progress)
@@ -171,7 +171,7 @@ class Installer:
                 programs = count(len(wanted), "program")
                 self.on_note(one_line(f"Building {programs} for {one.fingerprint.device}."))
                 with (
-                    LocalBuilds(wanted, os.environ | driver_variables()) as source,
+                    LocalBuilds(wanted, _driver_environment()) as source,
                     self.progress_bar(one.fingerprint.device) as progress,
                 ):
                     install_from(source, [one], progress)
@@ -194,9 +194,13 @@ def take_inventory(
     return found, here, pruned
 
 
-def _discover() -> Discovered:
+def _driver_environment() -> dict[str, str]:
     """With the local farm's downloaded driver, if it has one."""
-    return discover(os.environ | driver_variables())
+    return os.environ | driver_variables()
+
+
+def _discover() -> Discovered:
+    return discover(_driver_environment())
 
 
 def _own_project(lock_file: Path) -> Project | None:

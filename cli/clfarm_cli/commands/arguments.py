@@ -56,3 +56,7 @@ Patience = Annotated[
     float,
     typer.Option(metavar="SECONDS", min=0, help="How long to wait for a device that is away."),
 ]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write one self-contained page.")]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
+Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a summary for CI.")]

@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
+from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import any_client
-from clfarm_cli.views.output import Cell, JsonFlag, note, print_json, print_table
+from clfarm_cli.views.output import Cell, note, print_json, print_table
 from clfarm_farm.backend.fleet import Member
 
 app = typer.Typer()
@@ -19,7 +20,7 @@ def devices(
             metavar="FINGERPRINT", help="Stop building for a device that is away for good."
         ),
     ] = None,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """List the farm's fingerprints, and the workers that serve each."""
     client = any_client()

@@ -3,19 +3,20 @@
 import typer
 
 from clfarm.text import count, one_line
-from clfarm_cli.views.output import JsonFlag, print_json, print_table, say
+from clfarm_cli.commands import arguments
+from clfarm_cli.views.output import print_json, print_table, say
+from clfarm_workers.doctor.all_checks import run_checks
 from clfarm_workers.doctor.check import Check
-from clfarm_workers.doctor.examination import examine
-from clfarm_workers.doctor.shown_settings import Shown
+from clfarm_workers.doctor.shown_settings import ShownSetting
 
 app = typer.Typer()
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 
 @app.command()
-def doctor(as_json: JsonFlag = False) -> None:
+def doctor(as_json: arguments.JsonFlag = False) -> None:
     """Check the settings, this machine's drivers and the farm. Exits with 1 if a check fails."""
-    shown, checks = examine()
+    shown, checks = run_checks()
     if as_json:
         settings = [setting._asdict() for setting in shown]
         print_json({"settings": settings, "checks": [check._asdict() for check in checks]})
@@ -25,7 +26,7 @@ def doctor(as_json: JsonFlag = False) -> None:
         raise typer.Exit(1)
 
 
-def _print(shown: list[Shown], checks: list[Check]) -> None:
+def _print(shown: list[ShownSetting], checks: list[Check]) -> None:
     if shown:
         settings = ((s.name, s.origin, s.value or "-") for s in shown)
         print_table(("Setting", "From", "Value"), settings)

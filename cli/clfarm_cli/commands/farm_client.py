@@ -3,7 +3,8 @@
 from clfarm_cli.views.output import note
 from clfarm_farm.client import Client
 from clfarm_farm.client_protocol import FarmClient
-from clfarm_workers.local.connect import connect, fetch_assemblers, named_server
+from clfarm_workers.local.assemblers import fetch_assemblers
+from clfarm_workers.local.connect import connect, named_server
 
 
 def new_client() -> Client:

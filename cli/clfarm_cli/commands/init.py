@@ -8,7 +8,8 @@ import typer
 from clfarm.errors import InputError
 from clfarm.files import write_atomically
 from clfarm.text import count
-from clfarm_cli.views.output import JsonFlag, print_result
+from clfarm_cli.commands import arguments
+from clfarm_cli.views.output import print_result
 from clfarm_farm.projects.project_file import FILE_NAME
 from clfarm_farm.projects.starter import starter
 
@@ -16,7 +17,7 @@ app = typer.Typer()
 
 
 @app.command()
-def init(as_json: JsonFlag = False) -> None:
+def init(as_json: arguments.JsonFlag = False) -> None:
     """Write a clfarm.toml for the .cl files under this folder."""
     if os.path.lexists(FILE_NAME):
         raise InputError(f"{FILE_NAME} is here already", "edit it, or remove it first")

@@ -10,7 +10,7 @@ from clfarm.binaries.installation import check
 from clfarm.errors import InputError
 from clfarm_cli.commands import arguments
 from clfarm_cli.views.installations import print_device_folders, print_installations
-from clfarm_cli.views.output import JsonFlag, note
+from clfarm_cli.views.output import note
 from clfarm_cli.views.progress import counting
 from clfarm_farm.projects.command_line import name_programs
 from clfarm_workers.installer import Installer, take_inventory
@@ -48,7 +48,7 @@ def install(
     require: Annotated[
         bool, typer.Option("--require", help="Fail if any program is left without a binary.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Fetch this machine's binaries, from a release or the farm."""
     named = (files, include, define, options, local_size, recording)
@@ -79,7 +79,7 @@ def installed(
     prune: Annotated[
         bool, typer.Option("--prune", help="Remove the binaries of drivers that are gone.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """List the installed binaries."""
     found, here, pruned = take_inventory(dest, prune=prune)

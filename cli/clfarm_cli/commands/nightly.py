@@ -11,7 +11,7 @@ from clfarm.text import count
 from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views import reports
-from clfarm_cli.views.output import JsonFlag, note, print_json, print_result, print_table, say
+from clfarm_cli.views.output import note, print_json, print_result, print_table, say
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
 from clfarm_farm.nightly.repository import Repository
 from clfarm_farm.nightly.schedule import DEFAULT_KEEP, Publishing, Schedule, check_name, parse_time
@@ -75,7 +75,7 @@ def add(
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a schedule of this name; its history stays.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Schedule a repository."""
     import tzlocal
@@ -104,7 +104,7 @@ def list_(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="List this schedule's runs instead.")
     ] = None,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """List the schedules, or one schedule's runs."""
     if name is None:
@@ -123,10 +123,10 @@ def list_(
 def run(
     name: Name,
     patience: arguments.Patience = PATIENCE_SECONDS,
-    html: reports.Html = None,
-    junit: reports.Junit = None,
-    markdown: reports.Markdown = None,
-    as_json: JsonFlag = False,
+    html: arguments.Html = None,
+    junit: arguments.Junit = None,
+    markdown: arguments.Markdown = None,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Run a schedule now, from this machine. Exits 1 unless the night is green."""
     check_name(name)
@@ -147,7 +147,7 @@ def remove(
     history: Annotated[
         bool, typer.Option("--history", help="Delete its runs and their reports too.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Remove a schedule."""
     check_name(name)

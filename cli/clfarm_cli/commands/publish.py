@@ -9,8 +9,8 @@ from clfarm.binaries.release.lock_file import FILE_NAME
 from clfarm.text import one_line
 from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import new_client
-from clfarm_cli.views.outcome import await_result
-from clfarm_cli.views.output import JsonFlag, print_result, say
+from clfarm_cli.commands.submission_outcome import await_result
+from clfarm_cli.views.output import print_result, say
 from clfarm_cli.views.progress import counting
 from clfarm_cli.views.publications import print_publication, print_reach, print_releases
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
@@ -54,7 +54,7 @@ def publish(
         bool, typer.Option("--no-build", help="Do not submit what the farm has yet to build.")
     ] = False,
     patience: arguments.Patience = PATIENCE_SECONDS,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Write a signed release as static files, and its lock."""
     project = name_programs(files, include, define, options, local_size, recording)
@@ -79,7 +79,7 @@ def publish(
 
 
 @release.command("list")
-def list_(as_json: JsonFlag = False) -> None:
+def list_(as_json: arguments.JsonFlag = False) -> None:
     """List the releases whose builds the farm keeps, newest first."""
     print_releases(new_client().releases(), as_json=as_json)
 
@@ -89,7 +89,7 @@ def remove(
     identifier: Annotated[
         str, typer.Argument(metavar="RELEASE", help="Its id, or the start of that.")
     ],
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Stop keeping a release's builds, and extending it to new drivers."""
     removed = new_client().remove_release(identifier)

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
+from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import new_client
 from clfarm_cli.views import reports
-from clfarm_cli.views.output import JsonFlag, print_json
+from clfarm_cli.views.output import print_json
 from clfarm_farm.projects.nightly_rules import DEFAULT_THRESHOLD
 from clfarm_farm.reports import report_json
 from clfarm_farm.reports.report import Report
@@ -25,10 +26,10 @@ def compare(
         bool,
         typer.Option("--no-repeat", help="Build nothing; what seems slower stays unconfirmed."),
     ] = False,
-    html: reports.Html = None,
-    junit: reports.Junit = None,
-    markdown: reports.Markdown = None,
-    as_json: JsonFlag = False,
+    html: arguments.Html = None,
+    junit: arguments.Junit = None,
+    markdown: arguments.Markdown = None,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Show what changed between two submissions, and why. Exits 1 on a regression."""
     made = new_client().compare(old, new, threshold, repeat=not no_repeat)
@@ -46,10 +47,10 @@ def report(
             metavar="ID", help="A submission (s-...), or a schedule's name for its latest run."
         ),
     ],
-    html: reports.Html = None,
-    junit: reports.Junit = None,
-    markdown: reports.Markdown = None,
-    as_json: JsonFlag = False,
+    html: arguments.Html = None,
+    junit: arguments.Junit = None,
+    markdown: arguments.Markdown = None,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Report on a submission or a night: as a page, for CI, or here. Exits 0 whatever it says."""
     made = new_client().report(identifier)

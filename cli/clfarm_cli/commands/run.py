@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from clfarm_cli.views.run_summary import run_and_exit
+from clfarm_cli.commands.run_application import run_and_exit
 
 app = typer.Typer()
 

@@ -9,10 +9,11 @@ import typer
 from clfarm.errors import InputError
 from clfarm.files import write_atomically
 from clfarm.text import count
+from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import any_client
+from clfarm_cli.commands.submission_outcome import await_result, conclude
 from clfarm_cli.views.build_tables import print_rows
-from clfarm_cli.views.outcome import await_result, conclude
-from clfarm_cli.views.output import JsonFlag, note, print_json, say
+from clfarm_cli.views.output import note, print_json, say
 from clfarm_farm.backend import results
 from clfarm_farm.backend.submitting import Submitted
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
@@ -32,7 +33,7 @@ def show(
         Path | None, typer.Option(metavar="FILE", help="Save the build's binary here.")
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the submission to end.")] = False,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Show a submission or a build, with resources and timings."""
     is_build = results.check_id(identifier).startswith("b")
@@ -63,7 +64,7 @@ def logs(
     raw: Annotated[
         bool, typer.Option("--raw", help="Write the compiler's own bytes, to a file or a pipe.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Print a build's full compiler log."""
     client = any_client()
@@ -79,7 +80,7 @@ def logs(
 
 
 @app.command()
-def cancel(identifier: AnyId, as_json: JsonFlag = False) -> None:
+def cancel(identifier: AnyId, as_json: arguments.JsonFlag = False) -> None:
     """Stop a submission or a build, unless another wants it."""
     groups = any_client().cancel(identifier)
     if as_json:

@@ -12,8 +12,9 @@ import typer
 from clfarm.errors import FarmError, InputError
 from clfarm.text import count, one_line
 from clfarm.units import format_seconds
+from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import any_client
-from clfarm_cli.views.output import Cell, JsonFlag, note, print_json, print_table, say
+from clfarm_cli.views.output import Cell, note, print_json, print_table, say
 from clfarm_farm.backend.status import Queue, Status
 from clfarm_farm.client_protocol import FarmClient
 
@@ -30,7 +31,7 @@ def status(
     prometheus: Annotated[
         bool, typer.Option("--prometheus", help="Print metrics in Prometheus's text format.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Show the queues, workers, running builds and time saved."""
     if prometheus and (as_json or watch):

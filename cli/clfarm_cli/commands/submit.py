@@ -9,8 +9,7 @@ from clfarm.errors import InputError
 from clfarm.units import parse_bytes
 from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import any_client
-from clfarm_cli.views.outcome import await_result, conclude
-from clfarm_cli.views.output import JsonFlag
+from clfarm_cli.commands.submission_outcome import await_result, conclude
 from clfarm_farm.backend.waiting import PATIENCE_SECONDS
 from clfarm_farm.builds.request import DEFAULT_TIMEOUT, Terms
 from clfarm_farm.projects.command_line import name_programs
@@ -54,7 +53,7 @@ def submit(
         bool, typer.Option("--no-wait", help="Queue the builds and return at once.")
     ] = False,
     patience: arguments.Patience = PATIENCE_SECONDS,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Build programs on every device, and show the results."""
     if not 0 < timeout < math.inf:

@@ -1,6 +1,5 @@
 """`clfarm token`."""
 
-from datetime import datetime
 from typing import Annotated, Any
 
 import typer
@@ -8,7 +7,8 @@ import typer
 from clfarm.binaries.server.token import SCOPES
 from clfarm.errors import InputError
 from clfarm.units import parse_seconds
-from clfarm_cli.views.output import JsonFlag, note, print_json, print_result, print_table
+from clfarm_cli.commands import arguments
+from clfarm_cli.views.output import local_time, note, print_json, print_result, print_table
 from clfarm_farm.backend import tokens
 from clfarm_farm.backend.tokens import TokenRecord, Tokens, check_token_name
 from clfarm_workers.local.connect import connect
@@ -43,7 +43,7 @@ def create(
     jobs: Annotated[
         int, typer.Option(metavar="N", min=1, max=10**7, help="The most jobs queued or running.")
     ] = tokens.DEFAULT_JOBS,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Make a token, and print it. It cannot be shown again."""
     check_token_name(name)
@@ -58,7 +58,7 @@ def create(
 
 
 @token.command("list")
-def list_(as_json: JsonFlag = False) -> None:
+def list_(as_json: arguments.JsonFlag = False) -> None:
     """List the tokens, with their scopes and limits."""
     farm = connect()
     records, now = Tokens(farm).all(), farm.now()
@@ -72,7 +72,7 @@ def list_(as_json: JsonFlag = False) -> None:
 
 
 @token.command()
-def revoke(name: Name, as_json: JsonFlag = False) -> None:
+def revoke(name: Name, as_json: arguments.JsonFlag = False) -> None:
     """End a token at once, on every server."""
     check_token_name(name)
     Tokens(connect()).revoke(name)
@@ -85,14 +85,10 @@ def _document(record: TokenRecord, now: float) -> dict[str, Any]:
 
 
 def _cells(record: TokenRecord, now: float) -> list[str]:
-    ends = "never" if record.expires is None else _time(record.expires)
+    ends = "never" if record.expires is None else local_time(record.expires)
     return [
-        *(record.name, record.scope, _time(record.created)),
+        *(record.name, record.scope, local_time(record.created)),
         f"{ends} (expired)" if record.expired(now) else ends,
         f"{record.rate:,}",
         f"{record.jobs:,}" if record.scope == "submit" else "-",
     ]
-
-
-def _time(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds):%F %R}"

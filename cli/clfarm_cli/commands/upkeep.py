@@ -8,8 +8,9 @@ import typer
 
 from clfarm.text import count, one_line
 from clfarm.units import format_bytes, parse_seconds
+from clfarm_cli.commands import arguments
 from clfarm_cli.commands.farm_client import new_client
-from clfarm_cli.views.output import JsonFlag, note, print_json, print_table, say
+from clfarm_cli.views.output import note, print_json, print_table, say
 
 if TYPE_CHECKING:
     from clfarm_farm.backend.stored_objects import Stored
@@ -18,7 +19,7 @@ app = typer.Typer()
 
 
 @app.command()
-def reindex(as_json: JsonFlag = False) -> None:
+def reindex(as_json: arguments.JsonFlag = False) -> None:
     """Rebuild the index, schedules, tokens and jobs from S3."""
     done = new_client().reindex()
     for key in done.skipped:
@@ -49,7 +50,7 @@ def gc(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be deleted, and change nothing.")
     ] = False,
-    as_json: JsonFlag = False,
+    as_json: arguments.JsonFlag = False,
 ) -> None:
     """Remove what no release, night or recent submission needs."""
     # This loads boto3, which the help page can do without.

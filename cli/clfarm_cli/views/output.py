@@ -3,15 +3,12 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
-
-import typer
+from datetime import datetime
+from typing import Any
 
 from clfarm.text import one_line, printable
 
 _ID_LENGTH = 20
-
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 Cell = str | tuple[str, str]
 """Text, or text and its rich style."""
@@ -36,6 +33,10 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def local_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%F %R}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

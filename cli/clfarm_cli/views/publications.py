@@ -1,7 +1,6 @@
 """What was published, and the releases that a farm keeps."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from clfarm.binaries.release.release_index import ReleaseIndex
 from clfarm.text import count, one_line
 from clfarm.units import format_bytes
 from clfarm_cli.views.installations import print_reasons
-from clfarm_cli.views.output import note, print_json, print_table, say
+from clfarm_cli.views.output import local_time, note, print_json, print_table, say
 from clfarm_farm.releases.publishing import Publication
 from clfarm_farm.releases.reach import reach_of
 from clfarm_farm.releases.release_record import ReleaseRecord
@@ -57,8 +56,7 @@ def print_releases(records: Sequence[ReleaseRecord], *, as_json: bool) -> None:
         print_json({"releases": documents})
     elif records:
         rows = (
-            (one.id, one.project, f"{datetime.fromtimestamp(one.published):%F %R}", ", ".join(to))
-            for one, to in listed
+            (one.id, one.project, local_time(one.published), ", ".join(to)) for one, to in listed
         )
         print_table(("release", "project", "published", "to"), rows)
     else:

@@ -1,19 +1,12 @@
 """A report on the terminal and in files, as `nightly run`, `compare` and `report` give it."""
 
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from clfarm.files import write_atomically
 from clfarm.text import one_line
 from clfarm_cli.views.output import Cell, print_table, say
 from clfarm_farm.reports.formats import RENDERERS
 from clfarm_farm.reports.report import Report
-
-Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write one self-contained page.")]
-Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")]
-Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a summary for CI.")]
 
 _MOST_FAILURES = 20
 

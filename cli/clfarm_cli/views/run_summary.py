@@ -3,58 +3,23 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
 
-from clfarm.errors import InputError
 from clfarm.intercept.stats import Stats
-from clfarm.system import IS_SUPPORTED
 from clfarm.text import count, one_line
 from clfarm.units import format_seconds
 
 
-def run_if_plain(arguments: list[str]) -> None:
-    """Start the command without Typer, which takes longer to load than some take to run.
-
-    This returns if there is anything to parse but the flags that users have in their launchers.
-    """
-    if "--" in arguments[:-1]:
-        flags, command = arguments[: (end := arguments.index("--"))], arguments[end + 1 :]
-        if set(flags) <= {"--stats", "--json"}:
-            run_and_exit(command, show_stats="--stats" in flags, as_json="--json" in flags)
-
-
-def run_and_exit(
-    command: Sequence[str],
-    record: Path | None = None,
-    *,
-    show_stats: bool = False,
-    as_json: bool = False,
-) -> NoReturn:
-    if not IS_SUPPORTED:
-        raise InputError(
-            "clfarm run needs Linux or Windows", "call clfarm.enable() in the application"
-        )
-    if not command[0]:
-        raise InputError("the command is empty", "name it after --")
-    from clfarm.intercept.child_command import end_as
-    from clfarm.intercept.command import run_command
-
-    status, stats = run_command(
-        command, record, explain=show_stats or as_json or record is not None
-    )
+def print_run(stats: Stats, record: Path | None, *, show_stats: bool, as_json: bool) -> None:
     lines = list(dict.fromkeys([*stats.warnings, *stats.errors]))
     if stats.recorded:
         lines.append(f"recorded {count(len(set(stats.recorded)), 'program')} in {record}")
     if show_stats and not as_json:
         lines += _summary(stats)
     lines = [f"clfarm: {one_line(line)}" for line in lines] + [_as_json(stats)] * as_json
-    try:
-        if lines and sys.stderr:
-            print(*lines, sep="\n", file=sys.stderr, flush=True)
-    finally:
-        end_as(status)
+    if lines and sys.stderr:
+        print(*lines, sep="\n", file=sys.stderr, flush=True)
 
 
 def _summary(stats: Stats) -> Iterator[str]:

@@ -12,27 +12,27 @@ _SECRET_AWS = r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)"
 _HIDDEN = "***"
 
 
-class Shown(NamedTuple):
+class ShownSetting(NamedTuple):
     name: str
     value: str | None
     origin: str
 
 
-def shown_settings() -> list[Shown]:
+def shown_settings() -> list[ShownSetting]:
     defaults = {"home": str(settings.home()), "tools": str(settings.tools())}
     shown = []
     for key in settings.KEYS:
         if setting := settings.find(key):
             value = _redis_place(setting.value) if key == "redis_url" else setting.value
             value = _HIDDEN if key == "token" else value
-            shown.append(Shown(key, without_secrets(value), setting.origin))
+            shown.append(ShownSetting(key, without_secrets(value), setting.origin))
         else:
-            shown.append(Shown(key, defaults.get(key), "default"))
+            shown.append(ShownSetting(key, defaults.get(key), "default"))
     for name, value in sorted(os.environ.items()):
         if value and re.fullmatch(_PUBLIC_AWS, name):
-            shown.append(Shown(name, without_secrets(value), "environment"))
+            shown.append(ShownSetting(name, without_secrets(value), "environment"))
         elif value and re.fullmatch(_SECRET_AWS, name):
-            shown.append(Shown(name, _HIDDEN, "environment"))
+            shown.append(ShownSetting(name, _HIDDEN, "environment"))
     return shown
 
 

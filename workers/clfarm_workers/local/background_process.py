@@ -22,7 +22,7 @@ class ProcessId(NamedTuple):
     birth: str
 
     def alive(self) -> bool:
-        return bool(self.birth) and _birth(self.pid) == self.birth
+        return bool(self.birth) and _start_time(self.pid) == self.birth
 
     def end(self, grace: float) -> None:
         """Ask it to end; when its time is up, kill it and its process group."""
@@ -41,10 +41,10 @@ class ProcessId(NamedTuple):
             time.sleep(0.01)
 
 
-_NOBODY = ProcessId(0, "")
+_NO_PROCESS = ProcessId(0, "")
 
 
-def _birth(pid: int) -> str:
+def _start_time(pid: int) -> str:
     """The boot and the clock tick in which a process began; empty once it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
@@ -65,7 +65,7 @@ class Process:
     def __init__(self, folder: Path, name: str, grace: float) -> None:
         self.name = name
         self.log = folder / f"{name}.log"
-        self.known = _NOBODY
+        self.known = _NO_PROCESS
         self._record = folder / f"{name}.pid"
         self._grace = grace
         self._child: subprocess.Popen[bytes] | None = None
@@ -74,7 +74,7 @@ class Process:
     @property
     def identity(self) -> ProcessId:
         """That of the last process started under this name, by anyone."""
-        return self._recorded() or (self.known if self.known.alive() else _NOBODY)
+        return self._recorded() or (self.known if self.known.alive() else _NO_PROCESS)
 
     @property
     def pid(self) -> int | None:
@@ -109,7 +109,7 @@ class Process:
                 start_new_session=True,
                 umask=0o077,
             )
-        self.known = ProcessId(self._child.pid, _birth(self._child.pid))
+        self.known = ProcessId(self._child.pid, _start_time(self._child.pid))
         state_files.save(self._record, self.known._asdict())
 
     def stop(self) -> None:
@@ -129,7 +129,7 @@ class Process:
             return set()
         return {one.laddr.port for one in sockets if one.status == psutil.CONN_LISTEN}
 
-    def last_words(self) -> str:
+    def last_log_line(self) -> str:
         """The last line that it has logged since this object started it."""
         with self.log.open("rb") as log:
             log.seek(self._log_start)

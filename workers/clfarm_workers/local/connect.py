@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clfarm import settings
@@ -14,7 +12,6 @@ from clfarm_farm.backend.address import Address
 if TYPE_CHECKING:
     from clfarm.binaries.server.address import ServerAddress
     from clfarm_farm.backend.connection import Farm
-    from clfarm_farm.builds.device import Device
     from clfarm_workers.local.state import FarmFolder, Mode, State
 
 HAS_LOCAL_FARM = sys.platform == "linux"
@@ -22,14 +19,14 @@ HAS_LOCAL_FARM = sys.platform == "linux"
 
 def named_server() -> ServerAddress | None:
     """The server, if the commands that can use one are meant to."""
-    if not _server_url():
+    if not server_url():
         return None
     from clfarm.binaries.server.address import ServerAddress
 
     return ServerAddress.configured()
 
 
-def _server_url() -> settings.Setting | None:
+def server_url() -> settings.Setting | None:
     """A variable outranks the config file, and at the same rank credentials outrank a URL."""
     url = settings.find("url")
     if not url or not (own := settings.find("redis_url")):
@@ -39,7 +36,7 @@ def _server_url() -> settings.Setting | None:
 
 def connect() -> Farm:
     """With the farm's credentials. The local farm never stands in for another's server."""
-    if not (url := _server_url()) or Address.configured():
+    if not (url := server_url()) or Address.configured():
         return connect_for_server()
     if _is_loopback(url.value) and (address := _running_address()):
         local_folder().use()
@@ -67,29 +64,20 @@ def connect_for_server() -> Farm:
     address = Address.configured()
     if address is None:
         return _farm(local_farm().address)
-    # After `clfarm env` the settings name the local farm, and using it must still keep it up.
-    if "@127.0.0.1:" in address.redis_url:
-        local = _running_address()
-        if local and local.redis_url == address.redis_url:
-            local_folder().use()
+    if is_local(address):
+        local_folder().use()
     return _farm(address)
 
 
-def fetch_assemblers(devices: Sequence[Device]) -> None:
-    """The local farm's worker would download them out of its user's sight."""
-    needed = {d.fingerprint.fields.get("assembler", ""): d.fingerprint for d in devices}
-    if any(needed) and not settings.value("ptxas") and known_address() == _running_address():
-        from clfarm_workers import drivers
-        from clfarm_workers.drivers.family_toolchain import AssemblingToolchain, Route
-
-        for assembler, fingerprint in needed.items():
-            if assembler and isinstance(driver := drivers.of(fingerprint), AssemblingToolchain):
-                driver.executable(Route(assembler=assembler))
+def is_local(address: Address) -> bool:
+    """Whether it is the running local farm's, which the settings name after `clfarm env`."""
+    local = _running_address() if "@127.0.0.1:" in address.redis_url else None
+    return local is not None and local.redis_url == address.redis_url
 
 
 def connect_for_worker() -> Farm:
     """A local farm that a worker starts needs no other worker, and must not stop under this one."""
-    if HAS_LOCAL_FARM and known_address() is None and not _server_url():
+    if HAS_LOCAL_FARM and known_address() is None and not server_url():
         from clfarm_workers.local.state import Mode
 
         print("Starting the local farm's servers. Stop them with `clfarm down`.", file=sys.stderr)
@@ -112,28 +100,9 @@ def driver_variables() -> dict[str, str]:
     """What lets a process see the local farm's downloaded driver; empty if it has none."""
     if not HAS_LOCAL_FARM:
         return {}
-    from clfarm_workers.local import downloaded_driver
+    from clfarm_workers.local.downloaded_driver import downloaded_variables
 
-    return downloaded_driver.driver_variables(local_folder())
-
-
-def shell_variables() -> dict[str, str]:
-    """What makes a shell use the local farm and its driver, or the named farm if there is none."""
-    if not HAS_LOCAL_FARM and (named := Address.configured()):
-        return named.variables()
-    if not HAS_LOCAL_FARM and (url := _server_url()):
-        token = settings.value("token")
-        return {"CLFARM_URL": url.value} | ({"CLFARM_TOKEN": token} if token else {})
-    address = local_farm().address
-    # What a shell holds for another S3 would outrank the farm's variables, or spoil its key.
-    rivals = {
-        "AWS_ENDPOINT_URL_S3": address.aws["AWS_ENDPOINT_URL"],
-        "AWS_REGION": address.aws["AWS_DEFAULT_REGION"],
-        "AWS_SESSION_TOKEN": "",
-        "AWS_SECURITY_TOKEN": "",
-    }
-    overridden = {name: value for name, value in rivals.items() if name in os.environ}
-    return address.variables() | driver_variables() | overridden
+    return downloaded_variables(local_folder())
 
 
 def local_farm(mode: Mode | None = None) -> State:

@@ -18,7 +18,6 @@ from clfarm_workers.local.state import FarmFolder, Mode, State, idle_seconds
 from clfarm_workers.local.tools import pocl_environment
 
 _WORKER_START_SECONDS = 300
-_NO_DEVICE = 3
 _NEARLY_FULL_BYTES = 4 * 2**20
 
 
@@ -71,14 +70,14 @@ def stop(folder: FarmFolder) -> bool:
 def _start_worker(processes: FarmProcesses) -> None:
     variables = {} if icd_files(os.environ) else pocl_environment()
     ready = _try_worker(processes, variables)
-    # The worker also exits so when it cannot reach the farm, which no driver would mend.
-    no_device = not ready and not variables and processes.worker.exit_status == _NO_DEVICE
-    if no_device and not find_devices(os.environ).devices:
+    # A worker with no device exits with this status, but so does one that cannot reach the farm.
+    maybe_no_device = not ready and processes.worker.exit_status == FarmError.exit_status
+    if maybe_no_device and not variables and not find_devices(os.environ).devices:
         print("No OpenCL device works here (see `clfarm doctor`); using PoCL.", file=sys.stderr)
         variables = pocl_environment()
         ready = _try_worker(processes, variables)
     if not ready:
-        why = processes.worker.last_words().removeprefix("clfarm: ")
+        why = processes.worker.last_log_line().removeprefix("clfarm: ")
         raise FarmError(
             f"the local farm's worker did not start: {why}", f"see {processes.worker.log}"
         )

@@ -17,7 +17,7 @@ def remember_driver(folder: FarmFolder, environment: Mapping[str, str]) -> None:
         (folder.path / _MARK).unlink(missing_ok=True)
 
 
-def driver_variables(folder: FarmFolder) -> dict[str, str]:
+def downloaded_variables(folder: FarmFolder) -> dict[str, str]:
     """What makes a process see the local worker's devices; empty if they are the system's."""
     downloaded = (folder.path / _MARK).exists() and pocl_bundle().installed()
     return pocl_environment() if downloaded else {}

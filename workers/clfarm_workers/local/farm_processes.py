@@ -42,15 +42,19 @@ class FarmProcesses:
                     self.scheduler.stop()
 
     def start_watchdog(self) -> None:
-        self.watchdog.start(_python("clfarm_workers.local.watchdog"), _anchored(os.environ))
+        self.watchdog.start(
+            _python("clfarm_workers.local.watchdog"), _child_environment(os.environ)
+        )
 
     def start_client(self, client: Process, variables: Mapping[str, str]) -> None:
         """Start the worker or the scheduler."""
         if client is self.scheduler:
             # It publishes with the user's own AWS settings, so it reads the farm's from the folder.
-            client.start([*_python("clfarm_workers"), "local-scheduler"], _anchored(os.environ))
+            client.start(
+                [*_python("clfarm_workers"), "local-scheduler"], _child_environment(os.environ)
+            )
         else:
-            environment = _anchored({**self.servers.address.environment(), **variables})
+            environment = _child_environment({**self.servers.address.environment(), **variables})
             client.start([*_python("clfarm_workers"), "worker"], environment)
 
     def state(self, mode: Mode) -> State:
@@ -79,16 +83,17 @@ def _python(module: str) -> list[str]:
     return [sys.executable, "-P", "-m", module]
 
 
-def _anchored(environment: Mapping[str, str]) -> dict[str, str]:
-    anchored = {**environment, "CLFARM_HOME": f"{settings.home()}"}
-    anchored["CLFARM_TOOLS"] = f"{settings.tools()}"
-    anchored.pop(settings.SIGNING_KEY, None)
-    for name in anchored.keys() & _PATH_VARIABLES:
-        paths = anchored[name].split(os.pathsep)
-        anchored[name] = os.pathsep.join(
+def _child_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """With absolute paths, and without the signing key."""
+    result = {**environment, "CLFARM_HOME": f"{settings.home()}"}
+    result["CLFARM_TOOLS"] = f"{settings.tools()}"
+    result.pop(settings.SIGNING_KEY, None)
+    for name in result.keys() & _PATH_VARIABLES:
+        paths = result[name].split(os.pathsep)
+        result[name] = os.pathsep.join(
             os.path.abspath(path) if _is_relative(path) else path for path in paths
         )
-    return anchored
+    return result
 
 
 def _is_relative(path: str) -> bool:

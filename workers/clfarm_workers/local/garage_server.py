@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from clfarm_workers.local.garage_admin import GarageAdmin
-from clfarm_workers.local.server import HOST, Server
+from clfarm_workers.local.storage_server import HOST, StorageServer
 
 REGION = "us-east-1"
 _CONFIG = """\
@@ -28,7 +28,7 @@ metrics_require_token = true
 """
 
 
-class GarageServer(Server):
+class GarageServer(StorageServer):
     program = "garage"
     # Garage 2.2 waits 10 s for idle clients to leave, but all that it acknowledged is on disk.
     grace = 0.3

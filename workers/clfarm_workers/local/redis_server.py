@@ -3,7 +3,7 @@
 import socket
 from pathlib import Path
 
-from clfarm_workers.local.server import HOST, Server
+from clfarm_workers.local.storage_server import HOST, StorageServer
 
 # With the default `appendfsync everysec`, Redis answers before it writes while the disk is busy.
 # `no` writes first and waits for no disk; only a power cut can then lose anything.
@@ -19,7 +19,7 @@ maxmemory-policy noeviction
 """
 
 
-class RedisServer(Server):
+class RedisServer(StorageServer):
     program = "redis-server"
     grace = 10
 

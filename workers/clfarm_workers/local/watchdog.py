@@ -9,7 +9,7 @@ from clfarm.errors import ClfarmError
 from clfarm.text import without_secrets
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.schedules import Schedules
-from clfarm_workers.local.downloaded_driver import driver_variables
+from clfarm_workers.local.downloaded_driver import downloaded_variables
 from clfarm_workers.local.farm_processes import WORKER_GRACE, FarmProcesses, watchdog_process
 from clfarm_workers.local.state import FarmFolder, State, idle_seconds
 
@@ -60,11 +60,11 @@ class Watchdog:
         self._told_to_stop = True
 
     def _step(self) -> bool:
-        """False once the farm is no more."""
+        """False once the farm has stopped, or another watchdog has taken over."""
         try:
             with self._folder.control():
                 if watchdog_process(self._folder).pid == os.getpid():
-                    return self._keep()
+                    return self._supervise()
         except FileNotFoundError:
             pass
         except (ClfarmError, OSError) as error:
@@ -72,7 +72,7 @@ class Watchdog:
             return True
         return False
 
-    def _keep(self) -> bool:
+    def _supervise(self) -> bool:
         state = self._folder.read()
         processes = FarmProcesses(self._folder, state)
         if state is None or self._told_to_stop or self._is_idle(state):
@@ -80,7 +80,7 @@ class Watchdog:
             processes.stop()
             return False
         try:
-            self._mend(processes, state)
+            self._restart_missing(processes, state)
         finally:
             # Remembered first, as the write fails if the folder is being deleted.
             self._state = processes.state(state.mode)
@@ -107,7 +107,7 @@ class Watchdog:
         except ClfarmError as error:
             log.warning("%s", without_secrets(str(error)))
 
-    def _mend(self, processes: FarmProcesses, state: State) -> None:
+    def _restart_missing(self, processes: FarmProcesses, state: State) -> None:
         if not (processes.servers.redis.pid and processes.servers.garage.pid):
             if not self._may_start("servers"):
                 return
@@ -117,7 +117,7 @@ class Watchdog:
         wanted = (processes.worker, state.mode.worker), (processes.scheduler, self._has_schedules)
         for client, is_wanted in wanted:
             if is_wanted and not client.pid and self._may_start(client.name):
-                processes.start_client(client, driver_variables(self._folder))
+                processes.start_client(client, downloaded_variables(self._folder))
 
     def _may_start(self, name: str) -> bool:
         if allowed := self._backoffs[name].allows(time.monotonic()):

@@ -6,7 +6,7 @@ from clfarm_workers.doctor.check import Check
 from clfarm_workers.doctor.farm_checks import check_farm
 from clfarm_workers.doctor.machine_checks import check_machine
 from clfarm_workers.doctor.server_checks import check_server
-from clfarm_workers.doctor.shown_settings import Shown, shown_settings
+from clfarm_workers.doctor.shown_settings import ShownSetting, shown_settings
 from clfarm_workers.local.connect import (
     HAS_LOCAL_FARM,
     driver_variables,
@@ -15,7 +15,7 @@ from clfarm_workers.local.connect import (
 )
 
 
-def examine() -> tuple[list[Shown], list[Check]]:
+def run_checks() -> tuple[list[ShownSetting], list[Check]]:
     try:
         shown = shown_settings()
     except ClfarmError as error:

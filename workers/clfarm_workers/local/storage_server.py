@@ -28,7 +28,7 @@ class Access:
     tokens: list[str]
 
 
-class Server(ABC):
+class StorageServer(ABC):
     """A server on loopback. It keeps its data, credentials and ports from start to start.
 
     It moves only from a port that something else has taken in the meantime.
@@ -67,7 +67,7 @@ class Server(ABC):
                 self.stop()
                 if exited and all(map(_is_free, self._access.ports)):
                     break
-            raise self._failure(f"did not start: {self.process.last_words()}")
+            raise self._failure(f"did not start: {self.process.last_log_line()}")
         except BaseException:
             self.stop()
             raise
