@@ -94,7 +94,7 @@ print(clfarm.lookups()[0].hit, "clfarm.programs.scan" in sys.modules)"""
     with start(user) as application:
         assert user.python(code).stdout.split() == ["True", "True"]
         assert application.run("k.cl", "-Iinc").reason.startswith("there are no manifests in ")
-        assert "1 there already" in user.clfarm(*INSTALL).stdout
+        assert "1 already installed" in user.clfarm(*INSTALL).stdout
         assert user.python(code).stdout.split() == ["True", "False"]
         assert application.run("k.cl", "-Iinc")[:2] == ("hit", 5)
 

@@ -132,7 +132,7 @@ def test_workers_that_are_away_and_devices_with_no_match_are_named(own_servers):
     ((subject, _, finding),) = troubles(address, [card("590")])
     assert (subject, finding.endswith("driver 580 is now 590")) == ("match", True)
     fleet.leave([worker])
-    assert "every worker for H100" in str(troubles(address))
+    assert "no worker for H100" in str(troubles(address))
 
 
 @pytest.mark.parametrize(

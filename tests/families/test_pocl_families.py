@@ -154,7 +154,7 @@ def test_the_farm_itself_serves_a_family_but_for_what_failed_on_the_device(autho
     assert "it does not compile" in done["missing"]["probe"]
     checks = other.json("doctor", status=None)["checks"]
     found = {check["subject"]: check["finding"] for check in checks}
-    assert found["family"] == f"Another CPU is of family {author.own}"
+    assert found["family"] == f"Another CPU belongs to family {author.own}"
     assert found["match"].startswith(f"the farm builds for {author.own}")
 
 

@@ -104,7 +104,7 @@ class Installer:
     def _start_discovery(self) -> Callable[[], Discovered]:
         """Start listing this machine's devices, if they matter. The result waits for them."""
         if self.build_missing and not IS_SUPPORTED:
-            remedy = "leave it out; the first run compiles"
+            remedy = "leave out the flag; the application then compiles at its first run"
             raise InputError("--build-missing needs Linux or Windows", remedy)
         if self.all_devices and not self.build_missing:
             return lambda: Discovered([], [], {})
@@ -146,7 +146,8 @@ class Installer:
         else:
             self.on_note(
                 f"Nothing can be built: the release has no sources, and there is no {FILE_NAME}"
-                " beside the lock or here. Ship one, or publish with --with-sources."
+                " beside the lock file or in this folder. Ship the project file with its sources,"
+                " or publish with --with-sources."
             )
             return
         for one in lacking if whole else ():
@@ -185,7 +186,7 @@ def take_inventory(
         raise InputError(f"--dest {dest} is not a folder", "check the path")
     own, here = Folder.at(dest) if dest else Folder.default(), _discover()
     if prune and here.problems:
-        raise InputError(here.problems[0], "nothing was pruned, as its devices may still be here")
+        raise InputError(here.problems[0], "nothing was pruned; repair or remove that driver first")
     found = device_folders([own] if dest else Folder.searched())
     # The folders of CLFARM_PATH belong to packages, or to other machines too.
     pruned = [one for one in found if prune and one.folder.root == own.root and one.gone(here)]

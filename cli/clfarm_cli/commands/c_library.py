@@ -16,12 +16,15 @@ app = typer.Typer()
 
 @app.command()
 def c_library(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of your source tree.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="DIR", help="The folder for the library, inside your source tree."),
+    ],
     as_json: arguments.JsonFlag = False,
 ) -> None:
     """Write the C library and its CMakeLists.txt into a folder.
 
-    Run it again to update them. It never changes a file that you wrote or edited.
+    Run the command again to update the library. Files that you wrote or edited are never changed.
     """
     written, unchanged, removed = update = write_library(folder)
     said = f"{folder}: wrote {count(len(written), 'file')}"

@@ -17,12 +17,14 @@ def devices(
     retire: Annotated[
         str | None,
         typer.Option(
-            metavar="FINGERPRINT", help="Stop building for a device that is away for good."
+            metavar="FINGERPRINT",
+            help="Stop building for a device that is gone for good. Give the start of its"
+            " fingerprint.",
         ),
     ] = None,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """List the farm's fingerprints, and the workers that serve each."""
+    """List the farm's devices and the workers that build for them."""
     client = any_client()
     if retire is not None:
         client.retire(retire)
@@ -35,7 +37,7 @@ def devices(
         header = ("fingerprint", "device", "module", "driver", "state", "workers", "confined")
         print_table(header, map(_cells, members))
     else:
-        note("The farm has no devices yet; start clfarm worker on a machine with one.")
+        note("The farm has no devices yet; start clfarm worker on a machine with an OpenCL device.")
 
 
 def _cells(member: Member) -> list[Cell]:

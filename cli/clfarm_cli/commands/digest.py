@@ -22,7 +22,7 @@ def digest(
     recording: arguments.Recordings = None,
     lock: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Hash this lock file instead of the programs."),
+        typer.Option(metavar="FILE", help="Hash this lock file instead."),
     ] = None,
 ) -> None:
     """Print a hash of the programs that `submit` would build.

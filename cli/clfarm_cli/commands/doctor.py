@@ -15,7 +15,10 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 @app.command()
 def doctor(as_json: arguments.JsonFlag = False) -> None:
-    """Check the settings, this machine's drivers and the farm. Exits with 1 if a check fails."""
+    """Check the settings, this machine's drivers and the farm.
+
+    Each problem comes with a remedy. Exits with status 1 if a check fails.
+    """
     shown, checks = run_checks()
     if as_json:
         settings = [setting._asdict() for setting in shown]

@@ -24,32 +24,40 @@ def env(
         bool,
         typer.Option(
             "--layer",
-            help="Print instead what has unmodified applications served without `clfarm run`.",
+            help="Print the variables that give installed binaries to unmodified applications,"
+            " without `clfarm run`.",
         ),
     ] = False,
     dest: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="With --layer: the folder that `install --dest` fills."),
+        typer.Option(
+            metavar="DIR",
+            help="With --layer: use the binaries that `clfarm install --dest` put in this folder.",
+        ),
     ] = None,
     shell: Annotated[
         Shell,
-        typer.Option(help="Print for a POSIX shell, PowerShell or, with --layer, a Tcl module."),
+        typer.Option(
+            metavar="sh|powershell|module",
+            help="The syntax to print: POSIX shell, PowerShell or, with --layer, a Tcl module"
+            " file.",
+        ),
     ] = Shell.POWERSHELL if sys.platform == "win32" else Shell.SH,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Print the variables for the local farm, or for the layer.
+    """Print shell variables for the local farm or the OpenCL layer.
 
-    Use it as: eval "$(clfarm env)"
+    In a POSIX shell: eval "$(clfarm env)"
 
-    Or: clfarm env --shell powershell | Invoke-Expression
+    In PowerShell: clfarm env --shell powershell | Invoke-Expression
 
-    On Windows, which has no local farm, it prints those of the farm in the config file.
+    Windows has no local farm. There the variables name the farm of the config file.
     """
     if layer:
         _print_layer_variables(dest, shell, as_json=as_json)
         return
     if dest or shell is Shell.MODULE:
-        raise InputError("--dest and --shell module go with --layer", "add --layer")
+        raise InputError("--dest and --shell module need --layer", "add --layer")
     variables = shell_variables()
     if as_json:
         print_json(variables)

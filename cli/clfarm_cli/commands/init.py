@@ -20,7 +20,7 @@ app = typer.Typer()
 def init(as_json: arguments.JsonFlag = False) -> None:
     """Write a clfarm.toml for the .cl files under this folder."""
     if os.path.lexists(FILE_NAME):
-        raise InputError(f"{FILE_NAME} is here already", "edit it, or remove it first")
+        raise InputError(f"{FILE_NAME} already exists", "edit the file, or delete it first")
     text, sources = starter(Path.cwd())
     write_atomically(Path(FILE_NAME), text.encode(errors="replace"))
     said = f"Wrote {FILE_NAME} with {count(len(sources), 'source')}. Next: clfarm submit"

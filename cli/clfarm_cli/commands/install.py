@@ -28,35 +28,58 @@ def install(
     recording: arguments.Recordings = None,
     lock: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Install the release of this lock; needs no farm."),
+        typer.Option(
+            metavar="FILE", help="Install the release that this lock file names. No farm is needed."
+        ),
     ] = None,
     mirror: Annotated[
         str | None,
-        typer.Option("--from", metavar="URL_OR_DIR", help="A mirror or copy of that release."),
+        typer.Option(
+            "--from",
+            metavar="URL_OR_DIR",
+            help="With --lock: download the release from this mirror or copy.",
+        ),
     ] = None,
     dest: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Install here; applications find it by CLFARM_PATH."),
+        typer.Option(
+            metavar="DIR",
+            help="Install into this folder, which applications find through CLFARM_PATH."
+            " Default: a folder in CLFARM_HOME.",
+        ),
     ] = None,
     device: arguments.Devices = None,
     all_devices: Annotated[
-        bool, typer.Option("--all-devices", help="Every device on offer, not only this machine's.")
+        bool,
+        typer.Option(
+            "--all-devices",
+            help="Install the binaries for every device, not only for this machine's devices.",
+        ),
     ] = False,
     build_missing: Annotated[
-        bool, typer.Option("--build-missing", help="Compile here whatever is not on offer.")
+        bool,
+        typer.Option(
+            "--build-missing",
+            help="Compile on this machine the programs that the release or farm has no binary for.",
+        ),
     ] = False,
     require: Annotated[
-        bool, typer.Option("--require", help="Fail if any program is left without a binary.")
+        bool,
+        typer.Option(
+            "--require",
+            help="Fail if any program has no binary, or would still compile at its first launch.",
+        ),
     ] = False,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Fetch this machine's binaries, from a release or the farm."""
+    """Download this machine's binaries from a release or the farm."""
     named = (files, include, define, options, local_size, recording)
     if mirror is not None and not lock:
-        raise InputError("--from goes with --lock", "add --lock clfarm.lock")
+        raise InputError("--from needs --lock", "add --lock clfarm.lock")
     if lock and any(named) and not build_missing:
         raise InputError(
-            "a lock names its own programs", "name sources beside it only with --build-missing"
+            "--lock installs the release's programs, so sources cannot be named too",
+            "leave out the sources, or add --build-missing to compile them here",
         )
     folder = Folder.at(dest) if dest else Folder.default()
     installer = Installer(folder, device or (), all_devices, build_missing, note, counting)
@@ -66,7 +89,7 @@ def install(
         done = installer.from_farm(name_programs(*named))
     print_installations(done, folder.root, as_json=as_json)
     if any(one.installed for one in done) and all(f.root != folder.root for f in Folder.searched()):
-        note(f"Applications find these with CLFARM_PATH={folder.root}")
+        note(f"For applications to find these binaries, set CLFARM_PATH={folder.root}")
     check(done, require=require)
 
 
@@ -74,10 +97,17 @@ def install(
 def installed(
     dest: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="This folder, not those that applications search."),
+        typer.Option(
+            metavar="DIR", help="List this folder instead of the folders that applications search."
+        ),
     ] = None,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Remove the binaries of drivers that are gone.")
+        bool,
+        typer.Option(
+            "--prune",
+            help="Delete the binaries that no device of this machine can use. A folder of"
+            " CLFARM_PATH is pruned only if --dest names it.",
+        ),
     ] = False,
     as_json: arguments.JsonFlag = False,
 ) -> None:

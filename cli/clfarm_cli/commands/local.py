@@ -15,18 +15,25 @@ app = typer.Typer()
 @app.command()
 def up(
     no_worker: Annotated[
-        bool, typer.Option("--no-worker", help="Run Redis and S3 only, for workers of your own.")
+        bool,
+        typer.Option(
+            "--no-worker", help="Start only Redis and S3, if you run `clfarm worker` yourself."
+        ),
     ] = False,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Start the local farm, and keep it up until `clfarm down`."""
+    """Start the local farm, and keep it running until `clfarm down`.
+
+    The farm keeps its data in CLFARM_HOME. Other commands start the local farm when they need it,
+    and it then stops after CLFARM_IDLE_SECONDS without work.
+    """
     folder = local_folder()
     from clfarm_workers.local.state import Mode
 
     named = settings.find("redis_url")
     state = local_farm(Mode(stays=True, worker=not no_worker))
     if named and named.value != state.address.redis_url:
-        note(f'{named.origin} names another farm; to use this one: eval "$(clfarm env)"')
+        note(f'{named.origin} names another farm; to use the local farm, run: eval "$(clfarm env)"')
     pids = {name: one.pid for name, one in state.processes.items() if one.alive()}
     document = {"folder": str(folder.path), "worker": not no_worker, "processes": pids}
     said = f"The local farm is up{', with no worker' if no_worker else ''}: {folder.path}"

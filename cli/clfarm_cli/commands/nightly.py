@@ -30,54 +30,74 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="The schedule's name."
 def add(
     name: Name,
     git: Annotated[
-        str, typer.Option(metavar="URL", envvar="CLFARM_GIT", help="The repository to fetch.")
+        str, typer.Option(metavar="URL", envvar="CLFARM_GIT", help="The Git repository to build.")
     ],
-    at: Annotated[str, typer.Option(metavar="HH:MM", help="The time of day.")],
+    at: Annotated[str, typer.Option(metavar="HH:MM", help="The time of day to start each run.")],
     zone: Annotated[
         str | None,
-        typer.Option("--zone", metavar="ZONE", help="Such as Europe/Berlin. By default, yours."),
+        typer.Option(
+            "--zone",
+            metavar="ZONE",
+            help="The time zone of --at, such as Europe/Berlin. Default: this machine's.",
+        ),
     ] = None,
     ref: Annotated[
-        str, typer.Option("--ref", metavar="REF", help="A branch, a tag or a commit.")
+        str, typer.Option("--ref", metavar="REF", help="The branch, tag or commit to build.")
     ] = "HEAD",
     file: Annotated[
-        str, typer.Option(metavar="PATH", help="The project file, within the repository.")
+        str, typer.Option(metavar="PATH", help="The project file's path in the repository.")
     ] = FILE_NAME,
     keep: Annotated[
-        int, typer.Option(metavar="RUNS", min=1, max=10_000, help="How much history to keep.")
+        int,
+        typer.Option(
+            metavar="RUNS", min=1, max=10_000, help="How many runs to keep, with their reports."
+        ),
     ] = DEFAULT_KEEP,
     webhook: Annotated[
         str | None,
         typer.Option(
-            metavar="URL", envvar="CLFARM_WEBHOOK", help="Post here when something changes."
+            metavar="URL",
+            envvar="CLFARM_WEBHOOK",
+            help="Post a message to this URL when a run differs from the run before, or when a"
+            " release is published.",
         ),
     ] = None,
     sign_for: Annotated[
         list[str] | None,
         typer.Option(
             metavar="KIND",
-            help="Let the scheduler sign binaries for this kind of device (nvidia, pocl, all), and"
-            " extend kept releases when one gets a new driver. Repeatable.",
+            help="Let the scheduler sign and publish binaries for this kind of device, such as"
+            " nvidia, pocl or all. When such a device gets a new driver, the scheduler also"
+            " adds binaries for that driver to the project's earlier releases. Repeatable.",
         ),
     ] = None,
     publish_to: Annotated[
-        str | None, typer.Option(metavar="DIR_OR_S3_URL", help="Publish each green run here.")
+        str | None,
+        typer.Option(
+            metavar="DIR_OR_S3_URL",
+            help="Publish a release here after each green run. Needs --sign-for and --publish-url.",
+        ),
     ] = None,
     publish_url: Annotated[
-        str | None, typer.Option(metavar="PUBLIC_URL", help="Where users will read that.")
+        str | None,
+        typer.Option(
+            metavar="PUBLIC_URL",
+            help="The URL from which users download the files of --publish-to.",
+        ),
     ] = None,
     project: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="Whose releases these are. By default the schedule's name."
+            metavar="NAME", help="The project name of the releases. Default: the schedule's name."
         ),
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Replace a schedule of this name; its history stays.")
+        bool,
+        typer.Option("--replace", help="Replace the schedule with this name, and keep its runs."),
     ] = False,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Schedule a repository."""
+    """Add a schedule that builds a Git repository every night."""
     import tzlocal
 
     schedule = Schedule(
@@ -102,7 +122,7 @@ def add(
 @nightly.command("list")
 def list_(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="List this schedule's runs instead.")
+        str | None, typer.Argument(metavar="NAME", help="List this schedule's runs instead.")
     ] = None,
     as_json: arguments.JsonFlag = False,
 ) -> None:
@@ -128,7 +148,10 @@ def run(
     markdown: arguments.Markdown = None,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Run a schedule now, from this machine. Exits 1 unless the night is green."""
+    """Run a schedule now, from this machine.
+
+    Exits with status 1 unless the run's verdict is green.
+    """
     check_name(name)
     report, described = new_client().schedules.run(name, patience)
     reports.write_files(report, html, junit, markdown)
@@ -145,7 +168,7 @@ def run(
 def remove(
     name: Name,
     history: Annotated[
-        bool, typer.Option("--history", help="Delete its runs and their reports too.")
+        bool, typer.Option("--history", help="Also delete the schedule's runs and their reports.")
     ] = False,
     as_json: arguments.JsonFlag = False,
 ) -> None:
@@ -158,11 +181,16 @@ def remove(
 
 @app.command()
 def scheduler() -> None:
-    """Fire the nightly schedules, in the foreground. The local farm runs one by itself."""
+    """Start nightly runs at their times, in the foreground.
+
+    The local farm starts a scheduler of its own.
+    """
     if not sys.platform.startswith("linux"):
-        raise InputError("the scheduler runs only on Linux", "start it on a Linux machine")
-    from clfarm_workers.worker.log_format import start_logging
+        raise InputError(
+            "the scheduler runs only on Linux", "run clfarm scheduler on a Linux machine"
+        )
     from clfarm_workers.worker.scheduler_process import run_scheduler
+    from clfarm_workers.worker.log_format import start_logging
 
     start_logging()
     run_scheduler(connect())

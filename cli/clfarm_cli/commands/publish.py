@@ -17,19 +17,28 @@ from clfarm_farm.backend.waiting import PATIENCE_SECONDS
 from clfarm_farm.projects.command_line import name_programs
 
 app = typer.Typer()
-release = typer.Typer(no_args_is_help=True, help="List or remove the releases that the farm keeps.")
+release = typer.Typer(no_args_is_help=True, help="List or remove published releases.")
 app.add_typer(release, name="release")
 
 
 @app.command()
 def publish(
     to: Annotated[
-        str, typer.Option(metavar="DIR_OR_S3_URL", help="Write the release's files here.")
+        str,
+        typer.Option(
+            metavar="DIR_OR_S3_URL",
+            help="The folder or s3:// URL to write the release to. For S3, CLFARM_PUBLISH_*"
+            " variables override the AWS_* variables.",
+        ),
     ],
     files: arguments.Files = None,
     url: Annotated[
         str | None,
-        typer.Option(metavar="PUBLIC_URL", help="Where users will find them. Default: the lock's."),
+        typer.Option(
+            metavar="PUBLIC_URL",
+            help="The URL or folder from which users download the release. Default: the URL in"
+            " the existing lock file.",
+        ),
     ] = None,
     include: arguments.Includes = None,
     define: arguments.Defines = None,
@@ -41,22 +50,31 @@ def publish(
     lock: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help=f"The lock to write. Default: the project's {FILE_NAME}."
+            metavar="FILE",
+            help=f"The lock file to write. Default: {FILE_NAME} beside the project file.",
         ),
     ] = None,
     with_sources: Annotated[
-        bool, typer.Option("--with-sources", help="Publish the sources too, for --build-missing.")
+        bool,
+        typer.Option("--with-sources", help="Include the sources, for `install --build-missing`."),
     ] = False,
     allow_incomplete: Annotated[
-        bool, typer.Option("--allow-incomplete", help="Publish even if some build is lacking.")
+        bool,
+        typer.Option(
+            "--allow-incomplete", help="Publish even if some builds failed or are missing."
+        ),
     ] = False,
     no_build: Annotated[
-        bool, typer.Option("--no-build", help="Do not submit what the farm has yet to build.")
+        bool, typer.Option("--no-build", help="Publish only the builds that the farm already has.")
     ] = False,
     patience: arguments.Patience = PATIENCE_SECONDS,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Write a signed release as static files, and its lock."""
+    """Write a signed release as static files, and its lock file.
+
+    Ship the lock file with your application. The release is signed with the key in
+    CLFARM_SIGNING_KEY, or else with a key that is created in CLFARM_HOME.
+    """
     project = name_programs(files, include, define, options, local_size, recording)
     lock = lock or project.folder / FILE_NAME
     client = new_client()
@@ -87,11 +105,15 @@ def list_(as_json: arguments.JsonFlag = False) -> None:
 @release.command()
 def remove(
     identifier: Annotated[
-        str, typer.Argument(metavar="RELEASE", help="Its id, or the start of that.")
+        str, typer.Argument(metavar="RELEASE", help="The release's id, or the start of the id.")
     ],
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Stop keeping a release's builds, and extending it to new drivers."""
+    """Remove a release from the farm. Its published files stay.
+
+    `clfarm gc` can then delete the release's builds, and the scheduler no longer adds binaries for
+    new drivers to the release.
+    """
     removed = new_client().remove_release(identifier)
     said = f"Removed release {removed}. Its published files stay, and gc may now free its builds."
     print_result(as_json, {"removed": removed}, said)

@@ -17,21 +17,31 @@ app = typer.Typer()
 
 @app.command()
 def compare(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="A submission (s-...).")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="A later one.")],
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The earlier submission's id (s-...).")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The later submission's id.")],
     threshold: Annotated[
-        float, typer.Option(metavar="PERCENT", help="How much a timing must grow to count.")
+        float,
+        typer.Option(
+            metavar="PERCENT",
+            help="Report a timing as slower only if it grew by this many percent.",
+        ),
     ] = DEFAULT_THRESHOLD,
     no_repeat: Annotated[
         bool,
-        typer.Option("--no-repeat", help="Build nothing; what seems slower stays unconfirmed."),
+        typer.Option(
+            "--no-repeat",
+            help="Do not rebuild to confirm slower timings; report them as unconfirmed.",
+        ),
     ] = False,
     html: arguments.Html = None,
     junit: arguments.Junit = None,
     markdown: arguments.Markdown = None,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Show what changed between two submissions, and why. Exits 1 on a regression."""
+    """Show what changed between two submissions, and why.
+
+    Exits with status 1 if there is a regression.
+    """
     made = new_client().compare(old, new, threshold, repeat=not no_repeat)
     reports.write_files(made, html, junit, markdown)
     _print(made, as_json)
@@ -44,7 +54,7 @@ def report(
     identifier: Annotated[
         str,
         typer.Argument(
-            metavar="ID", help="A submission (s-...), or a schedule's name for its latest run."
+            metavar="ID", help="A submission's id (s-...), or a schedule's name for its latest run."
         ),
     ],
     html: arguments.Html = None,
@@ -52,7 +62,10 @@ def report(
     markdown: arguments.Markdown = None,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Report on a submission or a night: as a page, for CI, or here. Exits 0 whatever it says."""
+    """Print or write the report of a submission or a nightly run.
+
+    Exits with status 0 even if builds failed.
+    """
     made = new_client().report(identifier)
     reports.write_files(made, html, junit, markdown)
     if as_json or not (html or junit or markdown):

@@ -13,21 +13,28 @@ app = typer.Typer()
 @app.command(context_settings={"allow_interspersed_args": False})
 def run(
     command: Annotated[
-        list[str], typer.Argument(help="The application and its arguments, after --.")
+        list[str],
+        typer.Argument(metavar="COMMAND", help="The application and its arguments, after --."),
     ],
     record: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Add every program that is built to this recording."),
+        typer.Option(
+            metavar="DIR",
+            help="Save every program that the application builds in this folder, for `clfarm"
+            " submit --recording`.",
+        ),
     ] = None,
     stats: Annotated[
         bool, typer.Option("--stats", help="Print hits, misses and the time saved to stderr.")
     ] = False,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print those as one line of JSON, the last of stderr.")
+        bool,
+        typer.Option("--json", help="Print the statistics as JSON, on the last line of stderr."),
     ] = False,
 ) -> None:
-    """Serve an unmodified application, or record what it builds.
+    """Run an unmodified application with the installed binaries.
 
-    It exits as the command did. With CLFARM_REQUIRE_PREBUILT=1, whatever compiles is an error.
+    Exits with the application's status. With CLFARM_REQUIRE_PREBUILT=1, the run fails if anything
+    has to be compiled. With CLFARM_LOG=1, each lookup is printed.
     """
     run_and_exit(command, record, show_stats=stats, as_json=as_json)

@@ -32,7 +32,7 @@ def run_and_exit(
             "clfarm run needs Linux or Windows", "call clfarm.enable() in the application"
         )
     if not command[0]:
-        raise InputError("the command is empty", "name it after --")
+        raise InputError("the command is empty", "name the application after --")
     from clfarm.intercept.child_command import end_as
     from clfarm.intercept.command import run_command
 

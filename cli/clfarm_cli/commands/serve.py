@@ -19,7 +19,7 @@ def serve(
         typer.Option(
             metavar="HOST:PORT",
             envvar="CLFARM_LISTEN",
-            help="Where to listen. Other machines need 0.0.0.0:PORT.",
+            help="The address to listen on. To accept other machines, use 0.0.0.0:PORT.",
         ),
     ] = "127.0.0.1:8470",
     tls_cert: Annotated[
@@ -30,12 +30,18 @@ def serve(
     ] = None,
     tls_key: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", envvar="CLFARM_TLS_KEY", help="The certificate's key."),
+        typer.Option(
+            metavar="FILE",
+            envvar="CLFARM_TLS_KEY",
+            help="The certificate's private key, as a PEM file.",
+        ),
     ] = None,
     max_request: Annotated[
         str,
         typer.Option(
-            metavar="SIZE", envvar="CLFARM_MAX_REQUEST", help="The largest upload of sources."
+            metavar="SIZE",
+            envvar="CLFARM_MAX_REQUEST",
+            help="The largest upload of sources to accept.",
         ),
     ] = "64M",
 ) -> None:

@@ -22,7 +22,7 @@ from clfarm_farm.builds import build_json
 app = typer.Typer()
 
 AnyId = Annotated[
-    str, typer.Argument(metavar="ID", help="A submission (s-...) or a build (b-...).")
+    str, typer.Argument(metavar="ID", help="The id of a submission (s-...) or a build (b-...).")
 ]
 
 
@@ -30,16 +30,21 @@ AnyId = Annotated[
 def show(
     identifier: AnyId,
     binary: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the build's binary here.")
+        Path | None, typer.Option(metavar="FILE", help="Save the build's binary to this file.")
     ] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the submission to end.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait until the submission's builds have ended.")
+    ] = False,
     as_json: arguments.JsonFlag = False,
 ) -> None:
     """Show a submission or a build, with resources and timings."""
     is_build = results.check_id(identifier).startswith("b")
     if (binary and not is_build) or (wait and is_build):
         flag, kind = ("--wait", "a submission") if is_build else ("--binary", "a build")
-        raise InputError(f"{flag} needs the id of {kind}", "clfarm submit prints both kinds")
+        raise InputError(
+            f"{flag} needs the id of {kind}",
+            "clfarm submit prints the ids of the submission and its builds",
+        )
     client = any_client()
     if not is_build:
         result = client.result(identifier)
@@ -62,7 +67,11 @@ def show(
 def logs(
     build_id: Annotated[str, typer.Argument(metavar="BUILD", help="A build's id (b-...).")],
     raw: Annotated[
-        bool, typer.Option("--raw", help="Write the compiler's own bytes, to a file or a pipe.")
+        bool,
+        typer.Option(
+            "--raw",
+            help="In a file or a pipe, print the log's original bytes, with the worker's paths.",
+        ),
     ] = False,
     as_json: arguments.JsonFlag = False,
 ) -> None:
@@ -81,13 +90,16 @@ def logs(
 
 @app.command()
 def cancel(identifier: AnyId, as_json: arguments.JsonFlag = False) -> None:
-    """Stop a submission or a build, unless another wants it."""
+    """Cancel a submission or a build.
+
+    A build keeps running if another submission also needs it.
+    """
     groups = any_client().cancel(identifier)
     if as_json:
         print_json(groups)
         return
     say(f"Cancelled {count(len(groups['cancelled']), 'build')}.")
     if groups["wanted"]:
-        say(f"Another submission still wants {', '.join(groups['wanted'])}.")
+        say(f"Another submission still needs {', '.join(groups['wanted'])}.")
     if groups["ended"]:
         say(f"{count(len(groups['ended']), 'build')} had ended already.")

@@ -26,7 +26,7 @@ _WATCH_SECONDS = 2.0
 @app.command()
 def status(
     watch: Annotated[
-        bool, typer.Option("--watch", help="Print it again every two seconds, until Ctrl-C.")
+        bool, typer.Option("--watch", help="Refresh every two seconds, until Ctrl-C.")
     ] = False,
     prometheus: Annotated[
         bool, typer.Option("--prometheus", help="Print metrics in Prometheus's text format.")
@@ -35,7 +35,9 @@ def status(
 ) -> None:
     """Show the queues, workers, running builds and time saved."""
     if prometheus and (as_json or watch):
-        raise InputError("--prometheus goes with neither --json nor --watch", "give it alone")
+        raise InputError(
+            "--prometheus cannot be combined with --json or --watch", "use --prometheus alone"
+        )
     client = any_client()
     show = _print_metrics if prometheus else _print_document if as_json else _print_tables
     if not watch:

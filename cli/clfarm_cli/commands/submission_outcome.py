@@ -27,7 +27,7 @@ def await_result(client: FarmClient, submitted: Submitted, patience: float) -> R
             return client.wait(submitted, patience, show)
     except KeyboardInterrupt:
         note(
-            f"\nThe builds go on. Pick them up with: clfarm show {submission} --wait\n"
+            f"\nThe builds continue. Wait for them with: clfarm show {submission} --wait\n"
             f"Or stop them with: clfarm cancel {submission}"
         )
         raise typer.Exit(INTERRUPTED) from None
@@ -48,7 +48,7 @@ def conclude(
     if waited and absent:
         raise FarmError(
             f"no worker serves {', '.join(absent.values())}",
-            f"start one, then run clfarm show {result.submission.id} --wait",
+            f"start a worker, then run clfarm show {result.submission.id} --wait",
         )
     for fingerprint_id, title in absent.items():
         note(waiting.away_note(fingerprint_id, title))

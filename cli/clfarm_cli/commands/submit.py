@@ -31,33 +31,47 @@ def submit(
         list[str] | None,
         typer.Option(
             metavar="TARGET",
-            help="Also build for a card that the farm lacks: amd:gfx1030, intel:tgllp. Repeatable.",
+            help="Also compile for a GPU that the farm does not have, to see its errors and"
+            " register use: amd:gfx1030 or intel:tgllp, for example. Such builds cannot be"
+            " installed. Repeatable.",
         ),
     ] = None,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="Stop a build after this long.")
+        float, typer.Option(metavar="SECONDS", help="Stop any build that takes longer than this.")
     ] = DEFAULT_TIMEOUT,
     memory: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Stop a build that uses more, such as 4G.")
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="Stop any build that uses more memory than this, such as 4G. Default: the"
+            " worker's limit.",
+        ),
     ] = None,
     rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Compile even what the farm has already.")
+        bool,
+        typer.Option("--rebuild", help="Compile again, even if the farm already has the build."),
     ] = False,
     repeat: Annotated[
         int,
         typer.Option(
-            metavar="N", min=1, max=100, help="Time N cold builds, each alone on its machine."
+            metavar="N",
+            min=1,
+            max=100,
+            help="Compile N times to measure timings. With N above 1, no other build runs on the"
+            " worker's machine meanwhile.",
         ),
     ] = 1,
     no_wait: Annotated[
-        bool, typer.Option("--no-wait", help="Queue the builds and return at once.")
+        bool, typer.Option("--no-wait", help="Queue the builds and exit without waiting for them.")
     ] = False,
     patience: arguments.Patience = PATIENCE_SECONDS,
     as_json: arguments.JsonFlag = False,
 ) -> None:
     """Build programs on every device, and show the results."""
     if not 0 < timeout < math.inf:
-        raise InputError(f"--timeout {timeout:g} is not a duration", "give seconds, above 0")
+        raise InputError(
+            f"--timeout {timeout:g} is not a duration", "give a number of seconds above 0"
+        )
     terms = Terms(timeout, None if memory is None else parse_bytes(memory), rebuild, repeat)
     project = name_programs(files, include, define, options, local_size, recording)
     client = any_client()

@@ -29,32 +29,52 @@ def create(
         str,
         typer.Option(
             metavar="fetch|read|submit",
-            help="fetch gets binaries; read also sees logs, status and pages; submit also asks"
-            " for builds.",
+            help="What the token allows. fetch: download binaries. read: also see logs, status"
+            " and web pages. submit: also request builds.",
         ),
     ],
     expires: Annotated[
         str | None,
-        typer.Option(metavar="DURATION", help="End it after this long, such as 12h or 90d."),
+        typer.Option(
+            metavar="DURATION",
+            help="Expire the token after this long, such as 12h or 90d. Default: never.",
+        ),
     ] = None,
     rate: Annotated[
-        int, typer.Option(metavar="N", min=1, max=10**6, help="The most requests a second.")
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=10**6,
+            help="The most requests that the token may make per second.",
+        ),
     ] = tokens.DEFAULT_RATE,
     jobs: Annotated[
-        int, typer.Option(metavar="N", min=1, max=10**7, help="The most jobs queued or running.")
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=10**7,
+            help="The most builds that the token may have queued or running.",
+        ),
     ] = tokens.DEFAULT_JOBS,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Make a token, and print it. It cannot be shown again."""
+    """Create a token and print it.
+
+    The token cannot be shown again. Its users set it as CLFARM_TOKEN.
+    """
     check_token_name(name)
     if not (chosen := next((one for one in SCOPES if one == scope.lower()), None)):
         raise InputError(f"{scope!r} is not a scope", f"choose one of {', '.join(SCOPES)}")
     lasts = None if expires is None else parse_seconds(expires)
     if lasts is not None and not 0 < lasts < _LONGEST_SECONDS:
-        raise InputError(f"--expires {expires} is out of range", "give from 1s to 100 years")
+        raise InputError(
+            f"--expires {expires} is out of range", "give a duration from 1s to 100 years"
+        )
     made = Tokens(connect()).create(name, chosen, lasts, rate, jobs)
     print_result(as_json, {"name": name, "scope": chosen, "token": made.text}, made.text)
-    note("Keep it secret, and set it as CLFARM_TOKEN. The farm stores only its hash.")
+    note("Keep the token secret, and set it as CLFARM_TOKEN. It cannot be shown again.")
 
 
 @token.command("list")
@@ -73,7 +93,7 @@ def list_(as_json: arguments.JsonFlag = False) -> None:
 
 @token.command()
 def revoke(name: Name, as_json: arguments.JsonFlag = False) -> None:
-    """End a token at once, on every server."""
+    """Revoke a token. Every server refuses it at once."""
     check_token_name(name)
     Tokens(connect()).revoke(name)
     print_result(as_json, {"revoked": name}, f"Revoked {name}.")

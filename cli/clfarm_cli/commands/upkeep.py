@@ -20,10 +20,15 @@ app = typer.Typer()
 
 @app.command()
 def reindex(as_json: arguments.JsonFlag = False) -> None:
-    """Rebuild the index, schedules, tokens and jobs from S3."""
+    """Restore the index, schedules, tokens and jobs from S3.
+
+    Run this after Redis has lost its data.
+    """
     done = new_client().reindex()
     for key in done.skipped:
-        note(f"warning: skipped {one_line(key)}, as it or an object that it names is damaged")
+        note(
+            f"warning: skipped {one_line(key)}: the record, or an object that it names, is damaged"
+        )
     if as_json:
         print_json(asdict(done))
         return
@@ -39,20 +44,28 @@ def reindex(as_json: arguments.JsonFlag = False) -> None:
 def gc(
     keep: Annotated[
         str,
-        typer.Option(metavar="DURATION", help="Keep what was submitted or fetched this lately."),
+        typer.Option(
+            metavar="DURATION",
+            help="Keep builds that were submitted, published or fetched within this time.",
+        ),
     ] = "30d",
     grace: Annotated[
         str,
         typer.Option(
-            metavar="DURATION", help="Delete only what a pass this long ago also found unneeded."
+            metavar="DURATION",
+            help="Delete an object only if a gc at least this long ago also found it unneeded.",
         ),
     ] = "1d",
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Say what would be deleted, and change nothing.")
+        bool, typer.Option("--dry-run", help="Show what would be deleted, and change nothing.")
     ] = False,
     as_json: arguments.JsonFlag = False,
 ) -> None:
-    """Remove what no release, night or recent submission needs."""
+    """Delete builds and sources that are no longer needed.
+
+    Releases, nightly runs and recent submissions keep their builds. Deleting takes two runs of gc:
+    the first marks an object as waiting, and a run after --grace deletes it.
+    """
     # This loads boto3, which the help page can do without.
     from clfarm_farm.backend.garbage_collection import KINDS
 
@@ -68,9 +81,9 @@ def gc(
         ([kind, *(_cell([s for s in g if s.kind == kind]) for g in found)] for kind in KINDS),
     )
     if dry_run:
-        say("\nThis was a dry run: nothing was changed, and it does not count as a pass.")
+        say("\nThis was a dry run: nothing was deleted or marked for deletion.")
     elif found.waiting:
-        say(f"\nWhat waits is deleted by a gc after {grace}, if nothing needs it by then.")
+        say(f"\nTo delete the waiting objects, run gc again after {grace}.")
 
 
 def _sum(objects: Sequence["Stored"]) -> dict[str, Any]:

@@ -22,7 +22,8 @@ def worker(
             min=1,
             max=1024,
             envvar="CLFARM_JOBS",
-            help="Builds at once, over all devices. By default one per core and 2 GiB.",
+            help="How many builds to run at once, over all devices. Default: one per core, and"
+            " at most one per 2 GiB of memory.",
         ),
     ] = None,
     memory: Annotated[
@@ -30,7 +31,8 @@ def worker(
         typer.Option(
             metavar="SIZE",
             envvar="CLFARM_MEMORY",
-            help="The most that one build may use. By default three quarters of the machine's.",
+            help="The most memory that one build may use. Default: three quarters of the"
+            " machine's memory.",
         ),
     ] = None,
     device: arguments.Devices = None,
@@ -38,7 +40,9 @@ def worker(
         list[str] | None,
         typer.Option(
             metavar="NAME=VALUE",
-            help="Build with this code-changing driver variable, as a fingerprint of its own.",
+            help="Build with a driver variable that changes the generated code, such as"
+            " POCL_EXTRA_BUILD_FLAGS. The binaries serve only applications that set the same"
+            " value. Repeatable.",
         ),
     ] = None,
     allow_path: Annotated[
@@ -47,16 +51,24 @@ def worker(
             metavar="PATH",
             exists=True,
             envvar="CLFARM_ALLOW_PATH",
-            help="Let confined builds read this file or folder, or use this file under /dev.",
+            help="Let sandboxed builds read this file or folder, or use this device under /dev."
+            " Repeatable.",
         ),
     ] = None,
     no_offline: Annotated[
-        bool, typer.Option("--no-offline", help="Do not offer this machine's offline compilers.")
+        bool,
+        typer.Option(
+            "--no-offline",
+            help="Do not use this machine's compilers for `clfarm submit --offline` targets.",
+        ),
     ] = False,
 ) -> None:
-    """Serve this machine's devices to the farm, in the foreground."""
+    """Run the farm's builds on this machine, in the foreground."""
     if not IS_SUPPORTED:
-        raise InputError("workers run only on Linux and Windows", "start this one on either")
+        raise InputError(
+            "workers run only on Linux and Windows",
+            "run clfarm worker on a Linux or Windows machine",
+        )
     from clfarm_workers.builder import capacity, probe
     from clfarm_workers.local.connect import connect_for_worker
     from clfarm_workers.sandbox.allowed_paths import AllowedPaths

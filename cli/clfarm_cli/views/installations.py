@@ -11,7 +11,7 @@ from clfarm.text import count, one_line, some
 from clfarm.units import format_bytes, format_seconds
 from clfarm_cli.views.output import print_json, print_table, say
 
-_NO_MANIFEST = "it has no manifest; record it if it uses __FILE__, or else publish it again"
+_NO_MANIFEST = "it has no manifest; publish the program again, or record it if it uses __FILE__"
 
 
 def print_installations(done: Sequence[Installation], folder: Path, *, as_json: bool) -> None:
@@ -23,7 +23,7 @@ def print_installations(done: Sequence[Installation], folder: Path, *, as_json: 
     for one in done:
         parts = [f"installed {count(len(one.installed), 'binary', 'binaries')}"]
         parts += [f"{len(one.built)} built here"] if one.built else []
-        parts += [f"{len(one.present)} there already"] if one.present else []
+        parts += [f"{len(one.present)} already installed"] if one.present else []
         for family, number in Counter(one.from_family.values()).items():
             parts.append(f"{number} from family {family}")
         if one.expected_failures:
@@ -82,7 +82,10 @@ def print_device_folders(
     for reason in (reason for part in found if part not in pruned for reason in part.unusable):
         say(one_line(reason))
     if not pruned and any(part.gone(here) for part in found):
-        say("No device here can use those marked gone. --prune removes them, from --dest if given.")
+        say(
+            "No device here can use the binaries marked gone. To delete them, add --prune"
+            " (and --dest, for a folder of CLFARM_PATH)."
+        )
 
 
 def _installation(one: Installation) -> dict[str, object]:

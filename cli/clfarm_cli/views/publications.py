@@ -38,11 +38,11 @@ def print_publication(published: Publication, lock: Path, *, as_json: bool) -> N
 
 
 def print_reach(published: Publication) -> None:
-    say("\nIt reaches:")
+    say("\nThe release has binaries for:")
     if not (reached := reach_of(published.listed)):
-        say("  nobody")
+        say("  no device")
     for one in reached:
-        lacks = f", less {count(one.lacking, 'program')}" if one.lacking else ""
+        lacks = f", without {count(one.lacking, 'program')}" if one.lacking else ""
         say(one_line(f"  {one.description}{f' ({one.family})' if one.family else ''}{lacks}"))
 
 
@@ -60,7 +60,7 @@ def print_releases(records: Sequence[ReleaseRecord], *, as_json: bool) -> None:
         )
         print_table(("release", "project", "published", "to"), rows)
     else:
-        note("The farm keeps no release. Make one with clfarm publish.")
+        note("The farm has no releases. Make one with clfarm publish.")
 
 
 def _device(index: ReleaseIndex, names: dict[str, str]) -> dict[str, Any]:

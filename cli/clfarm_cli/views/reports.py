@@ -45,7 +45,7 @@ def print_report(report: Report) -> None:
         title = report.titles[row.entry.fingerprint]
         say(f"\n{one_line(f'{row.entry.name} on {title}')} ({row.build.id})\n{report.explain(row)}")
     if more := len(report.failing[_MOST_FAILURES:]):
-        say(f"\nand {more:,} more failing")
+        say(f"\nand {more:,} more failing builds")
     say()
     for text in report.remarks:
         say(f"note: {one_line(text)}")

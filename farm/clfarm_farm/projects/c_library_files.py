@@ -36,7 +36,7 @@ def write_library(folder: Path) -> LibraryUpdate:
     if own := [name for name in found if found[name] not in (hashes.get(name), earlier.get(name))]:
         raise InputError(
             f"{folder} has {some(own)}, which clfarm did not write or which you have edited",
-            "nothing was changed; move that away, or give the library a folder of its own",
+            "nothing was changed; move those files away, or choose an empty folder",
         )
     written = [name for name in library if found.get(name) != hashes[name]]
     removed = [name for name in found if name not in library]

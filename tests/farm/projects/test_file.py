@@ -131,4 +131,4 @@ def test_init_finds_the_programs_and_their_header_folders(tmp_path):
     assert user.json("init")["sources"] == ["gpu code/k.cl"]
     (request,) = load_project(user.folder / "clfarm.toml").requests(POCL)
     assert set(request.snapshot.paths) == {"gpu code/k.cl", "gpu code/part.cl", "headers/v.h"}
-    assert "is here already" in user.clfarm("init", status=2).stderr
+    assert "already exists" in user.clfarm("init", status=2).stderr

@@ -29,9 +29,9 @@ def run_checks() -> tuple[list[ShownSetting], list[Check]]:
     if server:
         return shown, [*checks, *check_server(server, devices)]
     if address is None and not HAS_LOCAL_FARM:
-        remedy = "to use one, set CLFARM_URL, or CLFARM_REDIS_URL and CLFARM_S3_URL"
-        return shown, [*checks, Check("farm", "warning", "none is named", remedy)]
+        remedy = "to use a farm, set CLFARM_URL, or CLFARM_REDIS_URL and CLFARM_S3_URL"
+        return shown, [*checks, Check("farm", "warning", "no farm is configured", remedy)]
     if address is None:
-        finding = "none is named; the local one starts on demand"
+        finding = "no farm is configured; the local farm starts on demand"
         return shown, [*checks, Check("farm", "ok", finding)]
     return shown, [*checks, *check_farm(Farm(address), devices)]

@@ -40,8 +40,10 @@ def _bucket(farm: Farm) -> Check:
     except ClfarmError as error:
         return Check.failure("bucket", error)
     if not works:
-        finding = f"{url} did not give back an object that it had just taken"
-        return Check("bucket", "failed", finding, "check any proxy or cache in front of it")
+        finding = f"{url} did not return an object that was just written to it"
+        return Check(
+            "bucket", "failed", finding, "check any proxy or cache in front of the S3 server"
+        )
     return Check("bucket", "ok", f"{url} can be written, read, listed and deleted from")
 
 
@@ -52,11 +54,11 @@ def _redis(farm: Farm) -> Iterator[Check]:
         yield Check("redis", "ok", "appendonly is on")
     else:
         finding = "appendonly is off, so a restart loses queued jobs"
-        yield Check("redis", "failed", finding, "set `appendonly yes` in its configuration")
+        yield Check("redis", "failed", finding, "set `appendonly yes` in Redis's configuration")
     if (policy := info.get("maxmemory_policy")) == "noeviction":
-        yield Check("redis", "ok", "it evicts nothing")
+        yield Check("redis", "ok", "Redis evicts no keys")
     else:
-        finding = f"its eviction policy is {policy}, so it may drop jobs"
+        finding = f"the eviction policy is {policy}, so Redis may drop jobs"
         yield Check("redis", "failed", finding, "set `maxmemory-policy noeviction`")
 
 
@@ -68,11 +70,13 @@ def check_workers(members: Sequence[Member]) -> Iterator[Check]:
         yield Check("workers", "warning", "the farm has no worker", "start `clfarm worker`")
     for member in members:
         if member.state == "away":
-            finding = f"every worker for {_name(member.device)} is away, so its jobs wait"
-            yield Check("workers", "warning", finding, "start `clfarm worker` on its machine")
+            finding = f"no worker for {_name(member.device)} is running, so its builds wait"
+            yield Check(
+                "workers", "warning", finding, "start `clfarm worker` on that device's machine"
+            )
     for host in sorted({worker.host for worker in workers.values() if not worker.confined}):
         finding = f"the worker on {host} runs its compilers unconfined"
-        yield Check("workers", "warning", finding, "run `clfarm doctor` there")
+        yield Check("workers", "warning", finding, "run `clfarm doctor` on that machine")
 
 
 def _match(device: Device, served: Sequence[Fingerprint], claims: Sequence[Family]) -> Check:
@@ -86,8 +90,13 @@ def _match(device: Device, served: Sequence[Fingerprint], claims: Sequence[Famil
         )
     if near := [mine.differences(other) for other in served if other.platform == mine.platform]:
         nearest = min(near, key=len)
-        finding += f"; against its nearest: {', '.join(nearest)}"
-    return Check("match", "warning", finding, "start `clfarm worker` here, or on a like machine")
+        finding += f"; compared with the farm's closest device: {', '.join(nearest)}"
+    return Check(
+        "match",
+        "warning",
+        finding,
+        "start `clfarm worker` here, or on a machine with the same device and driver",
+    )
 
 
 def _name(device: Device) -> str:

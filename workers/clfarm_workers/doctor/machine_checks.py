@@ -31,13 +31,13 @@ _DRIVER_REMEDY, _DEVICE_REMEDY, _NO_DRIVER_REMEDY = (
     (
         "reinstall that driver",
         "install the card's driver from its vendor, and check it in the Device Manager",
-        "install the card's driver, or Intel's CPU runtime; submitting needs none",
+        "install the card's driver, or Intel's CPU runtime; submitting needs no driver",
     )
     if sys.platform == "win32"
     else (
         "reinstall that driver, or remove its .icd file",
         "check the kernel module, and that you may open the device's files in /dev",
-        "install the vendor's, or let `clfarm up` download PoCL; submitting needs none",
+        "install the vendor's driver, or let `clfarm up` download PoCL; submitting needs no driver",
     )
 )
 
@@ -48,7 +48,7 @@ def check_machine(*, downloaded: bool) -> tuple[list[Check], list[Device]]:
     `downloaded` says whether the local farm has a driver of its own.
     """
     if not IS_SUPPORTED:
-        return [Check("drivers", "warning", "they are examined only on Linux and Windows")], []
+        return [Check("drivers", "warning", "drivers are checked only on Linux and Windows")], []
     from clfarm_workers.builder import probe
 
     files = icd_files(os.environ)
@@ -88,15 +88,18 @@ def _family(device: Device) -> Iterator[Check]:
     if not (family := device.claim):
         return
     if not settings.enabled("families", default=True):
-        finding = f"{device.title} is of family {family.name}, but families are turned off"
-        yield Check("family", "warning", finding, "unset CLFARM_FAMILIES to use their binaries")
+        finding = f"{device.title} belongs to family {family.name}, but families are turned off"
+        yield Check(
+            "family", "warning", finding, "unset CLFARM_FAMILIES to use the family's binaries"
+        )
         return
-    yield Check("family", "ok", f"{device.title} is of family {family.name}")
+    yield Check("family", "ok", f"{device.title} belongs to family {family.name}")
     results = CheckResults.read(device.fingerprint).by_key
     for part in FamilyFolder.find(Folder.searched()):
         if (result := results.get(part.key)) and result.problem:
-            finding = f"family {part.family.name} in {part.folder.root} fails: {result.problem}"
-            remedy = "clfarm install checks again, and with --build-missing compiles here"
+            finding = f"family {part.family.name} in {part.folder.root} fails"
+            finding += f" the compatibility check: {result.problem}"
+            remedy = "run `clfarm install` to check again, with --build-missing to compile here"
             yield Check("family", "warning", finding, remedy)
 
 
@@ -128,7 +131,7 @@ def _landlock(version: int) -> Check:
 
 def _variables(heeded: Mapping[str, str]) -> Check:
     if not heeded:
-        return Check("variables", "ok", "none that changes a driver's code is set")
-    finding = f"binaries fit here only if built with the same {', '.join(sorted(heeded))}"
-    remedy = "unset them, or start a worker with --driver-env NAME for each"
+        return Check("variables", "ok", "no variable that changes a driver's code is set")
+    finding = f"this machine can use only binaries built with the same {', '.join(sorted(heeded))}"
+    remedy = "unset these variables, or start a worker with --driver-env NAME for each"
     return Check("variables", "warning", finding, remedy)

@@ -47,5 +47,5 @@ def _token(token: TokenReply) -> Check:
         return Check("token", "ok", f"{finding} does not expire")
     finding += time.strftime(" expires on %Y-%m-%d %H:%M UTC", time.gmtime(token.expires))
     if token.expires - token.now < _SOON_SECONDS:
-        return Check("token", "warning", finding, "ask the farm's owner for a new one")
+        return Check("token", "warning", finding, "ask the farm's owner for a new token")
     return Check("token", "ok", finding)

@@ -60,7 +60,7 @@ def download(title: str, pins: list[Pin], prefix: Path, cache: Path) -> None:
     except Exception as error:  # rattler's errors have no common base.
         raise FarmError(
             f"could not download {title} from {CHANNEL}: {' '.join(str(error).split())}",
-            "check the network and the free space, or install them with the package manager",
+            f"check the network and the free disk space, or install {title} with a package manager",
         ) from error
 
 

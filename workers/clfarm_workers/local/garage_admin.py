@@ -53,7 +53,7 @@ class GarageAdmin:
         except (HTTPError, ValueError) as error:
             raise FarmError(
                 f"Garage's admin API at {self._site} does not answer: {error}",
-                "check that Garage 2 runs there",
+                "check that Garage 2 or later runs at that address",
             ) from error
         if response.status != 200:
             raise FarmError(

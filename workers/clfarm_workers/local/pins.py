@@ -30,7 +30,7 @@ def pins_for(bundle: str, title: str, folder: Path = FOLDER) -> list[Pin]:
     if not path.is_file():
         raise FarmError(
             f"clfarm cannot download {title} for {machine}",
-            "install them with the system's package manager, "
+            f"install {title} with the system's package manager, "
             "or name another farm with CLFARM_REDIS_URL and CLFARM_S3_URL",
         )
     return read_pins(path)

@@ -27,4 +27,4 @@ def load(path: Path, make: Callable[..., T]) -> T | None:
     except FileNotFoundError:
         return None
     except (ValueError, TypeError, KeyError, AttributeError) as error:
-        raise DamagedError(f"{path} is damaged", "delete it; no build is lost") from error
+        raise DamagedError(f"{path} is damaged", "delete the file; no build is lost") from error
