@@ -16,6 +16,7 @@ import pytest
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import key
 from clfarm_workers.local import tools
+from clfarm_workers.local.connect import is_local, known_address
 from clfarm_workers.local.state import FarmFolder
 from clfarm_workers.local.watchdog import Backoff
 from tests.support import drivers
@@ -239,12 +240,19 @@ def test_connecting_to_a_running_farm_imports_nothing_slow(folder):
     assert {"rattler", "boto3", "celery", "rich", "pyopencl"} & set(modules) == set()
 
 
-def test_env_overrides_what_the_shell_holds_for_another_s3(folder):
+def test_env_names_the_local_farm_and_overrides_what_the_shell_holds_for_another_s3(
+    folder, monkeypatch
+):
     run("up", "--no-worker")
     printed = run("env", "--json", AWS_SESSION_TOKEN="t", AWS_ENDPOINT_URL_S3="http://127.0.0.1:1")
     variables = json.loads(printed.stdout)
     assert variables["AWS_SESSION_TOKEN"] == ""
     assert variables["AWS_ENDPOINT_URL_S3"] == variables["AWS_ENDPOINT_URL"]
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert is_local(known_address())
+    monkeypatch.setenv("CLFARM_REDIS_URL", "redis://:other@127.0.0.1:1/0")
+    assert not is_local(known_address())
 
 
 def test_down_with_no_farm_says_so_and_makes_nothing(folder):
