@@ -10,10 +10,9 @@ import pytest
 
 from clfarm.devices import drivers
 from clfarm.intercept.layer.compile import compile_layer
+from tests.support.replay import POCL_COMPILES
 
 SOURCES = Path(__file__).parents[2] / "benchmarks" / "unmodified"
-# What PoCL logs under POCL_DEBUG=llvm when it makes machine code.
-POCL_COMPILES = "llvm_codegen"
 SMALL = '''
 import sys, numpy as np, pyopencl as cl
 context = cl.Context(cl.get_platforms()[0].get_devices())

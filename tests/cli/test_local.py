@@ -20,7 +20,7 @@ from clfarm_workers.local.connect import is_local, known_address
 from clfarm_workers.local.state import FarmFolder
 from clfarm_workers.local.watchdog import Backoff
 from tests.support import drivers
-from tests.support.farm import clean_environment, eventually
+from tests.support.farm import clean_environment, eventually, processes_of
 
 CLFARM = [sys.executable, "-m", "clfarm_cli"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -34,16 +34,7 @@ def run(*arguments, status=0, **variables):
 
 
 def processes_in(folder):
-    """Every process that works in the folder or has it as its home, whatever was recorded."""
-    home, found = f"CLFARM_HOME={folder.path.parent}\0".encode(), {}
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            inside = os.readlink(process / "cwd").startswith(str(folder.path))
-            if inside or home in (process / "environ").read_bytes():
-                found[int(process.name)] = (process / "cmdline").read_text().replace("\0", " ")
-        except OSError:
-            continue
-    return found
+    return processes_of(folder.path.parent)
 
 
 def pid_of(folder, name):

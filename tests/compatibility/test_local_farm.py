@@ -1,13 +1,11 @@
 """Today's code takes over a local farm that a release wrote, stopped or still running."""
 
 import json
-import os
 import shutil
-from pathlib import Path
 
 from tests.compatibility.versions import TODAY, application, serve
 from tests.compatibility.workspace import RECORDED_VALUE, SOURCES
-from tests.support.farm import eventually
+from tests.support.farm import eventually, processes_of
 
 
 def within(now, before):
@@ -35,19 +33,6 @@ def assert_cached(now, before):
 
     assert outcomes(now) == outcomes(before)
     assert {build["cached"] for build in now["builds"]} == {True}
-
-
-def processes(user):
-    """The ids of all that work in the user's home or name it, whatever the farm has recorded."""
-    home, found = f"CLFARM_HOME={user.home}\0".encode(), set()
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            inside = Path(os.readlink(process / "cwd")).is_relative_to(user.home)
-            if inside or home in (process / "environ").read_bytes():
-                found.add(int(process.name))
-        except OSError:
-            continue
-    return found
 
 
 def test_released_builds_are_shown_and_reused_and_a_recording_grows(old):
@@ -122,7 +107,7 @@ def test_a_released_farm_that_still_runs_is_used_and_stopped(released, tmp_path)
         before.clfarm("devices")
         files = before.home.glob("farm/**/*.pid")
         started = {file.stem: json.loads(file.read_text())["pid"] for file in files}
-        assert {*started.values()} <= processes(before)
+        assert {*started.values()} <= processes_of(before.home).keys()
 
         (build,) = after.submit("k.cl", "-I", "inc", "-D", "FACTOR=6")
         assert (build["status"], build["cached"]) == ("ok", False)
@@ -131,7 +116,7 @@ def test_a_released_farm_that_still_runs_is_used_and_stopped(released, tmp_path)
         assert {*after.json("up")["processes"].values()} == {*started.values()}
 
         assert after.json("down")["stopped"]
-        eventually(lambda: not processes(after), seconds=30)
+        eventually(lambda: not processes_of(after.home), seconds=30)
     finally:
         # Each version can stop what it started, even if it overlooks the other's processes.
         try:

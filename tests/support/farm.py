@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from clfarm import settings
 from clfarm_farm.backend.connection import Farm
@@ -30,6 +31,19 @@ def clean_environment():
         "CLFARM_CONFIG": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
     }
+
+
+def processes_of(home):
+    """The command line of each process that works in this home or names it, by process id."""
+    variable, found = f"CLFARM_HOME={home}\0".encode(), {}
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            inside = Path(os.readlink(process / "cwd")).is_relative_to(home)
+            if inside or variable in (process / "environ").read_bytes():
+                found[int(process.name)] = (process / "cmdline").read_text().replace("\0", " ")
+        except OSError:
+            continue
+    return found
 
 
 class Cluster:
