@@ -33,7 +33,7 @@ def test_interactive_jobs_pass_nightly_ones_and_pull_shared_ones_along(empty_far
 
 
 def test_a_lease_names_the_submission_of_its_job(empty_farm):
-    ids = {submit(empty_farm, name).result.submission.id for name in "ab"}
+    ids = {submit(empty_farm, {name: writes(1)}).submission.id for name in "ab"}
     assert {claim(empty_farm).submission for _ in ids} == ids
 
 
