@@ -189,8 +189,8 @@ def scheduler() -> None:
         raise InputError(
             "the scheduler runs only on Linux", "run clfarm scheduler on a Linux machine"
         )
-    from clfarm_workers.worker.scheduler_process import run_scheduler
     from clfarm_workers.worker.log_format import start_logging
+    from clfarm_workers.worker.scheduler_process import run_scheduler
 
     start_logging()
     run_scheduler(connect())
