@@ -62,6 +62,13 @@ def checks(user):
     return [path.stat().st_mtime_ns for path in user.home.glob("checks/*/results.json")]
 
 
+def test_a_folder_for_all_devices_has_no_family_that_only_other_projects_asked_for(author, user):
+    user.write({"k.cl": writes(1)})
+    user.submit("k.cl", "--device", "pocl")
+    done = user.json("install", "k.cl", "--all-devices", "--device", "pocl", "--require")["devices"]
+    assert [one["installed"] for one in done] == [["k"]]
+
+
 def test_a_release_serves_a_cpu_with_another_name(author, other):
     (done,) = other.json(*INSTALL, "--require")["devices"]
     assert (done["family"], done["expected_failures"]) == (author.own, ["probe"])

@@ -48,6 +48,7 @@ class Installer:
             if catalog:
                 source = FarmSource(catalog, project.requests, self.on_note)
                 self._fetch(source, done := self._choose(here, self._all(source)))
+                done = [one for one in done if project.families or not _is_unrelated(one)]
         except FarmError as error:
             if not self._can_build_all:
                 raise
@@ -193,6 +194,12 @@ def take_inventory(
     for one in pruned:
         one.remove()
     return found, here, pruned
+
+
+def _is_unrelated(one: Installation) -> bool:
+    """Whether this is a family that the farm has built only other projects for."""
+    found = one.installed or one.present or one.expected_failures or one.faults
+    return one.fingerprint.is_family and not found
 
 
 def _driver_environment() -> dict[str, str]:

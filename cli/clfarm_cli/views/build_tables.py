@@ -26,8 +26,8 @@ def print_rows(
     print_table(header, (_build_cells(row, titles[row.entry.fingerprint]) for row in rows))
     if detail or sum(len(row.build.kernels) for row in rows) <= _FEW_KERNELS:
         _print_kernels(rows, titles, arguments=detail)
-    if detail or any(row.build.repeats for row in rows):
-        _print_phases(rows, titles)
+    if timed := [row for row in rows if detail or (row.build.repeats and not row.entry.cached)]:
+        _print_phases(timed, titles)
     _print_trials(rows, titles)
     for message, where in _grouped(rows, titles, Row.messages):
         say(f"\n{wording.diagnostic(message)}\n  ({where})")
