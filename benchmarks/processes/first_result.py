@@ -114,12 +114,12 @@ def bare(binary: bytes | None = None) -> cl.Program:
 
 def installed_code() -> bytes:
     """What a hit hands the driver, with its extras in place."""
-    from clfarm.binaries.loading import prepare
+    from clfarm.binaries.binary import prepare
     from clfarm.binaries.lookup import look_up
-    from clfarm.devices.fingerprint import Fingerprint, Identity
+    from clfarm.devices.fingerprint import Fingerprint
     from clfarm.programs.scan import scan
 
-    fingerprint = Fingerprint.of(Identity.of(context.devices[0]), os.environ)
+    fingerprint = Fingerprint.of_device(context.devices[0])
     answer = look_up(name, scan(Path(source), options), fingerprint, os.environ)
     assert answer.binary, answer.lookup.reason
     (code,) = prepare([answer.binary], fingerprint.driver)

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Self, TypeVar
 import msgspec
 
 from clfarm.errors import DamagedError, NewerFormatError
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 
 FORMAT = 1
 

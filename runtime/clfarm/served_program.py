@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyopencl
 
@@ -30,13 +30,19 @@ class RecompiledError(pyopencl.Error):
         return f"it is for another chip {_RECOMPILED}"
 
 
-class SourceBuild(NamedTuple):
-    source: str
-    options: bytes
-    logs: Sequence[str]
-    """For each device."""
-    interface: Sequence[Any]
-    binary_type: int = cl.program_binary_type.EXECUTABLE
+class SourceBuild:
+    """What a build from source would say of itself. There is a log for each device."""
+
+    def __init__(
+        self,
+        source: str,
+        options: bytes,
+        logs: Sequence[str],
+        interface: Sequence[Any],
+        binary_type: int = cl.program_binary_type.EXECUTABLE,
+    ) -> None:
+        self.source, self.options, self.logs = source, options, logs
+        self.interface, self.binary_type = interface, binary_type
 
 
 def serve(

@@ -49,8 +49,13 @@ def exact_bytes(text: str) -> bytes:
 
 
 def is_unicode(text: str) -> bool:
-    """Whether it holds no byte that was not UTF-8."""
-    return text.isascii() or not re.search("[\ud800-\udfff]", text)
+    """Whether it holds no byte that was not UTF-8. Encoding tells far sooner than searching."""
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def storable(name: str) -> str:

@@ -6,7 +6,7 @@ Submitting, workers, results, installing, publishing and reindexing all ask here
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol, Self
 
-from clfarm.binaries.binary import Quality
+from clfarm.binaries.quality import Quality
 from clfarm.programs.sizes import Sizes, format_size
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device

@@ -1,14 +1,20 @@
-"""A binary, what is known of it, and which of two is the better."""
+"""A binary, and what is known of it."""
 
-import hashlib
+import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from clfarm.binaries.interface import Interface
+from clfarm.devices.drivers import Driver
+from clfarm.hashing import sha256
 from clfarm.programs.summary import Summary
+
+if TYPE_CHECKING:
+    from clfarm.binaries.interface import Interface
+    from clfarm.binaries.quality import Quality
 
 Macros = Mapping[str, Mapping[str, str | None]]
 """By `-cl-std`, the expansions of predefined macros; None for one that is not defined."""
+_NO_CODE = sha256(b"")
 
 
 class Binary(NamedTuple):
@@ -18,29 +24,12 @@ class Binary(NamedTuple):
     """What the driver's module must put in place before a launch."""
 
 
-class Quality(NamedTuple):
-    """How well a build serves. The index, releases and installed folders all compare by this."""
-
-    finishing: int
-    """The version of the builder, in its driver's module."""
-    compiled: bool
-    finished: bool
-    launches: Sequence[str] | None
-    """The launches that it has code for, where that depends on the launch and is known."""
-    finishing_refused: bool
-    """It is the driver's plain binary, which passed a trial that the finished one did not."""
-
-    def is_worse_than(self, other: Self) -> bool:
-        if (self.finishing, self.compiled) != (other.finishing, other.compiled):
-            return (self.finishing, self.compiled) < (other.finishing, other.compiled)
-        if self.finishing_refused:
-            return False
-        if self.launches is not None and other.launches is not None:
-            ours, theirs = set(self.launches), set(other.launches)
-            # "Finished" is only for what was asked, so a binary that has more need not be.
-            if ours < theirs or ours > theirs:
-                return ours < theirs
-        return other.finished and not self.finished
+def prepare(binaries: Sequence[Binary], driver: Driver) -> list[bytes]:
+    """Put their extras in place for this process, and return their code."""
+    for binary in binaries:
+        if binary.extras:
+            driver.prepare(binary.extras, os.environ)
+    return [binary.code for binary in binaries]
 
 
 def still_unfinished(reason: str | None) -> str | None:
@@ -55,7 +44,7 @@ class Label(NamedTuple):
     summary: Summary
     seconds: float
     """How long an application's first run would have waited for the compiler."""
-    sha256: str = hashlib.sha256().hexdigest()
+    sha256: str = _NO_CODE
     """Of the binary's code, as in the build."""
     unfinished: str | None = None
     """Why a first launch will still compile, and what to do about it."""
@@ -69,12 +58,14 @@ class Label(NamedTuple):
     finishing: int = 1
     launches: Sequence[str] | None = None
     finishing_refused: bool = False
-    interface: Interface = ()
+    interface: "Interface" = ()
     macros: Macros | None = None
     """The builder's values of those that the program can see. Without them it serves no family."""
 
     @property
-    def quality(self) -> Quality:
+    def quality(self) -> "Quality":
+        from clfarm.binaries.quality import Quality
+
         compiled, finished = not self.failed, not self.unfinished
         return Quality(self.finishing, compiled, finished, self.launches, self.finishing_refused)
 

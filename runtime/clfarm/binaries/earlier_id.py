@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from clfarm.binaries.lookup import look_up_installed
+from clfarm.binaries.lookup import Answer, look_up_installed
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError
@@ -19,12 +19,19 @@ from clfarm.programs.snapshot import Snapshot
 
 
 def stored_earlier(
-    source: Source, words: Sequence[str], fingerprints: Sequence[Fingerprint], lock: Path | None
-) -> Snapshot | None:
-    """The program with its earlier id, if that is installed for every device or is in the lock."""
+    name: str,
+    source: Source,
+    words: Sequence[str],
+    fingerprints: Sequence[Fingerprint],
+    lock: Path | None,
+) -> tuple[Snapshot, list[Answer | None]] | None:
+    """The program with its earlier id, and each device's installed binary of that.
+
+    None unless every device has one, or the lock names that id.
+    """
     with contextlib.suppress(ClfarmError, OSError):
         earlier = scan(source, words, any_case=False)
-        installed = all(look_up_installed("", earlier, one, os.environ) for one in fingerprints)
-        if installed or (lock and earlier.id in LockFile.read(lock).programs):
-            return earlier
+        installed = [look_up_installed(name, earlier, one, os.environ) for one in fingerprints]
+        if all(installed) or (lock and earlier.id in LockFile.read(lock).programs):
+            return earlier, installed
     return None

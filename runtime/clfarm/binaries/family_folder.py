@@ -12,7 +12,7 @@ from clfarm.binaries.hashed_file import damaged
 from clfarm.devices.family import Family, rules_of
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.files import write_atomically
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 
 FORMAT = 1
 """Also the version of the self-test, whose kernels and answers a check must know."""

@@ -13,8 +13,7 @@ from clfarm.binaries.binary import Binary, Label, still_unfinished
 from clfarm.binaries.hashed_file import FORMAT, damaged, read_hashed, with_hash
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import ClfarmError, InputError
-from clfarm.files import write_atomically
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.summary import Summary
 from clfarm.system import host
 
@@ -57,6 +56,11 @@ class Folder(NamedTuple):
                 return folders
             raise
 
+    @property
+    def manifests(self) -> Path:
+        """It has a folder for each key. All fingerprints share them."""
+        return self.root / "manifests"
+
     def path(self, fingerprint_id: str, program_id: str) -> Path:
         return self.root.joinpath(fingerprint_id, f"{program_id}.bin")
 
@@ -71,11 +75,11 @@ class Folder(NamedTuple):
         body = f"{sizes}\n{json.dumps(described)}\n".encode() + binary.code + binary.extras
         path = self.path(fingerprint.id, program_id)
         new = not self.is_cache and not label.failed and not path.exists()
-        write_atomically(path, with_hash("binary", body), public=self.public)
+        self._put(path, with_hash("binary", body))
         if new:
             hints = self._hints(fingerprint.id, label.summary.kernel)
             if not hints.exists():
-                write_atomically(hints, b"", public=self.public)
+                self._put(hints, b"")
             with open(hints, "a", encoding="utf-8", newline="") as file:
                 file.write(f"{program_id} {label.summary.kernel}\n")
 
@@ -89,7 +93,7 @@ class Folder(NamedTuple):
         """Record a fingerprint's fields, so that a miss can say which one changed."""
         document = json.dumps({"format": FORMAT, "fields": fingerprint.fields}, indent=1)
         path = self.root / fingerprint.id / "fingerprint.json"
-        write_atomically(path, document.encode(), public=self.public)
+        self._put(path, document.encode())
 
     def sweep(self, fingerprint_id: str) -> None:
         """Remove what killed installs left. A younger file may belong to one that still runs."""
@@ -101,10 +105,10 @@ class Folder(NamedTuple):
     def read(self, fingerprint_id: str, program_id: str) -> tuple[Label, Binary] | None:
         """The binary, if it is there. Every byte of it has been checked."""
         path = self.path(fingerprint_id, program_id)
-        if (body := read_hashed(path, "binary")) is None:
+        if (parts := read_hashed(path, "binary", lines=2)) is None:
             return None
+        sizes, described, payload = parts
         with contextlib.suppress(ValueError, KeyError, TypeError):
-            sizes, described, payload = body.split(b"\n", 2)
             *ids, code, extras = sizes.decode().split(" ")
             if ids == [fingerprint_id, program_id] and len(payload) == int(code) + int(extras):
                 split = int(code)
@@ -152,6 +156,11 @@ class Folder(NamedTuple):
             ):
                 head = [file.readline() for _ in range(3)]
                 yield json.loads(head[2])
+
+    def _put(self, path: Path, data: bytes) -> None:
+        from clfarm.files import write_atomically
+
+        write_atomically(path, data, public=self.public)
 
     def _hints(self, fingerprint_id: str, kernel: str) -> Path:
         return self.root / fingerprint_id / "families" / sha256(kernel.encode())[:2]

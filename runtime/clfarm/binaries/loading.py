@@ -1,13 +1,12 @@
 """Handing checked binaries to their driver, and reading what a built program says of itself."""
 
 import contextlib
-import os
 from collections.abc import Sequence
 
 import pyopencl as cl
 
 from clfarm import pyopencl_private
-from clfarm.binaries.binary import Binary
+from clfarm.binaries.binary import Binary, prepare
 from clfarm.binaries.interface import ArgumentInfo, KernelInfo
 from clfarm.devices.drivers import Driver
 
@@ -29,14 +28,6 @@ def load(
     program = cl.Program(context, list(devices), prepare(binaries, driver))
     pyopencl_private.build(program, options, devices)
     return program
-
-
-def prepare(binaries: Sequence[Binary], driver: Driver) -> list[bytes]:
-    """Put their extras in place for this process, and return their code."""
-    for binary in binaries:
-        if binary.extras:
-            driver.prepare(binary.extras, os.environ)
-    return [binary.code for binary in binaries]
 
 
 def kernel_names(program: cl.Program) -> list[str]:

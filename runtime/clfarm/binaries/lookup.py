@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from clfarm import settings
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
-from clfarm.binaries.interface import Interface
 from clfarm.binaries.lookup_log import Lookup, Miss
 from clfarm.binaries.search import Search, search
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
 from clfarm.programs.options import FORCED
-from clfarm.programs.snapshot import Snapshot
+from clfarm.programs.reading import TEXT_NAME
 
 if TYPE_CHECKING:
     from clfarm.binaries.fetch.launch_report import LaunchReport
+    from clfarm.binaries.interface import Interface
+    from clfarm.binaries.manifest_lookup import MatchedProgram
+    from clfarm.programs.snapshot import Snapshot
 
 
 class Answer(NamedTuple):
@@ -90,13 +92,20 @@ def look_up(
 
 
 def look_up_installed(
-    name: str, snapshot: Snapshot, fingerprint: Fingerprint, environ: Mapping[str, str]
+    name: str | None,
+    program: Snapshot | MatchedProgram,
+    fingerprint: Fingerprint,
+    environ: Mapping[str, str],
 ) -> Answer | None:
-    """The first part of `look_up`, which needs no more of a program than a manifest finds."""
-    installed = search(snapshot.id, fingerprint, Folder.searched(), environ)
+    """The first part of `look_up`, which needs no more of a program than a manifest finds.
+
+    A program with no name is called after its first kernel.
+    """
+    installed = search(program.id, fingerprint, Folder.searched(), environ)
     if not installed.found or isinstance(installed.found, Miss):
         return None
-    return _answer(name, snapshot, fingerprint, environ, installed, None)
+    name = name or installed.found[0].summary.kernel or TEXT_NAME
+    return _hit(name, program, fingerprint, environ, installed, None)
 
 
 def _answer(
@@ -107,20 +116,32 @@ def _answer(
     settled: Search,
     origin: str | None,
 ) -> Answer:
-    assert settled.found
     if isinstance(settled.found, Miss):
         return _kept(name, snapshot, fingerprint, environ, settled.found)
+    return _hit(name, snapshot, fingerprint, environ, settled, origin)
+
+
+def _hit(
+    name: str,
+    program: Snapshot | MatchedProgram,
+    fingerprint: Fingerprint,
+    environ: Mapping[str, str],
+    settled: Search,
+    origin: str | None,
+) -> Answer:
+    assert settled.found
+    assert not isinstance(settled.found, Miss)
     label, binary = settled.found
     specialize = settings.enabled("specialize") and not settings.enabled("require_prebuilt")
     generic = None if specialize else fingerprint.driver.with_generic_code(binary.code, environ)
-    lookup = Lookup(name, True, None, fingerprint.device, snapshot.id, label.seconds).with_details(
+    lookup = Lookup(name, True, None, fingerprint.device, program.id, label.seconds).with_details(
         unfinished=None if generic else label.unfinished,
         generic=bool(generic),
         launches=label.launches,
         family=settled.family,
         fetched_from=origin,
     )
-    return Answer(lookup, binary, _log(label, snapshot), label.interface, generic or b"")
+    return Answer(lookup, binary, _log(label, program), label.interface, generic or b"")
 
 
 def _kept(
@@ -140,9 +161,9 @@ def _kept(
     return Answer.missed(name, fingerprint.device, miss, snapshot.id)
 
 
-def _log(label: Label, snapshot: Snapshot) -> str:
+def _log(label: Label, program: Snapshot | MatchedProgram) -> str:
     if "clfarm" not in label.log:
         return label.log
     from clfarm.devices.build_logs import for_application
 
-    return for_application(label.log, snapshot)
+    return for_application(label.log, program)

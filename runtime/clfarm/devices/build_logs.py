@@ -1,12 +1,13 @@
 """A compiler's log in the user's own paths, whichever driver wrote it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from clfarm.devices import drivers
-from clfarm.programs.call import ALIAS
+from clfarm.programs.paths import ALIAS
 from clfarm.programs.program import Program
-from clfarm.programs.snapshot import NAMING_LINES, Snapshot
+from clfarm.programs.snapshot import NAMING_LINES
 
 # Only from the start of a word: tried at every letter, a log of long words would take minutes.
 # A path with a drive may hold spaces, as it ends at the next colon.
@@ -27,13 +28,22 @@ _WRAPPER = (
 )
 
 
-def for_application(log: str, snapshot: Snapshot) -> str:
+class PlacedProgram(Protocol):
+    """Where a program's files lie on this machine, as a `Snapshot` says it."""
+
+    @property
+    def paths(self) -> Sequence[str]: ...
+    @property
+    def aliases(self) -> Mapping[str, str]: ...
+
+
+def for_application(log: str, program: PlacedProgram) -> str:
     """A label's log, with its files called what they are called on this machine."""
-    paths = dict(enumerate(snapshot.paths))
+    paths = dict(enumerate(program.paths))
     log = re.sub(_FILE, lambda match: paths.get(int(match[1][:9]), match[0]), log)
 
     def folder(match: re.Match[str]) -> str:
-        path = snapshot.aliases.get(match[1], f"/{match[1]}")
+        path = program.aliases.get(match[1], f"/{match[1]}")
         return path.removesuffix("/") + "/" if match[2] else path
 
     return re.sub(rf"/({ALIAS}\d+)(/)?", folder, log)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from clfarm.devices.driver_process import has_interpreter, run_main, tell
 from clfarm.devices.family import rules_of
-from clfarm.devices.fingerprint import Fingerprint, Identity
+from clfarm.devices.fingerprint import Fingerprint
 from clfarm.devices.icd import icd_files, library_of
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ def opencl_devices() -> Iterator[tuple[cl.Device, Fingerprint]]:
         for platform in cl.get_platforms():
             with contextlib.suppress(cl.Error):
                 for device in platform.get_devices():
-                    yield device, Fingerprint.of(Identity.of(device), os.environ)
+                    yield device, Fingerprint.of_device(device)
 
 
 def family_name(device: cl.Device, fingerprint: Fingerprint) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from clfarm.devices import drivers
 from clfarm.devices.drivers.plain import is_among
 from clfarm.devices.gpu_details import gpu_details
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.system import host
 
 if TYPE_CHECKING:
@@ -58,7 +59,14 @@ class Identity(NamedTuple):
 
 @dataclass(frozen=True)
 class Fingerprint:
+    """One device with one driver version."""
+
     fields: dict[str, str]
+
+    @classmethod
+    def of_device(cls, device: cl.Device) -> Fingerprint:
+        """In this process."""
+        return cls.of(Identity.of(device), os.environ)
 
     @classmethod
     def of(cls, identity: Identity, environ: Mapping[str, str]) -> Fingerprint:

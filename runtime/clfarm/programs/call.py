@@ -13,8 +13,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["build", "compile", "link"]
-ALIAS = "clfarm_folder_"
-"""With a directory's number after it, this stands in options for the absolute path of a folder."""
 
 
 @dataclass(frozen=True)

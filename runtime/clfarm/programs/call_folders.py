@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from clfarm.errors import DamagedError
 from clfarm.programs import limits
-from clfarm.programs.call import ALIAS, Call
-from clfarm.programs.paths import can_be_written
+from clfarm.programs.call import Call
+from clfarm.programs.paths import ALIAS, can_be_written
 from clfarm.system import host
 
 

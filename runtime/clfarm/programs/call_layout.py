@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from clfarm.programs import directives
-from clfarm.programs.call import ALIAS, Call
+from clfarm.programs.call import Call
 from clfarm.programs.call_folders import CallFolders
-from clfarm.programs.paths import slashed
+from clfarm.programs.paths import ALIAS, slashed
 from clfarm.programs.reading import scannable
 from clfarm.programs.snapshot import PADDING, Input, is_plain_path, with_name
 from clfarm.system import host

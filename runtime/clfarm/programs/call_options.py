@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from clfarm.errors import InputError
 from clfarm.programs import limits, options
-from clfarm.programs.call import ALIAS, Call
-from clfarm.programs.paths import DRIVE, is_rooted, slashed
+from clfarm.programs.call import Call
+from clfarm.programs.paths import ALIAS, DRIVE, is_rooted, slashed
 from clfarm.system import host
 
 FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")

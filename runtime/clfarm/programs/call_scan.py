@@ -7,10 +7,11 @@ from functools import cache
 from typing import NamedTuple
 
 from clfarm.errors import InputError
-from clfarm.programs import call_options, directives, limits, macro_includes
-from clfarm.programs.call import ALIAS, Call, Directory, Kind
-from clfarm.programs.paths import as_files_are_named, is_rooted, slashed
-from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
+from clfarm.hashing import sha256
+from clfarm.programs import call_options, directives, limits, macro_includes, pasted_names
+from clfarm.programs.call import Call, Directory, Kind
+from clfarm.programs.paths import ALIAS, as_files_are_named, is_rooted, slashed
+from clfarm.programs.program import NEWEST_VERSION, File, Program
 from clfarm.programs.reading import TEXT_NAME, read_bytes, scannable
 from clfarm.programs.snapshot import Snapshot
 from clfarm.system import host
@@ -164,13 +165,13 @@ class _CallScan:
             places = list(dict.fromkeys([*users, self._working]))
             names = {*spellings.names(), *spellings.roundabout()}
             # Only a probe misses a file in silence, so only it is worth the linked folders.
-            links = macro_includes.MOST_LINKS if self._probing else 0
+            links = pasted_names.MOST_LINKS if self._probing else 0
             tokens = as_files_are_named(spellings.tokens) if self._probing else spellings.tokens
             for folder in filter(os.path.isdir, map(self._path, places + self._folders)):
-                names.update(macro_includes.pieced(folder, tokens, links=links))
+                names.update(pasted_names.pieced(folder, tokens, links=links))
             for alias, path in self.aliases.items():
                 if os.path.isdir(path) and re.search(rf"(?<!/){alias}\b", self.options):
-                    pieced = macro_includes.pieced(path, tokens, links=links)
+                    pieced = pasted_names.pieced(path, tokens, links=links)
                     names.update(f"{alias}/{name}" for name in pieced)
             for name in sorted(names):
                 if name.partition("/")[0] in self.aliases:

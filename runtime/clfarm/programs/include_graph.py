@@ -9,7 +9,7 @@ from pathlib import Path
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits
 from clfarm.programs.nodes import Node, is_read_once
-from clfarm.programs.paths import AnyCase, is_rooted, slashed
+from clfarm.programs.paths import AnyCase, RealPaths, is_rooted, shown
 from clfarm.programs.reading import (
     TEXT_NAME,
     Source,
@@ -44,13 +44,11 @@ class IncludeGraph:
         """Each file as it was first reached, or None for a candidate that is not text."""
         self._followed = 0
         self._files = self._bytes = 0
-        self._real, self._resolve_folder = cache(os.path.realpath), cache(host.resolve)
+        self._paths = RealPaths()
         self._inode = cache(inode_of)
         self._find = cache(directives.find)
         self._listings = AnyCase()
-        given = [os.path.join(base, folder) for folder in folders]
-        first = {self._real(folder): folder for folder in reversed(given)}
-        self.folders = [f for f in dict.fromkeys(given) if first[self._real(f)] == f]
+        self.folders = self._paths.distinct([os.path.join(base, folder) for folder in folders])
         self._searched = [*self.folders, *pyopencl_headers()]
 
     def add_source(self, source: Source) -> None:
@@ -142,7 +140,7 @@ class IncludeGraph:
     ) -> int | None:
         """A negative depth marks a file that is only a candidate, and may not be source at all."""
         folder, name = os.path.split(path)
-        file = (self._resolve_folder(folder), name)
+        file = (self._paths.resolve(folder), name)
         key = (*file, place, searched)
         if key in self._numbers:
             return self._numbers[key]
@@ -179,9 +177,9 @@ class IncludeGraph:
 
     def _read(self, path: str, label: str) -> str:
         if self._within:
-            real = Path(self._real(path))
+            real = Path(self._paths.real(path))
             allowed = (str(self._within), *pyopencl_headers())
-            if not any(real.is_relative_to(self._real(folder)) for folder in allowed):
+            if not any(real.is_relative_to(self._paths.real(folder)) for folder in allowed):
                 raise InputError(f"{label} lies outside the repository", "commit a copy of it")
         return read_source(path, label)
 
@@ -195,7 +193,7 @@ class IncludeGraph:
         return len(self.nodes) - 1
 
     def _label(self, path: str) -> str:
-        return storable(slashed(os.path.normpath(path).removeprefix(self._base + os.sep)))
+        return shown(path, self._base)
 
 
 def _is_the_programs_own(text: str, include: directives.Include) -> bool:

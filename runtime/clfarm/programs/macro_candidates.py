@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from clfarm.programs import macro_includes
+from clfarm.programs import macro_includes, pasted_names
 from clfarm.programs.include_graph import IncludeGraph
 from clfarm.programs.nodes import Scopes
 from clfarm.programs.paths import as_files_are_named, is_rooted
@@ -53,7 +53,7 @@ class MacroCandidates:
         probed = {*graph.folders, *(folder for folder, _ in self.beside)} if probing else ()
         tokens = as_files_are_named(spellings.tokens)
         for folder in filter(os.path.isdir, probed):
-            self._listed.update(macro_includes.pieced(folder, tokens))
+            self._listed.update(pasted_names.pieced(folder, tokens))
         for name in sorted(self._listed | spellings.names()):
             found = self._add_name(name, any_case=False)
             is_header = name.lower().endswith(macro_includes.SOURCE_SUFFIXES)

@@ -9,18 +9,16 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
-from clfarm.programs.paths import is_rooted, slashed
+from clfarm.programs.pasted_names import is_visible
+from clfarm.programs.paths import ALIAS, is_rooted, slashed
 from clfarm.programs.snapshot import is_plain_name
 
 SOURCE_SUFFIXES = (".cl", ".h", ".clh", ".hpp", ".inc", ".c")
-MOST_LINKS = 3
 _MOST_EXPANSIONS = 256
-# Publishing writes the lock, and must not change the ids that it has just written there.
-_NEVER = ("clfarm.lock", "__pycache__")
 
 
 def files_under(folder: str) -> Iterator[str]:
@@ -28,7 +26,7 @@ def files_under(folder: str) -> Iterator[str]:
     entries = 0
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(filter(_visible, folders))
+        folders[:] = [] if real in seen else sorted(filter(is_visible, folders))
         seen.add(real)
         entries += 1 + len(files)
         if entries > limits.FILES:
@@ -37,7 +35,7 @@ def files_under(folder: str) -> Iterator[str]:
                 "name a folder that holds only headers",
             )
         inside = slashed(os.path.relpath(parent, folder))
-        yield from (posixpath.normpath(f"{inside}/{name}") for name in filter(_visible, files))
+        yield from (posixpath.normpath(f"{inside}/{name}") for name in filter(is_visible, files))
 
 
 def map_absolute_folders(arguments: Sequence[str]) -> tuple[tuple[str, ...], dict[str, str]]:
@@ -47,7 +45,7 @@ def map_absolute_folders(arguments: Sequence[str]) -> tuple[tuple[str, ...], dic
         define = options.as_define(argument)
         path = options.unquote(define.value) if define else ""
         if define and is_rooted(path) and slashed(path).strip("/") and os.path.isdir(path):
-            name = f"clfarm_folder_{len(folders)}"
+            name = f"{ALIAS}{len(folders)}"
             folders[name] = path
             argument = f"-D{define.name}{define.parameters}={define.value.replace(path, name)}"
         mapped.append(argument)
@@ -112,41 +110,9 @@ class Spellings:
         return names
 
 
-def pieced(
-    folder: str, tokens: Container[str], inside: str = "", links: int = MOST_LINKS
-) -> Iterator[str]:
-    """The files under a folder whose names could be pasted together from these.
-
-    A name passes through at most so many links to folders. One more is listed as a file is.
-    """
-    for entry in os.scandir(os.path.join(folder, inside)):
-        if could_be_pieced(entry.name, tokens):
-            left = links - entry.is_symlink()
-            if left >= 0 and os.path.isdir(entry):
-                yield from pieced(folder, tokens, f"{inside}{entry.name}/", left)
-            else:
-                yield inside + entry.name
-
-
-def could_be_pieced(entry: str, tokens: Container[str]) -> bool:
-    return _visible(entry) and is_pasted(entry, tokens)
-
-
-def is_pasted(name: str, tokens: Container[str]) -> bool:
-    """Whether tokens can make each word of a name. The device's own macros may give any digits."""
-    for word in re.findall(r"\w+", name):
-        ends = {0}
-        for end in range(1, len(word) + 1):
-            if any(word[i:end] in tokens or word[i:end].isdigit() for i in ends):
-                ends.add(end)
-        if len(word) not in ends:
-            return False
-    return True
-
-
 def usable_name(spelled: str) -> str | None:
     name = posixpath.normpath(spelled)
-    visible = all(part == ".." or _visible(part) for part in name.split("/"))
+    visible = all(part == ".." or is_visible(part) for part in name.split("/"))
     return name if visible and is_plain_name(name) and not is_rooted(name) else None
 
 
@@ -165,7 +131,3 @@ def absolute_include(path: str, where: str) -> InputError:
         f"{where} includes {path} by absolute path, which would differ between machines",
         "include it by a relative name, and give its folder with -I",
     )
-
-
-def _visible(name: str) -> bool:
-    return not name.startswith(".") and name not in _NEVER

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from clfarm.errors import InputError
 from clfarm.programs import limits
+from clfarm.text import exact_bytes, is_unicode
 
 FORCED = "PYOPENCL_BUILD_OPTIONS"
 _DEFINE = r"(?s)-D([A-Za-z_$][\w$]*)(\([\w$,. ]*\))?(?:=(.*))?"
@@ -22,11 +23,12 @@ _FLAG = (
 _PASSABLE = r"[\w$=.,:;#(){}\[\]<>+*/%&|^~!?-]+"
 
 
-class Options(NamedTuple):
-    arguments: tuple[str, ...]
-    """Flags, then `-DNAME=VALUE` and `-UNAME`, each in the order given."""
-    folders: tuple[str, ...]
-    """The `-I` folders."""
+class Options:
+    def __init__(self, arguments: tuple[str, ...], folders: tuple[str, ...]) -> None:
+        self.arguments = arguments
+        """Flags, then `-DNAME=VALUE` and `-UNAME`, each in the order given."""
+        self.folders = folders
+        """The `-I` folders."""
 
 
 class Define(NamedTuple):
@@ -63,11 +65,12 @@ def split(options: str | Sequence[str] | None) -> list[str]:
     list each item is one argument, unless it plainly holds several: `"-D A=1 -D B=2"`.
     """
     if isinstance(options, str):
-        return list(_split_text(options))
+        return list(_split_text(options)) if '"' in options or "'" in options else options.split()
     words: list[str] = []
     for given in options or ():
         item = os.fsdecode(given) if isinstance(given, bytes) else str(given)
-        if words and words[-1] in ("-D", "-U", "-I") and not re.search(r"\s-(?:[DUI]\s|cl-)", item):
+        is_word, is_operand = item.split() == [item], words and words[-1] in ("-D", "-U", "-I")
+        if is_word or (is_operand and not re.search(r"\s-(?:[DUI]\s|cl-)", item)):
             words.append(item)
         elif re.search(r"^\s|\s-(?:[DUIW]|cl-|(?:[wg]|O\d)\b)", item):
             words.extend(_split_text(item))
@@ -115,15 +118,19 @@ def redefines_strictly(arguments: Sequence[str]) -> bool:
     return len(defines) > len({define.name for define in defines})
 
 
-def check(arguments: Sequence[str]) -> None:
-    """Refuse what a worker must not hand to its compiler."""
+def check_size(arguments: Sequence[str]) -> None:
     if sum(map(len, arguments)) > limits.OPTION_BYTES:
         raise InputError(
             f"the options are over the limit of {limits.OPTION_BYTES // 1024} KiB",
             "move long defines into a header",
         )
+
+
+def check(arguments: Sequence[str]) -> None:
+    """Refuse what a worker must not hand to its compiler."""
+    check_size(arguments)
     for argument in arguments:
-        if re.search("[\0\n\r\ud800-\udfff]", argument):
+        if not is_unicode(argument) or not {"\0", "\n", "\r"}.isdisjoint(argument):
             raise InputError(
                 f"option {argument!r} holds a line break, a NUL or a byte that is not text",
                 "move it into a header",
@@ -169,3 +176,8 @@ def for_driver(arguments: Sequence[str]) -> tuple[list[str], str]:
             # The empty line ends a value whose last character is a backslash.
             prelude += f"#define {name}{define.parameters} {define.value}\n\n"
     return passed, prelude
+
+
+def for_loading(arguments: Sequence[str]) -> bytes:
+    """What a binary is loaded with, where no application gives options of its own."""
+    return exact_bytes(" ".join(for_driver(arguments)[0]))

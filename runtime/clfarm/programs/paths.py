@@ -2,17 +2,25 @@
 
 import os
 import re
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Sequence
 from functools import cache
 
 from clfarm.system import host
+from clfarm.text import storable
 
 DRIVE = r"[A-Za-z]:[/\\]"
+ALIAS = "clfarm_folder_"
+"""With a number after it, this stands in options for the absolute path of a folder."""
 
 
 def slashed(path: str) -> str:
     """A path of this system, as every system shows it."""
     return path.replace(os.sep, "/")
+
+
+def shown(path: str, base: str) -> str:
+    """An absolute path as messages and logs give it: from `base`, if it lies there."""
+    return storable(slashed(os.path.normpath(path).removeprefix(os.path.join(base, ""))))
 
 
 def is_rooted(path: str) -> bool:
@@ -23,6 +31,24 @@ def is_rooted(path: str) -> bool:
 def can_be_written(name: str) -> bool:
     """Whether this system takes each step of a relative path as it is written."""
     return all(step == ".." or host.is_file_name(step) for step in name.split("/"))
+
+
+class RealPaths:
+    """Resolves each path once, as that takes a system call for every step of it."""
+
+    def __init__(self) -> None:
+        self.real = cache(os.path.realpath)
+        self.resolve = self.real if host.HAS_SYMLINKS else cache(host.resolve)
+        """As `host.resolve`."""
+
+    def distinct(self, folders: Sequence[str]) -> list[str]:
+        """The `-I` folders that a compiler searches: only the first path to each."""
+        if len(folders) < 2:
+            return list(folders)
+        first: dict[str, str] = {}
+        for folder in folders:
+            first.setdefault(self.real(folder), folder)
+        return list(first.values())
 
 
 class AnyCaseWords:

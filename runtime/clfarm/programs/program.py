@@ -7,11 +7,11 @@ not in it, and two layouts that give the compiler the same text are the same pro
 Where only the driver can say what an application's call means, the program is that `Call`.
 """
 
-import hashlib
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from clfarm.hashing import sha256 as sha256
 from clfarm.programs.call import Call
 
 NEWEST_VERSION = 2
@@ -52,7 +52,3 @@ class Program(NamedTuple):
         fields = [f"clfarm program {self.version}", *self.stored()]
         document = json.dumps(fields, separators=(",", ":"), sort_keys=True, default=vars)
         return sha256(document.encode())
-
-
-def sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

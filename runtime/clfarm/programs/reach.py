@@ -11,8 +11,8 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from clfarm.programs import directives, options
-from clfarm.programs.macro_includes import is_pasted
 from clfarm.programs.nodes import Node, Scopes
+from clfarm.programs.pasted_names import is_pasted
 
 _WORD = r'\w+|[<"#]'
 

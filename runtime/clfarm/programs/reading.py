@@ -6,8 +6,8 @@ import stat
 from functools import cache
 
 from clfarm.errors import InputError
-from clfarm.programs import directives, limits
-from clfarm.text import decode
+from clfarm.programs import limits
+from clfarm.text import decode, is_unicode
 
 Source = str | bytes | os.PathLike[str]
 TEXT_NAME = "<source>"
@@ -41,8 +41,10 @@ def checked_text(data: bytes | str, label: str) -> str:
         # C strings are often saved or passed with their terminator.
         text = decode(text.removesuffix("\n").rstrip("\0"), keep_bytes=True)
     # A comment's encoding is no part of a program, but a literal's is.
-    if _has_raw_bytes(text) and not _has_raw_bytes(directives.code(text)):
-        text = decode(text)
+    if not is_unicode(text):
+        from clfarm.programs import directives
+
+        text = decode(text) if is_unicode(directives.code(text)) else text
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(
@@ -50,16 +52,6 @@ def checked_text(data: bytes | str, label: str) -> str:
             "remove it, or save the file as UTF-8",
         )
     return text
-
-
-def _has_raw_bytes(text: str) -> bool:
-    """Whether it holds a byte that was not UTF-8. Encoding tells far sooner than searching."""
-    try:
-        if not text.isascii():
-            text.encode()
-    except UnicodeEncodeError:
-        return True
-    return False
 
 
 def scannable(text: str) -> str:

@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from clfarm.hashing import sha256
 from clfarm.programs import directives, options
 from clfarm.programs.include_graph import IncludeGraph
 from clfarm.programs.nodes import Node, Scopes
-from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
+from clfarm.programs.program import NEWEST_VERSION, File, Program
 from clfarm.programs.reading import TEXT_NAME, Source
 from clfarm.programs.snapshot import Snapshot
 from clfarm.system import host

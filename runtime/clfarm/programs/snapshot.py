@@ -48,11 +48,6 @@ class Snapshot(NamedTuple):
         prelude = options.for_driver(self.program.options)[1]
         return bool(main.includes or self.program.widened or prelude)
 
-    @property
-    def load_options(self) -> bytes:
-        """What its binary is loaded with, where no application gives options of its own."""
-        return exact_bytes(" ".join(options.for_driver(self.program.options)[0]))
-
 
 @dataclass(frozen=True)
 class Input:

@@ -1,15 +1,16 @@
 """Enough of a program, without its source, to say how another one differs from it."""
 
 import re
-from base64 import b64decode, b64encode
-from binascii import crc_hqx
+from binascii import a2b_base64, b2a_base64, crc_hqx
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import zip_longest
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_bytes
+
+if TYPE_CHECKING:
+    from clfarm.programs.snapshot import Snapshot
 
 _MOST_LINES = 10_000
 # Generators hide the keyword and the attributes in macros: `KERNEL REQD_WG_SIZE(64, 1, 1) void f(`.
@@ -27,14 +28,15 @@ class Summary(NamedTuple):
     """Two bytes of a hash for each of the source's first lines, in base 64."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> Self:
+    def of(cls, snapshot: "Snapshot") -> Self:
         hashes = [file.sha256[:10] for file in snapshot.program.files]
         text, options = snapshot.texts[0], list(snapshot.program.options)
-        return cls(first_kernel(text), options, hashes, b64encode(_line_hashes(text)).decode())
+        lines = b2a_base64(_line_hashes(text), newline=False).decode()
+        return cls(first_kernel(text), options, hashes, lines)
 
     def first_difference(self, text: str) -> int | None:
         """The first line in which a text differs from the source, if that is known."""
-        ours, theirs = b64decode(self.lines), _line_hashes(text)
+        ours, theirs = a2b_base64(self.lines), _line_hashes(text)
         if not ours or ours == theirs:
             return None
         pairs = enumerate(zip_longest(ours, theirs))

@@ -75,7 +75,7 @@ def machine() -> str:
 def instruction_set(is_x86_instruction: Callable[[str], bool]) -> str:
     with (
         contextlib.suppress(OSError),
-        open("/proc/cpuinfo", encoding="ascii", errors="replace") as lines,
+        open("/proc/cpuinfo", encoding="utf-8", errors="replace") as lines,
     ):
         for line in lines:
             title, _, flags = line.partition(":")

@@ -9,8 +9,7 @@ import re
 from pathlib import Path
 
 from clfarm.devices.build_logs import without_layout
-from clfarm.programs.call import ALIAS
-from clfarm.programs.paths import slashed
+from clfarm.programs.paths import ALIAS, slashed
 from clfarm_farm.builds.build import MOST_APPLICATION_LOG_BYTES
 from clfarm_workers.drivers import Toolchain
 

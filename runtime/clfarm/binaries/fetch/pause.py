@@ -11,7 +11,7 @@ from typing import NamedTuple
 from clfarm import settings
 from clfarm.errors import InputError
 from clfarm.files import write_atomically
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.text import exact_bytes
 
 FORMAT = 1

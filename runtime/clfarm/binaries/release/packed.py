@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from clfarm.binaries.release.signed import untrusted
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.records import Sha256
 
 _GZIP = 31

@@ -14,8 +14,8 @@ from clfarm.binaries.server import protocol
 from clfarm.binaries.server.address import ServerAddress
 from clfarm.deadline import Deadline
 from clfarm.errors import ClfarmError, FarmError, OutageError, TooLargeError
+from clfarm.hashing import sha256
 from clfarm.http_client import HttpClient, explain_failure
-from clfarm.programs.program import sha256
 from clfarm.text import one_line, without_secrets
 
 T = TypeVar("T")

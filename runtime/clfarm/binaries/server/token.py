@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Self, cast, get_args
 
 from clfarm.errors import InputError
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 
 Scope = Literal["fetch", "read", "submit"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)

@@ -1,18 +1,26 @@
 """What every machine must know of each driver. `clfarm_workers.drivers` has the workers' half."""
 
-from clfarm.devices.drivers.amd import Amd
-from clfarm.devices.drivers.intel import Intel
-from clfarm.devices.drivers.mesa import Mesa
-from clfarm.devices.drivers.nvidia import Nvidia
-from clfarm.devices.drivers.oclgrind import Oclgrind
+import importlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+
 from clfarm.devices.drivers.plain import Driver
-from clfarm.devices.drivers.pocl import Pocl
 
 __all__ = ["ALL", "NAMES", "PLAIN", "Driver", "named", "recognise"]
 
 PLAIN = Driver()
-ALL = (Nvidia(), Pocl(), Mesa(), Amd(), Intel(), Oclgrind(), PLAIN)
-NAMES = frozenset(driver.name for driver in ALL)
+NAMES = ("nvidia", "pocl", "mesa", "amd", "intel", "oclgrind", PLAIN.name)
+"""Each has a module of that name, with a class of that name in title case."""
+
+
+class _AllDrivers:
+    """A driver's module is imported when a loop comes to it, as most lookups stop early."""
+
+    def __iter__(self) -> Iterator[Driver]:
+        return map(named, NAMES)
+
+
+ALL: Iterable[Driver] = _AllDrivers()
 
 
 def recognise(platform: str) -> Driver:
@@ -20,4 +28,10 @@ def recognise(platform: str) -> Driver:
 
 
 def named(name: str) -> Driver:
-    return next((driver for driver in ALL if driver.name == name), PLAIN)
+    return _imported(name) if name in NAMES and name != PLAIN.name else PLAIN
+
+
+@cache
+def _imported(name: str) -> Driver:
+    driver: Driver = getattr(importlib.import_module(f"{__name__}.{name}"), name.title())()
+    return driver

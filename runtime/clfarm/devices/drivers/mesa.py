@@ -52,11 +52,11 @@ class Mesa(Driver):
         import zipfile
 
         with zipfile.ZipFile(io.BytesIO(extras)) as archive:
-            for cache in _caches(environ):
-                for name in archive.namelist():
-                    if re.fullmatch(ENTRY, name) and not os.path.lexists(cache / name):
-                        with contextlib.suppress(OSError):
-                            _add(cache / name, archive.read(name))
+            names = list(filter(re.compile(ENTRY).fullmatch, archive.namelist()))
+            for path, name in ((f"{c}/{name}", name) for c in _caches(environ) for name in names):
+                if not os.path.lexists(path):
+                    with contextlib.suppress(OSError):
+                        _add(path, archive.read(name))
 
     def load_steps(self, code: bytes, extras: bytes) -> dict[str, Any]:
         """Each entry's name, and where its bytes lie in the extras. Workers compress none."""
@@ -88,12 +88,13 @@ def _caches(environ: Mapping[str, str]) -> list[Path]:
     return [path for home in homes if os.path.isdir(path := Path(home, _CACHES_IN_HOME, CACHE))]
 
 
-def _add(path: Path, data: bytes) -> None:
+def _add(path: str, data: bytes) -> None:
     """Unlike a rename, a link cannot replace an entry that has appeared meanwhile."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{os.urandom(6).hex()}.partial")
+    os.makedirs(folder := os.path.dirname(path), exist_ok=True)
+    partial = f"{folder}/{os.urandom(6).hex()}.partial"
     try:
-        partial.write_bytes(data)
+        with open(partial, "wb") as file:
+            file.write(data)
         os.link(partial, path)
     finally:
-        partial.unlink(missing_ok=True)
+        os.unlink(partial)

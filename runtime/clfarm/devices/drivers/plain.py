@@ -1,12 +1,16 @@
 """What any OpenCL driver does, and the points where a driver's module knows better."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from clfarm.devices.conditions import Condition
 from clfarm.system import host
+
+if TYPE_CHECKING:
+    from clfarm.devices.conditions import Condition
 
 LocalSizes = dict[str, set[tuple[int, int, int]]]
 

@@ -1,43 +1,43 @@
 """Checking a portable program's manifest against the disk. clfarm_headers.c does the same in C."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from clfarm.errors import InputError
-from clfarm.programs.manifests.manifest import Manifest, NameScope, Probe, Where
-from clfarm.programs.options import Options
-from clfarm.programs.paths import DRIVE, as_files_are_named, is_rooted, slashed
-from clfarm.programs.program import sha256
-from clfarm.programs.reading import checked_text, inode_of, pyopencl_headers, read_bytes
-from clfarm.system import host
-from clfarm.text import exact_bytes, storable
+from clfarm.hashing import file_sha256, sha256
+from clfarm.programs import options
+from clfarm.programs.paths import DRIVE, RealPaths, as_files_are_named, is_rooted
+from clfarm.programs.reading import inode_of, pyopencl_headers, read_source
+from clfarm.text import exact_bytes
+
+if TYPE_CHECKING:
+    from clfarm.programs.manifests.manifest import Manifest, NameScope, Probe, Where
 
 _GAP = rf"((?:/|{DRIVE}).*?)"
 _Found = tuple[str, int | None]
 """A path, and the searched folder after which `#include_next` goes on."""
 
 
-class _Visit(NamedTuple):
-    entry: int
-    inode: object
-    folder: object
-    place: int | None
+class _Visit:
+    """An entry of the manifest, as it was found on disk."""
+
+    def __init__(self, entry: int, inode: object, folder: str) -> None:
+        self.entry, self.inode, self.folder = entry, inode, folder
 
 
 class ManifestCheck:
     """For one build. Each file is read once, however many manifests name it."""
 
-    def __init__(self, source_path: str | None, parsed: Options) -> None:
+    def __init__(self, source_path: str | None, parsed: options.Options) -> None:
         """`source_path` is None for text, which lies in the working directory."""
         self._source, self._arguments = source_path, parsed.arguments
-        self._inode, self._hash, self._real = cache(inode_of), cache(_hash), cache(os.path.realpath)
-        self._resolve = cache(host.resolve)
-        first = {self._real(folder): folder for folder in reversed(parsed.folders)}
-        own = (folder for folder in dict.fromkeys(parsed.folders) if folder in first.values())
-        self._folders = [*own, *pyopencl_headers()]
+        self._inode, self._hash, self._paths = cache(inode_of), cache(_hash), RealPaths()
+        self._folders = [*self._paths.distinct(parsed.folders), *pyopencl_headers()]
 
     def paths(self, manifest: Manifest) -> dict[int, str] | None:
         """Where its headers lie, by their numbers in the program. None if it does not hold."""
@@ -46,20 +46,20 @@ class ManifestCheck:
         if (absolute := _absolute_folders(manifest, self._arguments)) is None:
             return None
         self._manifest, self._absolute = manifest, absolute
-        paths, visits, scopes = dict[int, str](), dict[_Visit, None](), set()
+        paths, visits, scopes = dict[int, str](), dict[object, _Visit](), set()
         waiting: list[tuple[int, _Found]] = [(0, (self._source or "", None))]
         while waiting:
             at, (path, place) = waiting.pop()
             entry, folder = manifest["files"][at], os.path.dirname(path)
-            visit = _Visit(at, path and self._inode(path), self._resolve(folder), place)
-            if visit in visits:
+            visit = _Visit(at, path and self._inode(path), self._paths.resolve(folder))
+            if (key := (at, visit.inode, visit.folder, place)) in visits:
                 continue
             if visits and not any(
                 self._hash(path, raw) in entry["hashes"] for raw in (True, False)
             ):
                 return None
-            visits[visit] = None
-            paths.setdefault(entry["file"], storable(_shown(path)))
+            visits[key] = visit
+            paths.setdefault(entry["file"], path)
             probes: list[Probe] = list(entry["probes"])
             for number in entry.get("scopes", ()):
                 if (number, visit.folder, place) not in scopes:
@@ -73,7 +73,7 @@ class ManifestCheck:
                     return None
                 if found and target is not None:
                     waiting.append((target, found))
-        return None if self._links_differ(list(visits)) else paths
+        return None if self._links_differ(list(visits.values())) else paths
 
     def _places(self, where: Where, beside: str, place: int | None) -> Iterator[_Found]:
         if isinstance(where, int):
@@ -94,7 +94,7 @@ class ManifestCheck:
     def _has_new_name(self, scope: NameScope, beside: str) -> bool:
         if not scope["listed"]:
             return False
-        from clfarm.programs.macro_includes import pieced
+        from clfarm.programs.pasted_names import pieced
 
         known, words = {name for name, _, _ in scope["probes"]}, set(self._manifest["words"])
         tokens = as_files_are_named(words)
@@ -119,13 +119,18 @@ class ManifestCheck:
 
 
 def _absolute_folders(manifest: Manifest, arguments: Sequence[str]) -> list[str] | None:
-    """What stands where the manifest's options have a gap. None if the options are others."""
+    """What stands where the manifest's options have a gap. None if the options are others.
+
+    The scan that made the manifest has accepted its options, so only the gaps need checking.
+    """
     folders: list[str] = []
     for pattern, argument in zip(manifest["options"], arguments, strict=False):
         if [argument] != pattern:
             if not (match := re.fullmatch(_GAP.join(map(re.escape, pattern)), argument)):
                 return None
+            options.check([argument])
             folders += match.groups()
+    options.check_size(arguments)
     complete = len(arguments) == len(manifest["options"])
     found = all(is_rooted(folder) and os.path.isdir(folder) for folder in folders)
     return folders if complete and found else None
@@ -134,11 +139,6 @@ def _absolute_folders(manifest: Manifest, arguments: Sequence[str]) -> list[str]
 def _hash(path: str, raw: bool) -> str | None:
     """Most files are saved as the id has them, and need no decoding."""
     try:
-        data = read_bytes(path, path)
-        return sha256(data if raw else exact_bytes(checked_text(data, path)))
-    except InputError:
+        return file_sha256(path) if raw else sha256(exact_bytes(read_source(path, path)))
+    except (InputError, OSError):
         return None
-
-
-def _shown(path: str) -> str:
-    return slashed(os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), "")))

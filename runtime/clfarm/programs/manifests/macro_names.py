@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from clfarm.programs import directives, options
-from clfarm.programs.macro_includes import is_pasted
+from clfarm.programs.pasted_names import is_pasted
 from clfarm.programs.snapshot import Snapshot
 
 # A name may hold these too, and then has several spellings.

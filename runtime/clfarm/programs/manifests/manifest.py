@@ -1,11 +1,6 @@
-"""The manifest's fields, and the key under which a lookup finds it."""
+"""The manifest's fields."""
 
-from collections.abc import Iterable, Sequence
 from typing import Literal, NotRequired, TypedDict
-
-from clfarm.programs.call import ALIAS
-from clfarm.programs.program import sha256
-from clfarm.text import exact_bytes
 
 Pattern = list[str]
 """Literal pieces, with any text between each two. In options, that text is an absolute folder."""
@@ -53,16 +48,3 @@ class Manifest(TypedDict):
     """For a call, the number that a log gives each absolute folder."""
     headers: NotRequired[list[tuple[str, int]]]
     """For a compile, the name and the entry of each header that it is handed."""
-
-
-def manifest_key(source_hash: str, words: Iterable[str]) -> str:
-    """Options that may hold a folder are left out, as that differs between machines."""
-    fixed = "".join(f"{word}\n" for word in words if "/" not in word and ALIAS not in word)
-    return f"{source_hash[:32]}-{sha256(exact_bytes(fixed))[:16]}"
-
-
-def lookup_keys(source_hash: str, words: Sequence[str]) -> list[str]:
-    """`:\\` may be a Windows drive, which a manifest has a gap for, or just part of a string."""
-    without_drives = tuple(word for word in words if ":\\" not in word)
-    readings = dict.fromkeys((tuple(words), without_drives))
-    return [manifest_key(source_hash, reading) for reading in readings]

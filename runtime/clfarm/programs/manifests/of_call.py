@@ -5,8 +5,9 @@ import posixpath
 import re
 from collections.abc import Container, Iterable, Iterator
 
-from clfarm.programs import call_options, directives, driver_reading, macro_includes
-from clfarm.programs.call import ALIAS, Call
+from clfarm.hashing import sha256
+from clfarm.programs import call_options, directives, driver_reading, macro_includes, pasted_names
+from clfarm.programs.call import Call
 from clfarm.programs.call_scan import bytewise, program_of
 from clfarm.programs.manifests.headers import (
     add_system_probes,
@@ -15,16 +16,15 @@ from clfarm.programs.manifests.headers import (
     mark_read_once,
     probed_names,
 )
+from clfarm.programs.manifests.keys import manifest_key
 from clfarm.programs.manifests.manifest import (
     FileEntry,
     Manifest,
     NameScope,
     Probe,
     Start,
-    manifest_key,
 )
-from clfarm.programs.paths import AnyCaseWords
-from clfarm.programs.program import sha256
+from clfarm.programs.paths import ALIAS, AnyCaseWords
 from clfarm.programs.reading import scannable
 from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_text
@@ -184,10 +184,10 @@ class _CallManifest:
         return directory
 
     def _pieced(self, way: list[int], tokens: Container[str]) -> Iterator[str]:
-        """As `macro_includes.pieced`, under the last of these directories."""
+        """As `pasted_names.pieced`, under the last of these directories."""
         directory = self._call.directories[way[-1]]
         for stored in (*directory.files, *directory.folders):
-            if macro_includes.could_be_pieced(name := _text(stored), tokens):
+            if pasted_names.could_be_pieced(name := _text(stored), tokens):
                 if stored in directory.files:
                     yield name
                 elif (inner := directory.folders[stored]) not in way:

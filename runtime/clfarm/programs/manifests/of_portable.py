@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from clfarm.errors import InputError
+from clfarm.hashing import sha256
 from clfarm.programs import directives, driver_reading, macro_includes, options
-from clfarm.programs.call import ALIAS
 from clfarm.programs.manifests.headers import (
     add_system_probes,
     found_in,
     mark_named_by_macro,
     mark_read_once,
 )
+from clfarm.programs.manifests.keys import manifest_key
 from clfarm.programs.manifests.macro_names import MacroNames
 from clfarm.programs.manifests.manifest import (
     FileEntry,
@@ -20,9 +21,8 @@ from clfarm.programs.manifests.manifest import (
     NameScope,
     Probe,
     Where,
-    manifest_key,
 )
-from clfarm.programs.program import sha256
+from clfarm.programs.paths import ALIAS
 from clfarm.programs.reading import checked_text
 from clfarm.programs.snapshot import Snapshot
 
