@@ -1,5 +1,6 @@
 """From a lookup's hits to the application's program."""
 
+import os
 from collections.abc import Sequence
 
 import pyopencl as cl
@@ -22,6 +23,9 @@ def serve(
 ) -> cl.Program:
     """With a hit for each device. The program answers as if it had been built from `text`."""
     codes = prepare([hit.binary for hit in hits if hit.binary], driver)
+    generic_codes = [hit.generic_code for hit in hits]
+    for code in filter(None, generic_codes):
+        driver.unpack(code, os.environ)
     logs, options = [hit.log for hit in hits], for_loading(arguments)
     built = served_program.SourceBuild(storable(text), options, logs, hits[0].interface)
-    return served_program.serve(context, devices, codes, [hit.generic_code for hit in hits], built)
+    return served_program.serve(context, devices, codes, generic_codes, built)

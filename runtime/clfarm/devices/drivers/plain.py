@@ -105,6 +105,9 @@ class Driver:
     def prepare(self, extras: bytes, environ: Mapping[str, str]) -> None:
         """Put a binary's extras where a process with this environment will find them."""
 
+    def unpack(self, generic_code: bytes, environ: Mapping[str, str]) -> None:
+        """Take over a slow part of the driver's load of a result of `with_generic_code`."""
+
     def launched_sizes(self, environ: Mapping[str, str], since: float) -> LocalSizes:
         """By kernel, the local sizes that the driver has code for in programs used since then.
 

@@ -12,6 +12,8 @@ from clfarm.devices.drivers import pocl_binary
 from clfarm.devices.drivers.plain import Driver, LocalSizes
 
 _KEEPS = "POCL_KERNEL_CACHE"
+# With fewer, PoCL unpacks a binary in less time than it takes to start threads for that.
+_MANY_KERNELS = 8
 
 
 class Pocl(Driver):
@@ -46,6 +48,19 @@ class Pocl(Driver):
         mark = "" if _keeps_files(environ) else os.urandom(8).hex()
         return pocl_binary.without_bitcode(code, mark)
 
+    def unpack(self, generic_code: bytes, environ: Mapping[str, str]) -> None:
+        folder = (cache := _cache(environ)) / pocl_binary.folder(generic_code)
+        is_large = pocl_binary._HEADER.unpack_from(generic_code)[3] >= _MANY_KERNELS
+        if (
+            is_large
+            and _keeps_files(environ)
+            and os.path.isdir(cache)
+            and not os.path.exists(folder)
+        ):
+            from clfarm.devices.drivers import pocl_unpacking
+
+            pocl_unpacking.unpack(generic_code, str(folder))
+
     def load_steps(self, code: bytes, extras: bytes) -> dict[str, Any]:
         patches = pocl_binary.bitcode_patches(code)
         return {"generic": patches, "mark": pocl_binary.MARK_START} if patches else {}
@@ -59,7 +74,7 @@ class Pocl(Driver):
     ) -> Iterator[str]:
         own = pocl_binary.versions(code)
         if own and not _keeps_files(environ):
-            yield "a launch may have compiled, which POCL_KERNEL_CACHE hides"
+            yield "a launch may have compiled; clfarm cannot tell while POCL_KERNEL_CACHE is off"
         for library in sorted((_cache(environ) / pocl_binary.folder(code)).glob("*/*/*.so")):
             kernel, version = library.parts[-3:-1]
             with contextlib.suppress(OSError):
