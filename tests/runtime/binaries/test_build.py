@@ -1,5 +1,6 @@
 """`clfarm.build` in an application."""
 
+import importlib.util
 import json
 import shutil
 
@@ -128,6 +129,27 @@ print(json.dumps([name.split(".")[0] for name in set(sys.modules) - before]))
     assert "clfarm" in imported
     heavy = {"celery", "redis", "boto3", "pydantic", "typer", "msgspec", "clfarm_workers"}
     assert not imported & (heavy | {"fcntl", "resource", "pwd"})
+
+
+def test_a_hit_imports_nothing_that_only_a_miss_or_an_install_needs(installed):
+    code = """
+before = set(sys.modules)
+clfarm.build(context, pathlib.Path("k.cl"), "-DV=1")
+clfarm.build(context, pathlib.Path("k.cl").read_text(), ["-DV=1"])
+print(json.dumps([[one[:2] for one in clfarm.lookups()], list(set(sys.modules) - before)]))
+"""
+    lookups, imported = json.loads(installed.python(PRELUDE + code).stdout)
+    assert lookups == [["k", True]] * 2
+    unneeded = {
+        "clfarm": "files records toml units",
+        "clfarm.api": "scanned_build",
+        "clfarm.programs": "call directives macro_includes manifests.manifest program snapshot",
+        "clfarm.devices": "build_logs family drivers.amd drivers.intel drivers.pocl_unpacking",
+        "clfarm.binaries": "fetch interface loading manifest_folder miss_cache quality",
+    }
+    names = {f"{package}.{name}" for package, own in unneeded.items() for name in own.split()}
+    assert all(map(importlib.util.find_spec, names))
+    assert not names & set(imported)
 
 
 def test_a_context_with_a_hit_and_a_miss_runs_on_both_devices(user):

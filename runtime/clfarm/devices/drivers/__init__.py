@@ -1,6 +1,5 @@
 """What every machine must know of each driver. `clfarm_workers.drivers` has the workers' half."""
 
-import importlib
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -10,7 +9,6 @@ __all__ = ["ALL", "NAMES", "PLAIN", "Driver", "named", "recognise"]
 
 PLAIN = Driver()
 NAMES = ("nvidia", "pocl", "mesa", "amd", "intel", "oclgrind", PLAIN.name)
-"""Each has a module of that name, with a class of that name in title case."""
 
 
 class _AllDrivers:
@@ -28,10 +26,35 @@ def recognise(platform: str) -> Driver:
 
 
 def named(name: str) -> Driver:
-    return _imported(name) if name in NAMES and name != PLAIN.name else PLAIN
+    return _imported(name) if name in NAMES else PLAIN
 
 
 @cache
 def _imported(name: str) -> Driver:
-    driver: Driver = getattr(importlib.import_module(f"{__name__}.{name}"), name.title())()
-    return driver
+    """By import statements, since tools that freeze an application find modules only by those."""
+    match name:
+        case "nvidia":
+            from clfarm.devices.drivers.nvidia import Nvidia
+
+            return Nvidia()
+        case "pocl":
+            from clfarm.devices.drivers.pocl import Pocl
+
+            return Pocl()
+        case "mesa":
+            from clfarm.devices.drivers.mesa import Mesa
+
+            return Mesa()
+        case "amd":
+            from clfarm.devices.drivers.amd import Amd
+
+            return Amd()
+        case "intel":
+            from clfarm.devices.drivers.intel import Intel
+
+            return Intel()
+        case "oclgrind":
+            from clfarm.devices.drivers.oclgrind import Oclgrind
+
+            return Oclgrind()
+    return PLAIN
