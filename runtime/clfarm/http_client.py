@@ -71,7 +71,7 @@ def explain_failure(error: Exception, where: str, seconds: float) -> tuple[str, 
     error = error.reason or error if isinstance(error, exceptions.MaxRetryError) else error
     if not isinstance(error, exceptions.SSLError):
         return f"cannot fetch {where}: {without_secrets(_cause(error, seconds))}", None
-    remedy = "if the server has an authority of its own, name that in SSL_CERT_FILE"
+    remedy = "if the server uses a private certificate authority, set SSL_CERT_FILE to its file"
     if getattr(why := error.args[0], "verify_code", None) in _OUT_OF_DATE:
         remedy = f"check this machine's clock, which says {time.strftime('%Y-%m-%d %H:%M')}"
     return f"cannot make a secure connection for {where}: {why}", remedy
@@ -109,7 +109,7 @@ def _trust() -> ssl.SSLContext:
         return ssl.create_default_context(cafile=os.environ[variable] if variable else None)
     except OSError as error:
         raise InputError(
-            f"{variable} names no file of certificates: {error.strerror}", "mend or unset it"
+            f"{variable} names no file of certificates: {error.strerror}", "correct or unset it"
         ) from error
 
 

@@ -166,7 +166,7 @@ class Installation:
         except OSError as error:
             raise ClfarmError(
                 f"cannot write to {self.folder.root}: {error.strerror}",
-                "make room or allow it, or choose another destination; what is installed is whole",
+                "free some space, fix the folder's permissions, or install to another folder",
             ) from error
 
     def _count(self, label: Label, names: list[str]) -> None:
@@ -231,7 +231,7 @@ def check(done: Sequence[Installation], *, require: bool) -> None:
         for name, reason in sorted(one.missing.items()):
             raise NotPrebuiltError(
                 f"{name} is not prebuilt for {one.fingerprint.device}: {reason}",
-                "the command clfarm install --build-missing compiles it on this machine",
+                "run clfarm install --build-missing to compile it on this machine",
             )
         for name, reason in sorted(one.unfinished.items()):
             raise NotPrebuiltError(f"{name} is not finished for {one.fingerprint.device}: {reason}")

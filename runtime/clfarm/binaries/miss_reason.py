@@ -49,7 +49,7 @@ def explain(snapshot: Snapshot, fingerprint: Fingerprint, folders: Sequence[Fold
         places = ", ".join(str(folder.root) for folder in folders)
         return Miss("not-installed", f"nothing is installed in {places}")
     if kernel:
-        return Miss("not-installed", f"no installed program begins with kernel {kernel}")
+        return Miss("not-installed", f"{kernel} is not installed")
     return Miss("not-installed", "it is not installed")
 
 

@@ -27,6 +27,8 @@ def predefined(
             private.build(program, probe_options(standard).encode())
         log = program.get_build_info(device, cl.program_build_info.LOG)  # type: ignore[no-untyped-call]
         if not (answer := re.search(r"@@begin(.*)@@end", log)):
-            raise ValueError(f"the compiler does not tell its macros: {log.strip()[:200]}")
+            raise ValueError(
+                f"the compiler's predefined macros cannot be read: {log.strip()[:200]}"
+            )
         values |= re.findall(r"@@(\w+)=\((.*?)\)(?=@@|\Z)", answer[1])
     return values

@@ -85,7 +85,7 @@ def refusal(call: Call) -> str | None:
         for name, _ in part.headers:
             # PoCL writes such a header to a file of that name.
             if is_rooted(name) or ".." in slashed(name).split("/"):
-                return f"the farm does not hand a compiler a header that is named {name}"
+                return f"the farm does not accept a header named {name}"
     return None
 
 

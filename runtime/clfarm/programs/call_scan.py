@@ -198,7 +198,7 @@ class _CallScan:
         """Such a macro has another value on the worker."""
         for text in (text for text in self.texts if macro in text):
             if re.search(rf"(?m)^[ \t]*(?![#/*\s])[^\n]*\b{macro}\b", text):
-                raise InputError(f"macro {macro} is an absolute path, and is not only for includes")
+                raise InputError(f"macro {macro} is an absolute path, and is used outside #include")
 
     def _alias(self, folder: str) -> str:
         number = self._directory(host.resolve(folder), folder if self._named else "")

@@ -25,11 +25,11 @@ def obstacle(snapshot: Snapshot) -> str | None:
         for include, number in zip(includes, file.includes, strict=True):
             name = include.name
             if include.keyword.endswith("_next") or name_obstacle(name):
-                return f"only the driver knows what {name} finds"
+                return f"it depends on the driver which file {name} is"
             if re.search(r"\\[ \t\f\v]|\?\?|/\*", text[include.start : include.end]):
                 return f"the compiler may warn of how {name} is included"
             if number is None and not index and _is_certain(include, text):
-                return f"only the driver can have {name}"
+                return f"{name} can only be one of the driver's own headers"
     return layout_obstacle(snapshot)
 
 
@@ -38,7 +38,7 @@ def layout_obstacle(snapshot: Snapshot) -> str | None:
     prelude = options.for_driver(snapshot.program.options)[1]
     if prelude or snapshot.program.widened or source_is_a_header(snapshot):
         if any("-Werror" in argument for argument in snapshot.program.options):
-            return "-Werror would meet other warnings than on the farm"
+            return "it uses -Werror, and the farm's warnings could differ"
         if any("__INCLUDE_LEVEL__" in text for text in snapshot.texts):
             return "__INCLUDE_LEVEL__ would have another value than on the farm"
     return None
@@ -46,7 +46,7 @@ def layout_obstacle(snapshot: Snapshot) -> str | None:
 
 def name_obstacle(name: str) -> str | None:
     plain = "\\" not in name and is_unicode(name)
-    return None if plain else f"only the driver knows what {name} finds"
+    return None if plain else f"it depends on the driver which file {name} is"
 
 
 def clock_obstacle(*texts: str) -> str | None:

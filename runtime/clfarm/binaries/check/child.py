@@ -22,7 +22,7 @@ def main(order: dict[str, Any]) -> None:
     """Check the best of the offered folders. Only the device can tell which that is."""
     found = (pair for pair in opencl_devices() if pair[1].id == order["fingerprint"])
     if not (pair := next(found, None)):
-        raise SystemExit("it does not find the device")
+        raise SystemExit("the check cannot find the device")
     device, here = pair
     tell({"family": (own := family_name(device, here) or "")})
     offered = [FamilyFolder.read(Folder(Path(root)), name) for root, name in order["offered"]]

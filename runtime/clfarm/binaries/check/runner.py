@@ -31,7 +31,7 @@ def check(
     """Check the best of these, unless `is_done` says that another process has done so meanwhile."""
     try:
         if not has_interpreter():
-            raise OSError("this application has no Python, and clfarm install has not run it")
+            raise OSError("this application has no Python interpreter; run clfarm install")
         seconds = settings.seconds("check_seconds", _SECONDS)
         with _alone(here, seconds):
             if not is_done(results := CheckResults.read(here)):

@@ -14,7 +14,7 @@ from clfarm.binaries.binary_source import UnavailableError
 from clfarm.binaries.fetch import sources
 from clfarm.binaries.fetch.pause import Pause
 from clfarm.binaries.fetch.remote import OrderedError, Remote, WithdrawnError
-from clfarm.binaries.fetch.sources import Origin, Source
+from clfarm.binaries.fetch.sources import NamedSource, SourceKind
 from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.binaries.fetch.warning import warn_once
 from clfarm.binaries.folder import Folder
@@ -34,7 +34,7 @@ _RENEW_SECONDS = 86400
 
 class Fetched(NamedTuple):
     search: Search = Search()
-    origin: Origin | None = None
+    origin: SourceKind | None = None
     """Set if it came over the network just now."""
     report: LaunchReport | None = None
     age: float = 0.0
@@ -77,7 +77,7 @@ def _age(path: Path) -> float:
 
 
 def _ask_all(wanted: WantedBinary, lock: Path | None, earlier: Path | None) -> Fetched:
-    named: dict[Origin, Callable[[], Source | None]] = {
+    named: dict[SourceKind, Callable[[], NamedSource | None]] = {
         "release": lambda: sources.release_source(lock, wanted.snapshot.id),
         "server": sources.server_source,
     }
@@ -97,7 +97,7 @@ def _ask_all(wanted: WantedBinary, lock: Path | None, earlier: Path | None) -> F
     return last._replace(search=last.search._replace(remark="; ".join(remarks)))
 
 
-def _ask(source: Source, wanted: WantedBinary, earlier: Path | None) -> Fetched:
+def _ask(source: NamedSource, wanted: WantedBinary, earlier: Path | None) -> Fetched:
     # One bad file must not keep a source's other programs from being fetched.
     whole, part = Pause(*source.identity), Pause(*source.identity, wanted.snapshot.id)
     if reason := whole.reason() or part.reason():

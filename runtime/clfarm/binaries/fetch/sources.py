@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from clfarm.binaries.fetch.from_server import ServerRemote
     from clfarm.programs.sizes import Sizes
 
-Origin = Literal["release", "server"]
+SourceKind = Literal["release", "server"]
 application = "".join(os.path.basename(word) for word in sys.argv[:1])
 """What the farm calls this process's submissions. `clfarm run` puts its command's name here."""
 # With the time to load the HTTP client, a source that does not answer costs under a second.
@@ -36,13 +36,13 @@ _SETTLED_SECONDS = 600
 _servers: dict[tuple[int, ServerAddress, TimeLimits], ServerRemote] = {}
 
 
-class Source(NamedTuple):
+class NamedSource(NamedTuple):
     identity: tuple[str, ...]
     """A pause is for this, so that a new token or release is tried at once."""
     open: Callable[[], Remote]
 
 
-def release_source(lock_file: Path | None, program_id: str) -> Source | None:
+def release_source(lock_file: Path | None, program_id: str) -> NamedSource | None:
     """None if no release is meant to have the program."""
     if lock_file is None:
         return None
@@ -57,13 +57,13 @@ def release_source(lock_file: Path | None, program_id: str) -> Source | None:
 
         return release_remote(lock_file, lock.release, patience)
 
-    return Source((lock.url, lock.release, str(lock_file.parent)), open_release)
+    return NamedSource((lock.url, lock.release, str(lock_file.parent)), open_release)
 
 
-def server_source() -> Source | None:
+def server_source() -> NamedSource | None:
     if not (address := _address()):
         return None
-    return Source(_identity(address), partial(_server, address, _limits()))
+    return NamedSource(_identity(address), partial(_server, address, _limits()))
 
 
 def report_of_hit(

@@ -120,7 +120,7 @@ class Release:
     def _binary(self, entry: IndexEntry) -> Binary:
         body = self._file(entry.file) if entry.file else b""
         if (split := len(body) - entry.extras_size) <= 0:
-            error = untrusted("the index leaves no room for code in its file")
+            error = untrusted("the sizes in the index do not fit the binary's file")
             raise UnavailableError(str(error), fault=True)
         return Binary(body[:split], body[split:])
 

@@ -91,7 +91,7 @@ class WebOrigin:
         progress: Callable[[int], None] | None,
     ) -> bytes:
         if response.get_redirect_location():
-            raise DownloadError(f"{self.where(name)} is redirected without end", _REMEDY)
+            raise DownloadError(f"{self.where(name)} is redirected too many times", _REMEDY)
         if response.status != 200:
             answer = f"{response.status} {response.reason or ''}".strip()
             cause = f"the server answers {answer} for {self.where(name)}"

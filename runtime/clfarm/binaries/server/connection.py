@@ -110,10 +110,10 @@ class ServerConnection:
             said = msgspec.json.decode(data, type=protocol.Refusal)
             texts = (one_line(without_secrets(text)) for text in (said.cause, said.remedy))
             return protocol.Refusal(said.kind, *texts).error()
-        cause = f"{self.address.url} answers with status {response.status}, and not as clfarm does"
+        cause = f"{self.address.url} answers with status {response.status} and no clfarm reply"
         if response.status == 413:
             return TooLargeError(
-                cause, "raise the limit on a request's size in the proxy before it"
+                cause, "raise the request size limit of the proxy in front of the server"
             )
         if response.get_redirect_location():
             return FarmError(cause, "put the address that it redirects to in CLFARM_URL")

@@ -43,7 +43,7 @@ def portable_manifest(snapshot: Snapshot) -> Manifest | None:
         return None
     manifest = _PortableManifest(snapshot).manifest
     if names_files:
-        manifest["unless"]["python"] = "a source file's name is part of it"
+        manifest["unless"]["python"] = "it depends on the name of a source file"
     return manifest
 
 
