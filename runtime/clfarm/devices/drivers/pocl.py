@@ -49,14 +49,11 @@ class Pocl(Driver):
         return pocl_binary.without_bitcode(code, mark)
 
     def unpack(self, generic_code: bytes, environ: Mapping[str, str]) -> None:
+        *_, kernels = pocl_binary._HEADER.unpack_from(generic_code)
+        if kernels < _MANY_KERNELS or not _keeps_files(environ):
+            return
         folder = (cache := _cache(environ)) / pocl_binary.folder(generic_code)
-        is_large = pocl_binary._HEADER.unpack_from(generic_code)[3] >= _MANY_KERNELS
-        if (
-            is_large
-            and _keeps_files(environ)
-            and os.path.isdir(cache)
-            and not os.path.exists(folder)
-        ):
+        if os.path.isdir(cache) and not os.path.exists(folder):
             from clfarm.devices.drivers import pocl_unpacking
 
             pocl_unpacking.unpack(generic_code, str(folder))
