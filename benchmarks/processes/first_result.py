@@ -113,7 +113,7 @@ def bare(binary: bytes | None = None) -> cl.Program:
 
 
 def installed_code() -> bytes:
-    """What a hit hands the driver, with its extras in place."""
+    """What a hit hands the driver, with its files in the driver's cache."""
     from clfarm.binaries.binary import prepare
     from clfarm.binaries.lookup import look_up
     from clfarm.devices.fingerprint import Fingerprint
@@ -123,7 +123,11 @@ def installed_code() -> bytes:
     answer = look_up(name, scan(Path(source), options), fingerprint, os.environ)
     assert answer.binary, answer.lookup.reason
     (code,) = prepare([answer.binary], fingerprint.driver)
-    return answer.generic_code or code
+    return (
+        fingerprint.driver.unpacked(generic, os.environ)
+        if (generic := answer.generic_code)
+        else code
+    )
 
 
 def checksum(data: bytes) -> int:

@@ -3,7 +3,7 @@
 from tests.support.user import User
 
 CODE = """
-import os, pathlib, shutil, pyopencl as cl
+import os, pathlib, pyopencl as cl
 from clfarm.devices import drivers
 from clfarm.devices.drivers import pocl, pocl_binary
 
@@ -11,23 +11,30 @@ context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
 source = "kernel void a(global int *o) { *o = 1; } kernel void b(global int *o) { *o = 2; }"
 driver, pocl._MANY_KERNELS = drivers.named("pocl"), 2
 code = driver.with_generic_code(cl.Program(context, source).build().binaries[0], os.environ)
-folder = pathlib.Path(os.environ["POCL_CACHE_DIR"], pocl_binary.folder(code))
 
-def load():
+def load(code):
     cl.Program(context, context.devices, [code]).build()
 
-def libraries(read):
-    return {path: read(path) for path in folder.rglob("*.so")}
+def libraries(code, read=pathlib.Path.read_bytes):
+    folder = pathlib.Path(os.environ["POCL_CACHE_DIR"], pocl_binary.folder(code))
+    return {path.relative_to(folder): read(path) for path in folder.rglob("*.so")}
 
-load()
-own = libraries(pathlib.Path.read_bytes)
-shutil.rmtree(folder)
-driver.unpack(code, os.environ)
-ours, inodes = libraries(pathlib.Path.read_bytes), libraries(lambda path: path.stat().st_ino)
-load()
-print(len(own), ours == own, inodes == libraries(lambda path: path.stat().st_ino))
+load(code)
+own, ours = libraries(code), driver.unpacked(code, os.environ)
+assert len(own) == 2
+assert pocl_binary.folder(ours) != pocl_binary.folder(code)
+assert libraries(ours) == own
+
+# As a power cut may leave them.
+libraries(ours, lambda path: path.write_bytes(bytes(path.stat().st_size)))
+assert driver.unpacked(code, os.environ) == ours
+assert libraries(ours) == own
+
+inodes = libraries(ours, lambda path: path.stat().st_ino)
+load(driver.unpacked(code, os.environ))
+print(inodes == libraries(ours, lambda path: path.stat().st_ino))
 """
 
 
-def test_pocl_finds_the_very_files_that_it_would_write_and_keeps_them(tmp_path):
-    assert User(tmp_path).use("pocl").python(CODE).stdout.split() == ["2", "True", "True"]
+def test_pocl_finds_the_files_that_it_would_write_and_damaged_ones_are_replaced(tmp_path):
+    assert User(tmp_path).use("pocl").python(CODE).stdout == "True\n"

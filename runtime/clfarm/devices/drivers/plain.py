@@ -84,6 +84,10 @@ class Driver:
         """
         return None
 
+    def unpacked(self, generic_code: bytes, environ: Mapping[str, str]) -> bytes:
+        """Take over a slow part of the driver's load, and return what to load straight away."""
+        return generic_code
+
     def load_steps(self, code: bytes, extras: bytes) -> dict[str, Any]:
         """What `with_generic_code` and `prepare` do with one binary, for the C library."""
         return {}
@@ -104,9 +108,6 @@ class Driver:
 
     def prepare(self, extras: bytes, environ: Mapping[str, str]) -> None:
         """Put a binary's extras where a process with this environment will find them."""
-
-    def unpack(self, generic_code: bytes, environ: Mapping[str, str]) -> None:
-        """Take over a slow part of the driver's load of a result of `with_generic_code`."""
 
     def launched_sizes(self, environ: Mapping[str, str], since: float) -> LocalSizes:
         """By kernel, the local sizes that the driver has code for in programs used since then.

@@ -12,7 +12,7 @@ from clfarm.devices.drivers import pocl_binary
 from clfarm.devices.drivers.plain import Driver, LocalSizes
 
 _KEEPS = "POCL_KERNEL_CACHE"
-# With fewer, PoCL unpacks a binary in less time than it takes to start threads for that.
+# With fewer, a first start gains too little to pay for comparing the files at every later one.
 _MANY_KERNELS = 8
 
 
@@ -48,15 +48,13 @@ class Pocl(Driver):
         mark = "" if _keeps_files(environ) else os.urandom(8).hex()
         return pocl_binary.without_bitcode(code, mark)
 
-    def unpack(self, generic_code: bytes, environ: Mapping[str, str]) -> None:
+    def unpacked(self, generic_code: bytes, environ: Mapping[str, str]) -> bytes:
         *_, kernels = pocl_binary._HEADER.unpack_from(generic_code)
-        if kernels < _MANY_KERNELS or not _keeps_files(environ):
-            return
-        folder = (cache := _cache(environ)) / pocl_binary.folder(generic_code)
-        if os.path.isdir(cache) and not os.path.exists(folder):
+        if kernels >= _MANY_KERNELS and _keeps_files(environ) and os.path.isdir(_cache(environ)):
             from clfarm.devices.drivers import pocl_unpacking
 
-            pocl_unpacking.unpack(generic_code, str(folder))
+            return pocl_unpacking.unpacked(generic_code, _cache(environ))
+        return generic_code
 
     def load_steps(self, code: bytes, extras: bytes) -> dict[str, Any]:
         patches = pocl_binary.bitcode_patches(code)

@@ -1,7 +1,8 @@
 """Putting a large binary's machine code in PoCL's cache sooner than PoCL would.
 
 At a load, PoCL (3.1 to 7.1) writes each file that its cache lacks, and waits for the disk after
-each one. Files that are synced at the same time share those waits.
+each one. It must, because it trusts any file that is there. Here nothing waits for the disk.
+Instead the binary gets a folder of its own, whose files are compared with it before every load.
 """
 
 import contextlib
@@ -9,41 +10,39 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from clfarm.devices.drivers.pocl_binary import _GAPS, _HASH_BYTES, _HEADER
+from clfarm.devices.drivers import pocl_binary
+from clfarm.devices.drivers.pocl_binary import _GAPS, _HASH_BYTES, _HEADER, MARK_START
+from clfarm.files import write_atomically
 
-_THREADS = 16
+# PoCL's own names for folders are in capitals.
+_MARK = b"u"
 _LIBRARY = r"(?a)/(\w+)/\d[\w-]*/\1\.so"
 
 
-def unpack(code: bytes, folder: str) -> None:
-    """Into a new folder. PoCL still writes whatever is left out, so nothing here is an error."""
-    suffix, waiting = f".{os.urandom(6).hex()}.partial", []
-    try:
+def unpacked(code: bytes, cache: Path) -> bytes:
+    """The binary, changed to name that folder. After any error it is unchanged, for PoCL."""
+    view = memoryview(code)
+    marked = b"".join((view[:MARK_START], _MARK, view[MARK_START + 1 :]))
+    folder = os.path.join(cache, pocl_binary.folder(marked[: _HEADER.size + _HASH_BYTES]))
+    with contextlib.suppress(OSError, ValueError, struct.error):
         files = [file for file in _kernel_files(code) if re.fullmatch(_LIBRARY, file[0])]
-        os.makedirs(folder, 0o700)
+        os.makedirs(folder, 0o700, exist_ok=True)
         for name, data in files:
-            os.makedirs(os.path.dirname(folder + name), exist_ok=True)
-            waiting.append(folder + name + suffix)
-            with open(waiting[-1], "wb") as file:
-                file.write(data)
-        # PoCL trusts any file that has its name, so a power cut must not leave one cut short.
-        with ThreadPoolExecutor(_THREADS) as pool:
-            list(pool.map(_sync, waiting))
-        while waiting:
-            os.replace(waiting[-1], waiting[-1].removesuffix(suffix))
-            waiting.pop()
-    # Python starts no thread while it shuts down, and raises RuntimeError.
-    except (OSError, RuntimeError, ValueError, struct.error):
-        for partial in waiting:
-            with contextlib.suppress(OSError):
-                os.unlink(partial)
+            _ensure(folder + name, data)
+        return marked
+    return code
 
 
-def _sync(path: str) -> None:
-    with open(path, "r+b", buffering=0) as file:
-        os.fsync(file)
+def _ensure(path: str, data: bytes) -> None:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            if file.read(len(data) + 1) == data:
+                return
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    write_atomically(Path(path), data)
 
 
 def _kernel_files(code: bytes) -> Iterator[tuple[str, bytes]]:
