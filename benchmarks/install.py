@@ -24,7 +24,7 @@ from benchmarks.bench import spread
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.devices.discovery import discover
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.summary import Summary
 from clfarm.units import format_bytes
 from clfarm_farm.releases.destination import open_destination

@@ -14,7 +14,7 @@ from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup import look_up
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.scan import scan
 from clfarm.programs.summary import Summary
 

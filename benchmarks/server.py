@@ -33,7 +33,7 @@ from benchmarks.lookup import source
 from benchmarks.scale import build_of
 from clfarm.binaries.lookup import look_up
 from clfarm.binaries.server.messages import LookupQuery, LookupReply
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.scan import scan
 from clfarm.programs.snapshot import Snapshot
 from clfarm.records import Blob, new_id

@@ -9,7 +9,7 @@ import pytest
 
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.scan import scan
 from clfarm_workers.builder.self_test_build import self_test_program
 from clfarm_workers.local.tools import pocl_bundle, pocl_environment

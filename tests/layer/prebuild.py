@@ -18,9 +18,9 @@ from clfarm.binaries.loading import read_interface
 from clfarm.binaries.manifest_folder import write_manifest
 from clfarm.binaries.rules_files import write_rules
 from clfarm.devices.fingerprint import Fingerprint, Identity
+from clfarm.hashing import sha256
 from clfarm.programs.call_layout import lay_out_call
 from clfarm.programs.manifests.making import manifest_text
-from clfarm.programs.program import sha256
 from clfarm.programs.summary import Summary
 from clfarm_farm.projects.recorded_requests import recorded_requests
 from clfarm_workers import drivers

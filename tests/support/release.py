@@ -9,7 +9,7 @@ import threading
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.summary import Summary
 from clfarm_farm.releases.destination import open_destination
 from clfarm_farm.releases.signing_key import SigningKey

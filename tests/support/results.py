@@ -1,7 +1,7 @@
 """Results made up by hand, for what is pure: comparisons and reports."""
 
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.records import new_id
 from clfarm_farm.builds.build import Build, Diagnostic, Timing
 from clfarm_farm.builds.device import Device

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from clfarm import settings
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from tests.support import drivers
 from tests.support.farm import clean_environment, eventually
 from tests.support.user import User

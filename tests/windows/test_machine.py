@@ -16,8 +16,8 @@ from clfarm.binaries.manifest_folder import write_manifest
 from clfarm.binaries.rules_files import write_rules
 from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
+from clfarm.hashing import sha256
 from clfarm.programs.manifests.making import manifest_text
-from clfarm.programs.program import sha256
 from clfarm.programs.scan import scan
 from clfarm.programs.summary import Summary
 from clfarm_farm.projects.project_file import load_project

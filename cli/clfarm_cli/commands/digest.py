@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from clfarm.binaries.release.lock_file import LockFile
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.text import some
 from clfarm_cli.commands import arguments
 from clfarm_cli.views.output import note

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import msgspec
 
 from clfarm.errors import NewerFormatError
-from clfarm.programs.program import NEWEST_VERSION, sha256
+from clfarm.hashing import sha256
+from clfarm.programs.program import NEWEST_VERSION
 from clfarm.programs.sizes import Sizes
 from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.backend.broker import celery_queue

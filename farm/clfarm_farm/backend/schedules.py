@@ -1,7 +1,7 @@
 """The farm's schedules: recorded in S3, and mirrored in Redis, where schedulers look."""
 
 from clfarm.errors import InputError
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.records import R, Record, decode
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import key

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from clfarm.binaries.family_folder import FORMAT as FAMILY_FORMAT
 from clfarm.errors import DamagedError, FarmError
-from clfarm.programs.program import Program, sha256
+from clfarm.hashing import sha256
+from clfarm.programs.program import Program
 from clfarm.programs.snapshot import Snapshot
 from clfarm.records import Blob, R, Record, decode
 from clfarm.text import exact_bytes, exact_text

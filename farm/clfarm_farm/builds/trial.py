@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec.structs import force_setattr
 
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.sizes import LocalSize
 from clfarm.records import Blob
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from clfarm.errors import InputError
 from clfarm.files import write_atomically
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.text import some
 
 # The hash of each file as it was written. It tells clfarm's files from the user's.

@@ -6,7 +6,7 @@ import msgspec
 
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.errors import InputError
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm_farm.projects.project import Project
 from clfarm_farm.projects.project_file import load_project
 from clfarm_farm.releases.recipe import Recipe

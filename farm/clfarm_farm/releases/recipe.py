@@ -15,7 +15,7 @@ import msgspec
 
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Snapshot
 from clfarm.records import Sha256

@@ -8,7 +8,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from clfarm.binaries.release.signed import untrusted
-from clfarm.programs.program import NEWEST_VERSION, Program, sha256
+from clfarm.hashing import sha256
+from clfarm.programs.program import NEWEST_VERSION, Program
 from clfarm.programs.snapshot import Snapshot
 from clfarm.records import Record, Sha256, decode
 from clfarm.text import exact_bytes, exact_text, is_unicode

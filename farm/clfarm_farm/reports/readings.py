@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.builds.result import Result, Row
 

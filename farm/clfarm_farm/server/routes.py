@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from clfarm.binaries.server import protocol
 from clfarm.binaries.server.token import Scope
 from clfarm.errors import ClfarmError, InputError, TooLargeError
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.text import without_secrets
 from clfarm.units import format_bytes
 from clfarm_farm.server.access import RefusedError, admit, digest_of

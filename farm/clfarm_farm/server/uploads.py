@@ -2,8 +2,9 @@
 
 from clfarm.binaries.server.messages import SentProgram, Upload
 from clfarm.errors import DamagedError, InputError
+from clfarm.hashing import sha256
 from clfarm.programs import limits
-from clfarm.programs.program import Program, sha256
+from clfarm.programs.program import Program
 from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_text
 from clfarm_farm.backend.stored_program import StoredProgram

@@ -23,9 +23,7 @@ def serve(
 ) -> cl.Program:
     """With a hit for each device. The program answers as if it had been built from `text`."""
     codes = prepare([hit.binary for hit in hits if hit.binary], driver)
-    generic_codes = [
-        hit.generic_code and driver.unpacked(hit.generic_code, os.environ) for hit in hits
-    ]
+    generic_codes = [driver.unpacked(hit.generic_code, os.environ) for hit in hits]
     logs, options = [hit.log for hit in hits], for_loading(arguments)
     built = served_program.SourceBuild(storable(text), options, logs, hits[0].interface)
     return served_program.serve(context, devices, codes, generic_codes, built)

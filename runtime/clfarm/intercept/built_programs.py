@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from clfarm.binaries.lookup_log import Lookup
 from clfarm.devices.drivers import Driver
+from clfarm.hashing import sha256
 from clfarm.intercept.build_call import BuildCall
 from clfarm.intercept.stats import Stats
-from clfarm.programs.program import sha256
 
 if TYPE_CHECKING:
     from clfarm.binaries.fetch.launch_report import LaunchReport

@@ -85,7 +85,12 @@ class Dispatcher:
         outcome, detail = b"", b""
         lookups: list[Lookup] = []
         try:
-            hits = [(a.log.encode(), a.binary.code, a.generic_code) for a in answers if a.binary]
+            environ, driver = call.devices.environ, call.devices.driver
+            hits = [
+                (a.log.encode(), a.binary.code, driver.unpacked(a.generic_code, environ))
+                for a in answers
+                if a.binary
+            ]
             if hits:
                 fields = (field for hit in hits for field in hit)
                 outcome, detail = yield [b"load", token, pack(answers[0].interface), *fields]

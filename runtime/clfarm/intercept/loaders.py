@@ -66,7 +66,7 @@ def _folder_with(loader: Path) -> Path | None:
     """Not in /tmp, where anyone could take its place for processes that outlive the run."""
     from clfarm import settings
     from clfarm.errors import InputError
-    from clfarm.programs.program import sha256
+    from clfarm.hashing import sha256
 
     try:
         folder = settings.home() / "loaders" / sha256(os.fsencode(loader))[:16]

@@ -11,11 +11,12 @@ import msgspec
 from clfarm import records
 from clfarm.errors import DamagedError, InputError
 from clfarm.files import folder_lock, write_atomically
+from clfarm.hashing import sha256
 from clfarm.intercept.recorded_program import Recorded, Use
 from clfarm.programs import options
 from clfarm.programs.call import Call
 from clfarm.programs.paths import AnyCase
-from clfarm.programs.program import NEWEST_VERSION, File, Program, sha256
+from clfarm.programs.program import NEWEST_VERSION, File, Program
 from clfarm.programs.reading import checked_text, read_bytes
 from clfarm.programs.snapshot import Snapshot
 from clfarm.text import decode, exact_bytes, exact_text

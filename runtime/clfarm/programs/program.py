@@ -11,7 +11,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from clfarm.hashing import sha256 as sha256
+from clfarm.hashing import sha256
 from clfarm.programs.call import Call
 
 NEWEST_VERSION = 2

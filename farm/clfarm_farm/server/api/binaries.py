@@ -3,7 +3,7 @@
 from functools import partial
 
 from clfarm.errors import AbsentError
-from clfarm.programs.program import sha256 as hash_of
+from clfarm.hashing import sha256 as hash_of
 from clfarm.records import FingerprintId, Sha256
 from clfarm_farm.server.context import Caller
 from clfarm_farm.server.routes import Download, Routes

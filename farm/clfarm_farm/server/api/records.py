@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm_farm.backend.status import Status
 from clfarm_farm.client import Client
 from clfarm_farm.remote import messages

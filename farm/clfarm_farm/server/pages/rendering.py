@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 from fastapi import Response
 
-from clfarm.programs.program import sha256
+from clfarm.hashing import sha256
 from clfarm.programs.sizes import format_size
 from clfarm.text import count, printable, some
 from clfarm.units import format_bytes, format_seconds

@@ -49,11 +49,13 @@ class Pocl(Driver):
         return pocl_binary.without_bitcode(code, mark)
 
     def unpacked(self, generic_code: bytes, environ: Mapping[str, str]) -> bytes:
-        *_, kernels = pocl_binary._HEADER.unpack_from(generic_code)
-        if kernels >= _MANY_KERNELS and _keeps_files(environ) and os.path.isdir(_cache(environ)):
+        if not generic_code or pocl_binary.kernel_count(generic_code) < _MANY_KERNELS:
+            return generic_code
+        # Under `clfarm run`, a relative path starts in another process's folder.
+        if _keeps_files(environ) and (cache := _cache(environ)).is_absolute() and cache.is_dir():
             from clfarm.devices.drivers import pocl_unpacking
 
-            return pocl_unpacking.unpacked(generic_code, _cache(environ))
+            return pocl_unpacking.unpacked(generic_code, cache)
         return generic_code
 
     def load_steps(self, code: bytes, extras: bytes) -> dict[str, Any]:

@@ -8,6 +8,7 @@ binary, so whoever loads such a binary must answer that query itself.
 
 import re
 import struct
+from collections.abc import Iterator
 
 _MAGIC = b"poclbin\0"
 # Magic, device, format version and kernel count; then flags and the number of the program's files.
@@ -22,7 +23,9 @@ MARK_START = _HEADER.size + 3
 
 def folder(code: bytes) -> str:
     """Where in its cache PoCL unpacks the binary."""
-    return code[_HEADER.size :][:_HASH_BYTES].partition(b"\0")[0].decode(errors="replace")
+    return (
+        code[_HEADER.size : _HEADER.size + _HASH_BYTES].partition(b"\0")[0].decode(errors="replace")
+    )
 
 
 def versions(code: bytes) -> set[tuple[str, str]]:
@@ -60,6 +63,32 @@ def bitcode_patches(code: bytes) -> list[tuple[int, str]] | None:
         return None
     # The hash names the folder in the cache, where another run may have left the bitcode.
     return [(at + len(_named(b"")), _HIDDEN), (_HEADER.size, "z")]
+
+
+def kernel_count(code: bytes) -> int:
+    return int(_HEADER.unpack_from(code)[3])
+
+
+def kernel_files(code: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each kernel's record ends with its files. Each name and content follows its length."""
+    _, _, version, kernels = _HEADER.unpack_from(code)
+    start = _HEADER.size + _HASH_BYTES + _GAPS[version]
+    end = start + 8 + struct.unpack_from("<Q", code, start)[0]
+    for _ in range(kernels):
+        size, files_size = struct.unpack_from("<QQ", code, end)
+        end += size
+        at = end - files_size
+        while at < end:
+            name, at = _counted(code, at)
+            data, at = _counted(code, at)
+            yield name.decode(), data
+        if at != end:
+            raise ValueError("a kernel's files do not end with its record")
+
+
+def _counted(code: bytes, at: int) -> tuple[bytes, int]:
+    end = at + 4 + struct.unpack_from("<I", code, at)[0]
+    return code[at + 4 : end], end
 
 
 def _named(path: bytes) -> bytes:
