@@ -10,6 +10,7 @@ import socket
 import sys
 import time
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from email.utils import mktime_tz, parsedate_tz
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +19,7 @@ import botocore.session
 from botocore import exceptions
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
 from clfarm.errors import OutageError
@@ -37,6 +39,7 @@ class Listed(NamedTuple):
     key: str
     size: int
     modified: float
+    etag: str
 
 
 class Bucket:
@@ -80,7 +83,8 @@ class Bucket:
             for page in paginator.paginate(Bucket=self._name, Prefix=self._prefix + prefix):
                 for item in page.get("Contents", ()):
                     key = item["Key"].removeprefix(self._prefix)
-                    yield Listed(key, item["Size"], item["LastModified"].timestamp())
+                    modified, etag = item["LastModified"].timestamp(), item.get("ETag", "")
+                    yield Listed(key, item["Size"], modified, etag.strip('"'))
 
     @contextlib.contextmanager
     def _reaching(self, *, may_be_absent: bool = False) -> Iterator[None]:
@@ -127,6 +131,12 @@ def _acknowledge_headers(http_response: Any, **_: object) -> None:
         held.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
+def _timestamp(value: Any) -> datetime:
+    """botocore's own parser would take two thirds of a listing's time."""
+    is_iso = isinstance(value, str) and value.endswith("Z")
+    return datetime.fromisoformat(value) if is_iso else parse_timestamp(value)
+
+
 def _client(aws: Mapping[str, str]) -> S3Client:
     # botocore takes an empty variable for a profile's name. A farm that brings its credentials
     # must not be redirected or broken by the user's own profile.
@@ -139,6 +149,8 @@ def _client(aws: Mapping[str, str]) -> S3Client:
     endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL") or None
     session.register("needs-retry.s3", _pause_if_throttled)  # type: ignore[arg-type]
     session.register("after-call.s3.GetObject", _acknowledge_headers)  # type: ignore[arg-type]
+    parsers = session.get_component("response_parser_factory")
+    parsers.set_parser_defaults(timestamp_parser=_timestamp)
     config = Config(
         signature_version="s3v4",
         s3={"addressing_style": "path" if endpoint else "auto"},

@@ -89,8 +89,8 @@ def read_update(
     """These entries' builds. A job that Redis has lost is queued again, from `jobs` if there."""
     if not entries:
         return BuildUpdate()
-    builds = {build.id: build for build in results.current_builds(farm, entries)}
-    lost = {e.build: e for e in entries if builds[e.build].message == results.UNRECORDED}
+    builds = results.recorded_builds(farm, entries)
+    lost = {entry.build: entry for entry in entries if entry.build not in builds}
     gone = [
         jobs.get(build_id) or Job.of(entry, submission.devices[entry.fingerprint], submission.terms)
         for build_id, entry in lost.items()
@@ -99,7 +99,7 @@ def read_update(
         farm.jobs.restore(submission.id, gone, submission.submitter)
         submitting.wake(farm, gone)
         for job in gone:
-            builds[job.id] = replace(builds[job.id], status="queued", message=None)
+            builds[job.id] = Build(job.id, job.program_id, job.fingerprint, "queued")
     return BuildUpdate(list(builds.values()), bool(gone))
 
 

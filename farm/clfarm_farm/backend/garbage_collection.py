@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -12,10 +13,11 @@ from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import batches
 from clfarm_farm.backend.gc_fetches import fetched_builds
+from clfarm_farm.backend.gc_marks import Marks
 from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.gc_roots import Roots
 from clfarm_farm.backend.store import in_parallel
-from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
+from clfarm_farm.backend.stored_objects import Stored, list_kind
 from clfarm_farm.builds.build import Build
 
 KINDS = ("submissions", "builds", "attempts", "programs", "sources", "blobs")
@@ -65,13 +67,15 @@ class _Pass:
     def run(self, keep: float, grace: float) -> Collection:
         now = self._farm.now()
         # Listed before the roots are read, so whatever is listed has its root by then.
-        objects = [stored for kind in KINDS for stored in list_kind(self._store, kind)]
-        roots = Roots.of(self._farm, now - keep)
+        listings = in_parallel(partial(list_kind, self._store), KINDS)
+        objects = [stored for listing in listings for stored in listing]
+        marks = Marks(self._farm, objects)
+        roots = Roots.of(self._farm, now - keep, marks)
         roots.add_builds(fetched_builds(self._farm, now - keep, dry_run=self._lock is None))
         unneeded = [stored for stored in objects if stored not in roots]
         findings = self._note(unneeded)
-        ripe = {stored for stored in unneeded if now - findings[stored.key].since >= grace}
-        deleted = self._sweep(unneeded, ripe, roots) if ripe else set()
+        expired = {stored for stored in unneeded if now - findings[stored.key].since >= grace}
+        deleted = self._sweep(unneeded, expired, roots, marks) if expired else set()
         return Collection(
             [stored for stored in objects if stored.key not in findings],
             [stored for stored in unneeded if stored not in deleted],
@@ -93,42 +97,38 @@ class _Pass:
             self._store.bucket.put(_LEDGER, _Ledger(findings).encode())
         return findings
 
-    def _sweep(self, unneeded: Sequence[Stored], ripe: set[Stored], roots: Roots) -> set[Stored]:
+    def _sweep(
+        self, unneeded: Sequence[Stored], expired: set[Stored], roots: Roots, marks: Marks
+    ) -> set[Stored]:
         """From the top down; whatever stays, for any reason, keeps all that it is made of."""
 
-        def doomed(*kinds: str) -> dict[Stored, str]:
-            return {s: s.name for s in ripe if s.kind in kinds and s not in roots}
+        def deletable(*kinds: str) -> dict[Stored, str]:
+            return {s: s.name for s in expired if s.kind in kinds and s not in roots}
 
-        marks = [stored for stored in unneeded if stored.kind == "builds"]
-        records = in_parallel(lambda stored: read_build(self._store, stored.name), marks)
-        builds = {mark: build for mark, build in zip(marks, records, strict=True) if build}
+        listed = {stored.name: stored for stored in unneeded if stored.kind == "builds"}
+        builds = {listed[build_id]: build for build_id, build in marks.read(listed).items()}
         # A build is pinned by way of its program.
-        guards = doomed("submissions", "builds")
+        guards = deletable("submissions", "builds")
         guards |= {mark: build.program_id for mark, build in builds.items() if mark in guards}
         deleted = self._delete(guards, builds)
         gone = {stored.name for stored in deleted}
         roots.add_builds(
             b for b in (*builds.values(), *self._farm.index.everything()) if b.id not in gone
         )
-        deleted |= self._delete(doomed("attempts", "programs"), {})
+        deleted |= self._delete(deletable("attempts", "programs"), {})
         roots.add_programs(s.name for s in unneeded if s.kind == "programs" and s not in deleted)
-        return deleted | self._delete(doomed("sources", "blobs"), {})
+        return deleted | self._delete(deletable("sources", "blobs"), {})
 
     def _delete(self, guards: Mapping[Stored, str], builds: Mapping[Stored, Build]) -> set[Stored]:
         """Delete each object whose guard, a hash, no writer has pinned."""
         if self._lock is None:
             return set(guards)
-
-        def delete(stored: Stored) -> None:
-            if stored in builds:
-                self._farm.index.drop(builds[stored])
-            self._store.bucket.delete(stored.key)
-
         deleted: set[Stored] = set()
         for batch in batches(list(guards), _BATCH):
             seized = self._lock.seize([guards[stored] for stored in batch])
             free = [stored for stored in batch if guards[stored] in seized]
-            in_parallel(delete, free)
+            self._farm.index.drop(*(builds[stored] for stored in free if stored in builds))
+            in_parallel(self._store.bucket.delete, (stored.key for stored in free))
             deleted.update(free)
         self._lock.seize([])
         return deleted

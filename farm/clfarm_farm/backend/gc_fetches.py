@@ -4,14 +4,13 @@ The server notes each fetch in Redis. Each pass copies those notes to the bucket
 forgets only the fetches since the last pass.
 """
 
-from collections import defaultdict
 from functools import partial
 
 import msgspec
 
 from clfarm.records import Id, Record
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.database import batches, key
+from clfarm_farm.backend.database import key
 from clfarm_farm.backend.gc_roots import read_roots
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.backend.stored_objects import read_build
@@ -41,7 +40,8 @@ def fetched_builds(farm: Farm, since: float, *, dry_run: bool) -> list[Build]:
         if time >= times.get(place, since):
             times[place] = time
 
-    builds = _indexed(farm, list(times))
+    indexed = farm.index.find_places(place.partition(":")[::2] for place in times)
+    builds = {":".join(place): build for place, build in indexed.items()}
     unindexed = [place for place in times if place in stored and place not in builds]
     marks = in_parallel(partial(read_build, farm.store), (stored[p].build for p in unindexed))
     builds |= {place: build for place, build in zip(unindexed, marks, strict=True) if build}
@@ -52,17 +52,3 @@ def fetched_builds(farm: Farm, since: float, *, dry_run: bool) -> list[Build]:
             farm.store.bucket.put(_RECORD, _Fetches(places).encode())
         farm.redis.call("ZREMRANGEBYSCORE", _TIMES, "-inf", f"({since}")
     return list(builds.values())
-
-
-def _indexed(farm: Farm, places: list[str]) -> dict[str, Build]:
-    programs = defaultdict(list)
-    for place in places:
-        fingerprint_id, _, program_id = place.partition(":")
-        programs[fingerprint_id].append(program_id)
-    return {
-        f"{build.fingerprint}:{build.program_id}": build
-        for fingerprint_id, program_ids in programs.items()
-        for batch in batches(program_ids)
-        for build in farm.index.find(fingerprint_id, batch)
-        if build
-    }

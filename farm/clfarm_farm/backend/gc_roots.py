@@ -10,8 +10,9 @@ from clfarm.errors import DamagedError, InputError
 from clfarm.records import Id, R, Record, Sha256, decode
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
+from clfarm_farm.backend.gc_marks import Marks
 from clfarm_farm.backend.store import Store, in_parallel
-from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
+from clfarm_farm.backend.stored_objects import Stored, list_kind
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.submission import Submission
 
@@ -32,7 +33,7 @@ class Roots:
         self._places: set[tuple[str, str]] = set()
 
     @classmethod
-    def of(cls, farm: Farm, since: float) -> Self:
+    def of(cls, farm: Farm, since: float, marks: Marks) -> Self:
         """Those of releases, nightly runs, submissions stored since then, and unended jobs."""
         roots, store = cls(farm.store), farm.store
         # Records only move from the queues to the outbox to S3, so in this order none is missed.
@@ -58,7 +59,7 @@ class Roots:
             programs.update(release.programs)
         roots.add_programs(programs)
         ended = names["builds"] - {job_id for job_id, _, _ in jobs}
-        roots.add_builds(filter(None, in_parallel(partial(read_build, store), ended)))
+        roots.add_builds(marks.read(ended).values())
         # The indexed build is the one that is installed, though a later rebuild may have made it.
         roots.add_builds(
             [b for b in farm.index.everything() if (b.fingerprint, b.program_id) in roots._places]

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from clfarm.errors import DamagedError
@@ -19,7 +19,7 @@ from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
 from clfarm_farm.backend.tokens import Tokens
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
-from clfarm_farm.builds.submission import Submission
+from clfarm_farm.builds.submission import Entry, Submission
 from clfarm_farm.builds.verdict import displaces
 
 
@@ -46,8 +46,9 @@ def reindex(farm: Farm) -> Reindexed:
         work.restore_devices()
         work.restore_schedules()
         work.restore_tokens()
-        work.restore_index()
-        work.restore_jobs()
+        builds = work.ended_builds()
+        work.restore_index(builds)
+        work.restore_jobs(ended={build.id for build in builds})
     work.done.skipped.sort()
     return work.done
 
@@ -87,8 +88,8 @@ class _Reindexing:
     def restore_tokens(self) -> None:
         self.done.tokens = Tokens(self._farm).restore(self.done.skipped.append)
 
-    def restore_index(self) -> None:
-        farm, builds = self._farm, self._builds()
+    def restore_index(self, builds: Iterable[Build]) -> None:
+        farm = self._farm
         sizes = {stored.name: stored.size for stored in list_kind(self._store, "blobs")}
         places = defaultdict(list)
         for build in sorted(builds, key=lambda build: build.ended):
@@ -97,29 +98,37 @@ class _Reindexing:
                 places[build.fingerprint, build.program_id].append(build)
             else:
                 self.done.skipped.append(f"builds/{build.id}.json")
-        self.done.restored = sum(in_parallel(self._index, places.values()))
-        self.done.builds = sum(map(farm.index.count, farm.index.fingerprints()))
+        indexed, changes = farm.index.find_places(places), []
+        for place, candidates in places.items():
+            old = indexed.get(place)
+            best = _best([*candidates, old] if old else candidates)
+            if best and not (old and best.id == old.id):
+                changes.append((best, old))
+        # A worker that commits meanwhile wins, as its build is newer than these.
+        self.done.restored = farm.index.put_all(changes)
+        self.done.builds = farm.index.total()
 
-    def restore_jobs(self) -> None:
+    def restore_jobs(self, ended: Container[str]) -> None:
         farm = self._farm
         since = farm.now() - EXPECTED_SECONDS
         recent = [one for one in list_kind(self._store, "submissions") if one.modified >= since]
-        restored: set[str] = set()
-        for submission in self._read(Submission, recent):
-            entries = [entry for entry in submission.entries if not entry.cached]
-            # A job that was restored just now must also know of its other submissions.
+        submissions = self._read(Submission, recent)
+        entries = (entry for submission in submissions for entry in submission.entries)
+        lost = self._unrecorded([e for e in entries if not e.cached and e.build not in ended])
+        restored: dict[str, Job] = {}
+        for submission in submissions:
             jobs = [
                 Job.of(entry, submission.devices[entry.fingerprint], submission.terms)
-                for entry, build in zip(entries, results.current_builds(farm, entries), strict=True)
-                if build.message == results.UNRECORDED or (build.pending and build.id in restored)
+                for entry in submission.entries
+                if entry.build in lost and not entry.cached
             ]
-            if jobs:
-                farm.jobs.restore(submission.id, jobs, submission.submitter)
-                submitting.wake(farm, jobs)
-                restored.update(job.id for job in jobs)
+            farm.jobs.restore(submission.id, jobs, submission.submitter)
+            restored |= {job.id: job for job in jobs}
+        if restored:
+            submitting.wake(farm, list(restored.values()))
         self.done.jobs = len(restored)
 
-    def _builds(self) -> list[Build]:
+    def ended_builds(self) -> list[Build]:
         """Every ended build. One whose mark is missing or damaged gets it back if it can."""
         store = self._store
         attempts = defaultdict(list)
@@ -149,14 +158,12 @@ class _Reindexing:
         redis = self._farm.redis
         return bool(redis.exists(key("job", build_id)) or redis.hexists(outbox.UNMARKED, build_id))
 
-    def _index(self, builds: Sequence[Build]) -> bool:
-        """A worker that commits meanwhile wins, as its build is newer than these."""
-        index = self._farm.index
-        (indexed,) = index.find(builds[0].fingerprint, [builds[0].program_id])
-        chosen = _best([*builds, indexed] if indexed else builds)
-        if chosen is None or (indexed and chosen.id == indexed.id):
-            return False
-        return index.put(chosen, indexed)
+    def _unrecorded(self, entries: Sequence[Entry]) -> set[str]:
+        """The ids of those builds that neither Redis nor S3 has."""
+        ids = {entry.build for entry in entries}
+        ids.difference_update(results.builds_in_redis(self._farm, entries))
+        # Some may have ended and left Redis since the marks were read.
+        return ids and ids - {stored.name for stored in list_kind(self._store, "builds")}
 
     def _read(self, kind: type[R], objects: Sequence[Stored]) -> list[R]:
         def read(stored: Stored) -> R | None:

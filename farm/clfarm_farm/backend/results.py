@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError, InputError
@@ -14,8 +15,6 @@ from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.result import Result, Row
 from clfarm_farm.builds.submission import Entry, Submission
-
-UNRECORDED = "the farm has no record of it; submit it again"
 
 
 def check_id(text: str, kinds: str = "bs") -> str:
@@ -70,7 +69,26 @@ def find_row(farm: Farm, build_id: str) -> Row:
 
 
 def current_builds(farm: Farm, entries: Sequence[Entry]) -> list[Build]:
-    """Each entry's build. The places are read in the order that a build moves through them."""
+    """Each entry's build. One that the farm has no record of is `lost`."""
+    builds, message = (
+        recorded_builds(farm, entries),
+        "the farm has no record of it; submit it again",
+    )
+    return [builds.get(entry.build) or _lost(entry, message) for entry in entries]
+
+
+def recorded_builds(farm: Farm, entries: Sequence[Entry]) -> dict[str, Build]:
+    """By id, those that Redis or S3 has a record of."""
+    builds = builds_in_redis(farm, entries)
+    if elsewhere := [entry for entry in entries if entry.build not in builds]:
+        from clfarm_farm.backend.store import in_parallel
+
+        builds |= {b.id: b for b in in_parallel(partial(_stored, farm), elsewhere) if b}
+    return builds
+
+
+def builds_in_redis(farm: Farm, entries: Sequence[Entry]) -> dict[str, Build]:
+    """By id. The places are read in the order that a build moves through them, and S3 is next."""
     pipeline = farm.redis.pipeline(transaction=False)
     for entry in entries:
         pipeline.hmget(key("job", entry.build), ["attempts", "worker"])
@@ -89,20 +107,18 @@ def current_builds(farm: Farm, entries: Sequence[Entry]) -> list[Build]:
             )
         elif unmarked or (indexed and f'"id":"{entry.build}"' in indexed):
             builds[entry.build] = decode(Build, unmarked or indexed)
-    if elsewhere := [entry for entry in entries if entry.build not in builds]:
-        from clfarm_farm.backend.store import in_parallel
-
-        builds |= {b.id: b for b in in_parallel(lambda entry: _stored(farm, entry), elsewhere)}
-    return [builds[entry.build] for entry in entries]
+    return builds
 
 
-def _stored(farm: Farm, entry: Entry) -> Build:
-    message = UNRECORDED
+def _stored(farm: Farm, entry: Entry) -> Build | None:
     try:
-        if (build := farm.store.build(entry.build)) and build.id == entry.build:
-            return build
+        build = farm.store.build(entry.build)
     except DamagedError as error:
-        message = str(error)
+        return _lost(entry, str(error))
+    return build if build and build.id == entry.build else None
+
+
+def _lost(entry: Entry, message: str) -> Build:
     return Build(entry.build, entry.program_id, entry.fingerprint, "lost", message=message)
 
 

@@ -77,7 +77,7 @@ def read_status(farm: Farm) -> Status:
         queues=[q for q in queues if q.state != "retired" or q.interactive or q.nightly],
         workers=machines,
         running=running,
-        indexed=sum(map(farm.index.count, farm.index.fingerprints())),
+        indexed=farm.index.total(),
         hits=int(counts.get("hits", 0)),
         misses=int(counts.get("misses", 0)),
         seconds_saved=float(counts.get("seconds_saved", 0)),

@@ -30,6 +30,7 @@ class Stored(NamedTuple):
     key: str
     size: int
     modified: float
+    etag: str
 
 
 def list_kind(store: Store, kind: str) -> list[Stored]:

@@ -3,9 +3,11 @@ import threading
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from clfarm.errors import DamagedError, FarmError, NewerFormatError
 from clfarm.programs.scan import scan
+from clfarm.records import Blob
 from clfarm_farm.backend.garbage_collection import collect
 from clfarm_farm.backend.gc_pins import GcLock, GcPins
 from clfarm_farm.backend.gc_roots import Roots
@@ -97,6 +99,15 @@ def test_a_recent_hit_keeps_an_old_build(empty_farm):
     assert is_whole(empty_farm, build)
 
 
+def test_a_mark_that_differs_from_the_indexed_record_keeps_its_own_binary(empty_farm):
+    """A job can end twice under one id if Redis comes back from a backup."""
+    _, build = built(empty_farm)
+    empty_farm.store.put_blob(code := b"x" * build.binary.size)
+    marked = replace(build, binary=Blob.of(code))
+    empty_farm.store.mark(build.id, marked.encode())
+    assert gc(empty_farm, keep=3600).waiting == []
+
+
 def test_queued_and_running_jobs_keep_their_programs_and_attempts(empty_farm):
     result = submit(empty_farm, {"a": writes(1), "b": writes(2)})
     upload(empty_farm, empty_farm.jobs.claim(CARD.queue, "here:1"), status="failed")
@@ -111,8 +122,8 @@ def test_what_is_submitted_after_a_pass_took_its_roots_is_spared(empty_farm, mon
     gc(empty_farm)
     late = []
 
-    def take_roots_then_submit(farm, since):
-        needs = take_roots(farm, since)
+    def take_roots_then_submit(farm, *more):
+        needs = take_roots(farm, *more)
         # The first is a hit; the second is a new program whose source is there already.
         late.extend(submit(farm, {"k": source}).rows)
         late.extend(submit(farm, {"k": other}).rows)
