@@ -13,7 +13,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import DamagedError, FarmError, InputError
 from clfarm.text import one_line, without_secrets
 from clfarm_farm.backend import outbox, results, submitting, waiting
@@ -24,6 +23,7 @@ from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.builds.result import Disagreement, Result, Row
+from clfarm_farm.builds.wording import log_text
 from clfarm_farm.projects.selection import Selection
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Client:
     def log(self, build: Build) -> tuple[bytes, str]:
         """The compiler's own bytes, and the text in the submitter's paths."""
         data = self._farm.read(build, build.log) if build.log else b""
-        return data, log_text(data, build)
+        return data, log_text(data, build.paths)
 
     def disagreements(self, result: Result) -> list[Disagreement]:
         try:
@@ -238,7 +238,3 @@ class Client:
         from clfarm_farm.backend.garbage_collection import collect
 
         return collect(self._farm, keep=keep, grace=grace, dry_run=dry_run)
-
-
-def log_text(data: bytes, build: Build) -> str:
-    return with_user_paths(data.decode(errors="backslashreplace"), build.paths)

@@ -9,6 +9,10 @@ from clfarm import settings
 from clfarm.errors import InputError
 
 
+def is_s3_url(text: str) -> bool:
+    return bool(re.fullmatch(r"s3://[\w.-]+(/.*)?", text))
+
+
 @dataclass(frozen=True)
 class Address:
     redis_url: str = field(repr=False)
@@ -21,7 +25,7 @@ class Address:
             raise InputError(
                 "CLFARM_REDIS_URL is not a Redis URL", "write it as redis://:PASSWORD@HOST:6379/0"
             )
-        if not re.fullmatch(r"s3://[\w.-]+(/.*)?", self.s3_url):
+        if not is_s3_url(self.s3_url):
             raise InputError("CLFARM_S3_URL is not an S3 URL", "write it as s3://BUCKET/PREFIX")
 
     @classmethod

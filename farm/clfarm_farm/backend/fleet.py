@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from clfarm.devices import drivers
-from clfarm.errors import DamagedError, FarmError, InputError, NewerFormatError
+from clfarm.errors import DamagedError, NewerFormatError
 from clfarm.records import FingerprintId, Record, decode
 from clfarm_farm.backend.broker import celery_queue
 from clfarm_farm.backend.database import Database, key
 from clfarm_farm.builds.device import Device
-from clfarm_farm.builds.family_targets import family_targets
+from clfarm_farm.builds.device_selection import select_devices
+from clfarm_farm.builds.targets import Target
 
 PRESENT_SECONDS = 10
 EXPECTED_SECONDS = 7 * 86400
@@ -132,75 +132,14 @@ class Fleet:
             for device, expected in zip(devices, self._database.gather(pipeline), strict=True)
         ]
 
-    def families(self, texts: Sequence[str]) -> list[Device]:
-        """The devices that stand for these families. A real one may be among them."""
-        return _families(_current(_real(self.members())), texts)
+    def targets(self) -> list[Target]:
+        return [Target(one.device, one.expected, bool(one.workers)) for one in self.members()]
 
     def select(
         self, wanted: Sequence[str] = (), offline: Sequence[str] = (), families: Sequence[str] = ()
     ) -> list[Device]:
-        """The devices that match any of `wanted` (all, if it is empty), then the targets."""
-        members = self.members()
-        real = _real(members)
-        current = _current(real)
-        targets = [_aim(members, target) for target in dict.fromkeys(offline)]
-        targets += _families(current, families)
-        chosen = {} if wanted else {member.device.queue: member.device for member in current}
-        for text in wanted:
-            matching = [m.device for m in current if m.device.fingerprint.matches(text)]
-            matching = matching or [
-                m.device for m in real if m.device.queue.startswith(text.lower())
-            ]
-            if not matching and not any(t.fingerprint.matches(text) for t in targets):
-                known = ", ".join(member.device.title for member in current) or "none"
-                raise FarmError(
-                    f"no device of the farm matches {text!r} (it has: {known})",
-                    "see clfarm devices, or start clfarm worker on a machine with that device",
-                )
-            chosen |= {device.queue: device for device in matching}
-        if not chosen and not targets:
-            raise FarmError("the farm has no devices", "start clfarm worker on a machine with one")
-        return [*chosen.values(), *(one for one in targets if one.fingerprint.id not in chosen)]
-
-
-def _real(members: Sequence[Member]) -> list[Member]:
-    return [member for member in members if not member.device.fingerprint.offline]
-
-
-def _current(real: list[Member]) -> list[Member]:
-    # A farm that was just reindexed expects nothing, yet can answer from its builds.
-    return [member for member in real if member.expected] or real
-
-
-def _families(members: Sequence[Member], texts: Sequence[str]) -> list[Device]:
-    # The oldest architecture's front end uses nothing that a later one lacks.
-    ranked = sorted(
-        members, key=lambda m: (not m.workers, m.device.claim.order if m.device.claim else ())
-    )
-    builders = [member.device for member in ranked]
-    found = (one for text in texts for one in family_targets(builders, text))
-    return list({one.fingerprint.id: one for one in found}.values())
+        return select_devices(self.targets(), wanted, offline, families)
 
 
 def _hosts(queue: str) -> str:
     return key("served-by", queue)
-
-
-def _aim(members: Sequence[Member], target: str) -> Device:
-    vendor, _, name = target.lower().partition(":")
-    if not (tool := drivers.named(vendor).offline_tool) or not name:
-        examples = (f"{d.name}:{d.offline_example}" for d in drivers.ALL if d.offline_tool)
-        raise InputError(f"{target!r} is not an offline target", f"write {' or '.join(examples)}")
-    compilers = [
-        member
-        for member in sorted(members, key=lambda member: not member.workers)
-        if member.device.targets and member.expected
-        if member.device.fingerprint.driver.name == vendor
-    ]
-    for member in compilers:
-        if name in member.device.targets:
-            return member.device.aimed_at(name)
-    if compilers:
-        known = ", ".join(compilers[0].device.targets)
-        raise FarmError(f"no worker can build for {target}", f"choose one of {known}")
-    raise FarmError(f"no worker offers {vendor} targets", f"install {tool} on one, and restart it")

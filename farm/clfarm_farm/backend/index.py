@@ -7,6 +7,9 @@ from clfarm.errors import DamagedError
 from clfarm.records import Blob, decode
 from clfarm_farm.backend.database import Database, batches, key
 from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.request import Request
+from clfarm_farm.builds.verdict import Need, Verdict, judge
 
 
 class Index:
@@ -34,6 +37,14 @@ class Index:
             for build in self.find(fingerprint_id, batch)
             if build
         }
+
+    def judged(
+        self, requests: Sequence[Request], device: Device
+    ) -> list[tuple[Request, Build | None, Verdict]]:
+        """Each request with its indexed build, and the verdict on that."""
+        builds = self.find(device.fingerprint.id, [request.snapshot.id for request in requests])
+        pairs = zip(requests, builds, strict=True)
+        return [(one, build, judge(build, Need.of(one, device))) for one, build in pairs]
 
     def builds(self, fingerprint_id: str) -> Iterator[Build]:
         for program_id, record in self._database.hscan_iter(

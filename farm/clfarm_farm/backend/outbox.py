@@ -4,12 +4,12 @@ A build is committed in Redis before it is marked in S3, and a submission that n
 never touches S3 itself. Any worker moves what is left, so Redis holds no history.
 """
 
-import re
 from collections.abc import Callable
 from functools import partial
 
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import key
+from clfarm_farm.builds.ids import is_id
 
 UNMARKED = key("unmarked")
 UNARCHIVED = key("unarchived")
@@ -43,7 +43,7 @@ def _move(
 ) -> None:
     record_id, record = item
     # The id becomes a key in the bucket.
-    if re.fullmatch(r"[bs]-[0-9a-f]{18}", record_id):
+    if is_id(record_id):
         move(farm, record_id, record.encode())
     else:
         farm.redis.call("HDEL", box, record_id)

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from clfarm.errors import DamagedError
-from clfarm.records import R, Record, decode
+from clfarm.records import R
 from clfarm_farm.backend import outbox, results, submitting
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import key
@@ -14,6 +14,7 @@ from clfarm_farm.backend.fleet import EXPECTED_SECONDS
 from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.backend.mismatches import note_mismatch
+from clfarm_farm.backend.schedules import Schedules
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
 from clfarm_farm.backend.tokens import Tokens
@@ -76,14 +77,7 @@ class _Reindexing:
                 self.done.devices += 1
 
     def restore_schedules(self) -> None:
-        for stored in list_kind(self._store, "schedules"):
-            try:
-                if (data := self._store.bucket.get(stored.key)) is not None:
-                    decode(Record, data, stored.key)
-                    self._farm.redis.call("HSET", key("schedules"), stored.name, data)
-                    self.done.schedules += 1
-            except DamagedError:
-                self.done.skipped.append(stored.key)
+        self.done.schedules = Schedules(self._farm).restore(self.done.skipped.append)
 
     def restore_tokens(self) -> None:
         self.done.tokens = Tokens(self._farm).restore(self.done.skipped.append)

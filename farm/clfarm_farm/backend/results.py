@@ -1,6 +1,5 @@
 """Finding submissions and builds by id, wherever they are by now."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,12 +12,13 @@ from clfarm_farm.backend.database import key
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.ids import is_id
 from clfarm_farm.builds.result import Result, Row
 from clfarm_farm.builds.submission import Entry, Submission
 
 
 def check_id(text: str, kinds: str = "bs") -> str:
-    if not re.fullmatch(rf"[{kinds}]-[0-9a-f]{{18}}", text):
+    if not is_id(text, kinds):
         what = " or ".join({"b": "a build", "s": "a submission"}[kind] for kind in kinds)
         starts = " or ".join(f"{kind}-" for kind in kinds)
         raise InputError(
@@ -39,12 +39,7 @@ def find_submission(farm: Farm, submission_id: str) -> Submission:
 
 def find_result(farm: Farm, submission_id: str) -> Result:
     submission = find_submission(farm, submission_id)
-    builds = current_builds(farm, submission.entries)
-    rows = (
-        Row(entry, submission.devices[entry.fingerprint], build)
-        for entry, build in zip(submission.entries, builds, strict=True)
-    )
-    return Result(submission, tuple(rows))
+    return Result.of(submission, current_builds(farm, submission.entries))
 
 
 def find_row(farm: Farm, build_id: str) -> Row:

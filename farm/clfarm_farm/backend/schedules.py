@@ -1,6 +1,8 @@
 """The farm's schedules: recorded in S3, and mirrored in Redis, where schedulers look."""
 
-from clfarm.errors import InputError
+from collections.abc import Callable
+
+from clfarm.errors import DamagedError, InputError
 from clfarm.hashing import sha256
 from clfarm.records import R, Record, decode
 from clfarm_farm.backend.connection import Farm
@@ -35,6 +37,21 @@ class Schedules:
         """Whether there was one."""
         self._farm.store.bucket.delete(f"schedules/{name}.json")
         return bool(self._farm.redis.call("HDEL", _MIRROR, name))
+
+    def restore(self, on_damaged: Callable[[str], None]) -> int:
+        """Copy the bucket's schedules to the mirror, and return how many."""
+        from clfarm_farm.backend.stored_objects import list_kind
+
+        store, restored = self._farm.store, 0
+        for stored in list_kind(store, "schedules"):
+            try:
+                if (data := store.bucket.get(stored.key)) is not None:
+                    decode(Record, data, stored.key)
+                    self._farm.redis.call("HSET", _MIRROR, stored.name, data)
+                    restored += 1
+            except DamagedError:
+                on_damaged(stored.key)
+        return restored
 
     def lock(self, name: str) -> RedisLock:
         """The sole right to work on a schedule."""

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from clfarm.errors import DamagedError
 from clfarm_farm.backend.store import Store
 from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.ids import ID_PATTERN
 
-_HASH, _ID = "([0-9a-f]{64})", "([bs]-[0-9a-f]{18})"
+_HASH, _ID = "([0-9a-f]{64})", f"({ID_PATTERN})"
 _SHAPES = {
     "submissions": rf"{_ID}\.json",
     "builds": rf"{_ID}\.json",

@@ -5,15 +5,14 @@ of time. A span with too many ids is split into its 16 parts, and the latest par
 """
 
 import heapq
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
+from clfarm_farm.builds.ids import DIGITS, is_id
 
-_ID = re.compile(r"s-[0-9a-f]{18}")
-_ID_LENGTH = 20
+_ID_LENGTH = len("s-") + DIGITS
 # An id has the time of its submitter's clock, which may be ahead of the farm's.
 _AHEAD_SECONDS = 86400
 
@@ -29,8 +28,7 @@ class SubmissionIds:
         """With `before`, those that sort before that id. S3 is asked as the ids are taken."""
         before = before or f"s-{int(self._farm.now()) + _AHEAD_SECONDS:08x}"
         # A record leaves the outbox only once it is in S3, so in this order none is missed.
-        waiting = filter(_ID.fullmatch, self._farm.redis.call("HKEYS", outbox.UNARCHIVED))
-        unstored = sorted((one for one in waiting if one < before), reverse=True)
+        unstored = _ids_before(before, self._farm.redis.call("HKEYS", outbox.UNARCHIVED))
         merged = heapq.merge(unstored, self._stored("s-", before), reverse=True)
         return (identifier for identifier, _ in groupby(merged))
 
@@ -42,9 +40,12 @@ class SubmissionIds:
             keys = [listed.key for listed in islice(listing, self._most_listed)]
             if len(keys) < self._most_listed or len(prefix) == _ID_LENGTH:
                 names = (key.removeprefix("submissions/").removesuffix(".json") for key in keys)
-                ids = (name for name in names if _ID.fullmatch(name) and name < before)
-                yield from sorted(ids, reverse=True)
+                yield from _ids_before(before, names)
                 return
             self._crowded.add(prefix)
         for digit in "fedcba9876543210":
             yield from self._stored(prefix + digit, before)
+
+
+def _ids_before(before: str, names: Iterable[str]) -> list[str]:
+    return sorted((name for name in names if is_id(name, "s") and name < before), reverse=True)

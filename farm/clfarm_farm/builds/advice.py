@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from clfarm.devices import drivers
 from clfarm.programs.sizes import Sizes, format_size
 from clfarm.text import some
+from clfarm.units import format_seconds
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Limits
+from clfarm_farm.builds.trial import TrialResult
 
-DISPLAY_RESET_SECONDS = 2.0
+_DISPLAY_RESET_SECONDS = 2
 """After this long in one kernel, Windows resets a display driver."""
 
 
@@ -28,6 +30,15 @@ def advise(build: Build, options: Sequence[str], limits: Limits | None) -> Itera
                 yield _too_much(kernel.name, used, kind, most)
     if limits:
         yield from _unsupported(build, options, limits)
+
+
+def long_launches(results: Sequence[TrialResult]) -> Iterator[str]:
+    for result in results:
+        if result.seconds and result.seconds > _DISPLAY_RESET_SECONDS:
+            yield (
+                f"{result.trial.kernel} ran for {format_seconds(result.seconds)}; Windows resets a"
+                f" display driver after {_DISPLAY_RESET_SECONDS} s, so split the launch"
+            )
 
 
 def fixed_size_hints(build: Build, sizes: Sizes) -> Iterator[str]:

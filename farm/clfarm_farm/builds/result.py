@@ -1,13 +1,12 @@
 """A submission joined with its builds, and the verdict on each."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from clfarm.programs.sizes import format_size
 from clfarm.records import Blob
-from clfarm.units import format_seconds
 from clfarm_farm.builds import advice, launch_check
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
@@ -35,6 +34,10 @@ class Row(NamedTuple):
     device: Device
     build: Build
 
+    @classmethod
+    def of(cls, submission: Submission, entry: Entry, build: Build) -> Self:
+        return cls(entry, submission.devices[entry.fingerprint], build)
+
     @property
     def verdict(self) -> Verdict:
         """As of its own time: a later builder does not undo a result."""
@@ -44,6 +47,11 @@ class Row(NamedTuple):
     def acceptable(self) -> bool:
         """Whether it has ended as it should."""
         return self.verdict.servable and not self.problems()
+
+    @property
+    def failed(self) -> bool:
+        """Whether it has ended, and not as it should."""
+        return not self.build.pending and not self.acceptable
 
     def messages(self) -> list[Message]:
         paths = self.entry.paths
@@ -83,12 +91,7 @@ class Row(NamedTuple):
 
     def warnings(self) -> list[str]:
         found = list(advice.advise(self.build, self.entry.options, self.device.limits))
-        found += [
-            f"{result.trial.kernel} ran for {format_seconds(result.seconds)}; Windows resets a"
-            " display driver after 2 s, so split the launch"
-            for result in self.trials()
-            if result.seconds and result.seconds > advice.DISPLAY_RESET_SECONDS
-        ]
+        found += advice.long_launches(self.trials())
         if self.build.status == "ok":
             names = [kernel.name for kernel in self.build.kernels]
             found += [
@@ -129,6 +132,12 @@ class Result:
     submission: Submission
     rows: tuple[Row, ...]
 
+    @classmethod
+    def of(cls, submission: Submission, builds: Iterable[Build]) -> Self:
+        """The builds are in the order of its entries."""
+        pairs = zip(submission.entries, builds, strict=True)
+        return cls(submission, tuple(Row.of(submission, *pair) for pair in pairs))
+
     @property
     def pending(self) -> list[Row]:
         return [row for row in self.rows if row.build.pending]
@@ -136,7 +145,7 @@ class Result:
     @property
     def failed(self) -> bool:
         """Whether any build has ended badly."""
-        return any(not row.build.pending and not row.acceptable for row in self.rows)
+        return any(row.failed for row in self.rows)
 
     def disagreements(self, read: Callable[[Blob], bytes]) -> Iterator[Disagreement]:
         """Each trial's outputs on each device, against those on the first that ran it."""

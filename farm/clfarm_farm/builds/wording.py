@@ -1,7 +1,8 @@
-"""The words for devices, diagnostics and disagreements, alike on a terminal and in a report."""
+"""The words for devices, builds and compilers' messages, alike on a terminal and on a page."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from clfarm.devices.build_logs import with_user_paths
 from clfarm.text import one_line
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.result import Disagreement, Message, Row
@@ -19,6 +20,19 @@ def evidence(device: Device) -> str | None:
     if device.fingerprint.is_family:
         return "loaded" if device.runs else "only assembled"
     return "offline" if device.fingerprint.offline else None
+
+
+def status(row: Row) -> str:
+    """The build's status, unless that alone would mislead."""
+    if row.build.status == "ok" and not row.acceptable:
+        return "problem"
+    if row.build.status == "failed" and row.acceptable:
+        return "fails, as expected"
+    return row.build.status
+
+
+def log_text(data: bytes, paths: Sequence[str]) -> str:
+    return with_user_paths(data.decode(errors="backslashreplace"), paths)
 
 
 def diagnostic(message: Message) -> str:

@@ -10,8 +10,10 @@ from clfarm.text import one_line, without_secrets
 from clfarm_farm.backend import submitting
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.device_selection import NO_DEVICES, family_devices, offline_device
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.builds.result import Result
+from clfarm_farm.builds.targets import real_devices
 from clfarm_farm.nightly import reporting, webhook
 from clfarm_farm.nightly.checkout import checked_out
 from clfarm_farm.nightly.confirmation import Wait, compare_and_confirm
@@ -85,21 +87,19 @@ class Night:
 
     def _devices(self, offline: Sequence[str], families: Sequence[str]) -> list[Device]:
         """A target that no worker offers does not hold back the rest."""
-        fleet = self._farm.fleet
-        members = [member for member in fleet.members() if not member.device.fingerprint.offline]
-        devices = {m.device.fingerprint.id: m.device for m in members if m.expected}
+        targets = self._farm.fleet.targets()
+        devices = {t.device.fingerprint.id: t.device for t in real_devices(targets) if t.expected}
         for text in (*offline, *families):
             try:
-                found = (
-                    fleet.families([text]) if text in families else fleet.select((), [text])[-1:]
-                )
+                if text in families:
+                    found = family_devices(targets, [text])
+                else:
+                    found = [offline_device(targets, text)]
                 devices |= {one.fingerprint.id: one for one in found}
             except (FarmError, InputError) as error:
                 self._obstruct(str(error))
         if not devices:
-            raise ClfarmError(
-                "the farm has no devices", "start clfarm worker on a machine with one"
-            )
+            raise ClfarmError(*NO_DEVICES)
         return list(devices.values())
 
     def _obstruct(self, *reasons: str) -> None:

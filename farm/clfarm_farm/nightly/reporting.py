@@ -3,14 +3,14 @@
 import contextlib
 import dataclasses
 
-from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import DamagedError, InputError
 from clfarm_farm.backend import results
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.builds.ids import is_id
 from clfarm_farm.builds.result import Result, Row
+from clfarm_farm.builds.wording import log_text
 from clfarm_farm.nightly.runs import Run, Runs
-from clfarm_farm.nightly.schedule import is_id
 from clfarm_farm.reports.history import History
 from clfarm_farm.reports.readings import read_result
 from clfarm_farm.reports.report import Report
@@ -24,9 +24,8 @@ def of_result(farm: Farm, result: Result) -> Report:
         data = b""
         with contextlib.suppress(DamagedError):
             data = farm.store.blob(row.build.log) if row.build.log else b""
-        text = data[:_LONGEST_LOG].decode(errors="backslashreplace")
         more = f"\n[see clfarm logs {row.build.id} for the rest]" * (len(data) > _LONGEST_LOG)
-        return row.build.id, with_user_paths(text, row.entry.paths) + more
+        return row.build.id, log_text(data[:_LONGEST_LOG], row.entry.paths) + more
 
     disagreements = []
     with contextlib.suppress(DamagedError):

@@ -11,6 +11,7 @@ import msgspec
 
 from clfarm.errors import InputError
 from clfarm.records import Record
+from clfarm_farm.builds.ids import is_id
 from clfarm_farm.nightly.repository import Repository
 from clfarm_farm.nightly.webhook import check_webhook
 from clfarm_farm.projects.project_file import FILE_NAME
@@ -89,16 +90,12 @@ class Schedule(Record, frozen=True):
 
 
 def check_name(name: str) -> str:
+    # `clfarm report` takes either an id or a name, so no name may look like an id.
     if not re.fullmatch(_NAME, name, re.ASCII) or is_id(name):
         raise InputError(
             f"{name!r} is not a schedule's name", "use up to 64 letters, digits, '.', '_' and '-'"
         )
     return name
-
-
-def is_id(text: str) -> bool:
-    """`clfarm report` takes either an id or a name, so no name may look like one."""
-    return bool(re.fullmatch(r"[bs]-[0-9a-f]{18}", text))
 
 
 def parse_time(text: str) -> dt.time:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,6 +12,7 @@ from clfarm.errors import InputError
 from clfarm.files import write_atomically
 from clfarm.settings import PUBLISH_PREFIX
 from clfarm.text import without_secrets
+from clfarm_farm.backend.address import is_s3_url
 from clfarm_farm.backend.bucket import Bucket
 
 
@@ -38,7 +38,7 @@ def check_public_url(url: str) -> None:
 
 
 def open_destination(to: str) -> Destination:
-    if re.fullmatch(r"s3://[\w.-]+(/.*)?", to):
+    if is_s3_url(to):
         return _Prefix(to.rstrip("/"), _publishing_account())
     if not to or "://" in to:
         raise InputError(f"cannot publish to {to!r}", "give a folder, or s3://BUCKET/PREFIX")

@@ -1,25 +1,17 @@
-"""A farm's catalog as a `FamilySource`, and the labels that its builds get."""
+"""A farm's catalog as a `FamilySource`."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
-from clfarm.binaries.binary import Binary, Label
+from clfarm.binaries.binary import Binary
 from clfarm.binaries.binary_source import Claim, Item, Offer, UnavailableError, no_match
-from clfarm.binaries.server.messages import BinaryOffer
 from clfarm.devices.family import Family
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError
 from clfarm.programs.manifests.making import manifest_text
-from clfarm.programs.sizes import Sizes
 from clfarm.programs.summary import Summary
 from clfarm.text import one_line, some
-from clfarm_farm.builds.build import Build
-from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests
-from clfarm_farm.builds.verdict import Need, Verdict, judge, quality
 from clfarm_farm.releases.catalog import (
     Catalog,
     CatalogEntry,
@@ -27,48 +19,6 @@ from clfarm_farm.releases.catalog import (
     CatalogTarget,
     WantedProgram,
 )
-
-if TYPE_CHECKING:
-    # Redis's client is slow to load, and an install from a server does not need it.
-    from clfarm_farm.backend.connection import Farm
-
-
-def judged(
-    farm: Farm, requests: Sequence[Request], device: Device
-) -> list[tuple[Request, Build | None, Verdict]]:
-    """Each request with its indexed build, and the verdict on that."""
-    builds = farm.index.find(device.fingerprint.id, [request.snapshot.id for request in requests])
-    pairs = zip(requests, builds, strict=True)
-    return [(request, build, judge(build, Need.of(request, device))) for request, build in pairs]
-
-
-def label_of(request: Request, build: Build, verdict: Verdict) -> Label:
-    """For a build that is servable."""
-    return offer_of(build, verdict, request.sizes).label(request.name, Summary.of(request.snapshot))
-
-
-def offer_of(build: Build, verdict: Verdict, sizes: Sizes) -> BinaryOffer:
-    """All of its label that does not come from the source."""
-    if build.binary is None:
-        return BinaryOffer(None, None, 0.0, build.finishing, macros=build.macros)
-    if (log := build.application_log) is None:
-        log = "".join(
-            f"<source>:{d.line or 0}:{d.column or 0}: {d.severity}: {d.message}\n"
-            for d in build.diagnostics
-        )
-    reached = quality(build)
-    return BinaryOffer(
-        build.binary,
-        build.extras,
-        build.seconds_saved(sizes),
-        build.finishing,
-        unfinished=verdict.unfinished,
-        log=log,
-        launches=reached.launches,
-        finishing_refused=reached.finishing_refused,
-        interface=build.interface,
-        macros=build.macros,
-    )
 
 
 class FarmSource:

@@ -7,9 +7,10 @@ from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fetches import note_fetches
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.targets import Target, with_families
 from clfarm_farm.builds.verdict import Need, Verdict, judge, runs_generic_code
 from clfarm_farm.releases.catalog import CatalogEntry, CatalogQuery, CatalogTarget, WantedProgram
-from clfarm_farm.releases.farm_source import offer_of
+from clfarm_farm.releases.labels import offer_of
 
 
 class IndexCatalog:
@@ -20,8 +21,10 @@ class IndexCatalog:
     def targets(self) -> list[CatalogTarget]:
         count = self._farm.index.count
         return [
-            CatalogTarget(device.fingerprint, device.family, count(name) > 0, expected)
-            for name, (device, expected) in self._devices.items()
+            CatalogTarget(
+                device.fingerprint, device.family, count(name) > 0, expected or has_workers
+            )
+            for name, (device, expected, has_workers) in self._targets.items()
         ]
 
     def find(self, query: CatalogQuery) -> list[CatalogEntry]:
@@ -54,18 +57,11 @@ class IndexCatalog:
         """Requests to S3 end by themselves."""
 
     @cached_property
-    def _devices(self) -> dict[str, tuple[Device, bool]]:
-        """Each with whether any device that builds for it is expected."""
-        members = [m for m in self._farm.fleet.members() if not m.device.fingerprint.offline]
-        found: dict[str, tuple[Device, bool]] = {}
-        for member in members:
-            for device in member.device.with_families:
-                _, expected = found.get(device.fingerprint.id, (device, False))
-                found[device.fingerprint.id] = device, expected or member.state != "retired"
-        return found
+    def _targets(self) -> dict[str, Target]:
+        return with_families(self._farm.fleet.targets())
 
     def _device(self, fingerprint_id: str) -> Device | None:
-        return self._devices[fingerprint_id][0] if fingerprint_id in self._devices else None
+        return self._targets[fingerprint_id].device if fingerprint_id in self._targets else None
 
     def _judged(self, query: CatalogQuery, device: Device) -> list[tuple[Build | None, Verdict]]:
         builds = self._farm.index.find(device.fingerprint.id, [one.id for one in query.programs])

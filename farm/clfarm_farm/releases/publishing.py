@@ -23,7 +23,7 @@ from clfarm_farm.builds.request import Request, Requests
 from clfarm_farm.builds.verdict import Verdict
 from clfarm_farm.projects.project import Project
 from clfarm_farm.releases.destination import open_destination
-from clfarm_farm.releases.farm_source import judged, label_of
+from clfarm_farm.releases.labels import label_of
 from clfarm_farm.releases.recipe import Recipe
 from clfarm_farm.releases.release_record import Place, ReleaseRecord, keep
 from clfarm_farm.releases.signing_key import SigningKey
@@ -101,7 +101,9 @@ def unbuilt(farm: Farm, requests: Requests, devices: Sequence[Device]) -> list[D
     return [
         device
         for device in devices
-        if not all(v.reusable for _, _, v in judged(farm, requests(device.fingerprint), device))
+        if not all(
+            v.reusable for _, _, v in farm.index.judged(requests(device.fingerprint), device)
+        )
     ]
 
 
@@ -178,7 +180,7 @@ def _plan(farm: Farm, writer: Writer, requests: Sequence[Request], device: Devic
     published = {entry.program: entry for entry in index.entries} if index else {}
     manifests = {request.snapshot.id: manifest_text(request.snapshot) for request in requests}
     plan = _Plan(device, [], [], [], index.family if index else None, manifests)
-    for request, build, verdict in judged(farm, requests, device):
+    for request, build, verdict in farm.index.judged(requests, device):
         label = label_of(request, build, verdict) if build and verdict.complete else None
         earlier = None if verdict.in_doubt else published.get(request.snapshot.id)
         if earlier and (not label or label.quality.is_worse_than(earlier.label.quality)):

@@ -15,7 +15,7 @@ from clfarm_farm.backend.submitting import Submitted
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.builds.result import Disagreement, Result, Row
-from clfarm_farm.client import log_text
+from clfarm_farm.builds.wording import log_text
 from clfarm_farm.projects.project import Project
 from clfarm_farm.projects.selection import Selection
 from clfarm_farm.remote import messages
@@ -80,7 +80,7 @@ class RemoteClient:
 
     def log(self, build: Build) -> tuple[bytes, str]:
         data = self._connection.fetch(f"/builds/{build.id}/log") if build.log else b""
-        return data, log_text(data, build)
+        return data, log_text(data, build.paths)
 
     def disagreements(self, result: Result) -> list[Disagreement]:
         if sum(len(row.trials()) for row in result.rows) < 2:

@@ -13,13 +13,10 @@ from clfarm_farm.backend.fleet import Worker
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Terms
-from clfarm_farm.builds.result import Result, Row
+from clfarm_farm.builds.result import Result
 from clfarm_farm.builds.submission import Entry, Submission
 from clfarm_farm.builds.trial import Trial
 from clfarm_farm.projects.selection import Selection
-
-SubmissionId = Annotated[str, msgspec.Meta(pattern=r"\As-[0-9a-f]{18}\Z")]
-BuildId = Annotated[str, msgspec.Meta(pattern=r"\Ab-[0-9a-f]{18}\Z")]
 
 
 class TokenReply(msgspec.Struct, frozen=True):
@@ -86,12 +83,7 @@ class ResultReply(msgspec.Struct, frozen=True):
         return cls(result.submission, [row.build for row in result.rows])
 
     def result(self) -> Result:
-        devices, pairs = (
-            self.submission.devices,
-            zip(self.submission.entries, self.builds, strict=True),
-        )
-        rows = (Row(entry, devices[entry.fingerprint], build) for entry, build in pairs)
-        return Result(self.submission, tuple(rows))
+        return Result.of(self.submission, self.builds)
 
 
 class SubmissionReply(msgspec.Struct, frozen=True):

@@ -46,16 +46,23 @@ def policy() -> str:
     return f"default-src 'none'; style-src '{style}'; script-src '{script}'"
 
 
-def render(report: Report, links: Sequence[tuple[str, str]] = ()) -> str:
-    """`links` has the text and the URL of each page that a server puts above the report."""
-    style, script = _style_and_script()
-    environment = jinja2.Environment(
+def new_environment(loader: jinja2.BaseLoader | None = None) -> jinja2.Environment:
+    """For templates that show users' text, which stays text."""
+    return jinja2.Environment(
+        loader=loader,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+
+
+def render(report: Report, links: Sequence[tuple[str, str]] = ()) -> str:
+    """`links` has the text and the URL of each page that a server puts above the report."""
+    style, script = _style_and_script()
+    environment = new_environment()
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     matrix: dict[str, dict[str, _Cell]] = defaultdict(dict)
     for number, row in enumerate(report.rows):
@@ -96,14 +103,14 @@ def _style_and_script() -> tuple[str, str]:
 def _cell(number: int, row: Row, report: Report) -> _Cell:
     build = row.build
     changes = [change for change in report.changes_of(row) if change.kind != "still-failing"]
-    state, text = "good", format_seconds(build.seconds_to_build)
+    state = "good"
+    built = build.status == "ok" and row.acceptable
+    text = format_seconds(build.seconds_to_build) if built else wording.status(row)
     if not has_run(row):
-        state, text = "absent", build.status
+        state = "absent"
     elif not row.acceptable:
-        state, text = "bad", "problem" if build.status == "ok" else build.status
-    elif build.status == "failed":
-        text = "fails, as expected"
-    elif any(change.regression for change in changes):
+        state = "bad"
+    elif built and any(change.regression for change in changes):
         state = "worse"
     spills = any(kernel.spill_bytes for kernel in build.kernels)
     warned = any(diagnostic.severity == "warning" for diagnostic in build.diagnostics)

@@ -1,45 +1,16 @@
-"""Who may ask for what, and the status that each refusal gets."""
+"""Who may ask for what."""
 
-import logging
 import math
 import time
 
-from clfarm import errors
 from clfarm.binaries.server.token import Scope, Token, covers
-from clfarm.errors import AccessError, ClfarmError, InputError, LimitError, OutageError
+from clfarm.errors import AccessError, InputError, LimitError
 from clfarm.text import count
 from clfarm_farm.backend.tokens import Tokens
 from clfarm_farm.server.context import Caller, ServerContext
+from clfarm_farm.server.refusals import RefusedError
 
 _NEW_TOKEN = "ask the farm's owner for a new one"
-_STATUSES = (
-    (OutageError, 503),
-    (AccessError, 403),
-    (LimitError, 429),
-    (InputError, 400),
-    (errors.AbsentError, 404),
-)
-_log = logging.getLogger("clfarm")
-
-
-class RefusedError(Exception):
-    """An error as a caller gets it."""
-
-    def __init__(self, status: int, error: ClfarmError, headers: dict[str, str] | None = None):
-        self.status, self.error, self.headers = status, error, headers or {}
-
-    @classmethod
-    def of(cls, error: "ClfarmError | RefusedError") -> "RefusedError":
-        if isinstance(error, RefusedError):
-            return error
-        if isinstance(error, OutageError):
-            # The cause names the farm's own hosts, which are for its owner to see.
-            _log.warning("%s", error)
-            error = OutageError(
-                "the server cannot reach the farm's Redis or S3",
-                "try again later; the server's log has the cause",
-            )
-        return cls(next((s for kind, s in _STATUSES if isinstance(error, kind)), 409), error)
 
 
 def digest_of(text: str) -> str:

@@ -8,12 +8,11 @@ from clfarm.binaries.server import protocol
 from clfarm.errors import AbsentError
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.server import monitoring
-from clfarm_farm.server.access import RefusedError
 from clfarm_farm.server.api import ROUTES
 from clfarm_farm.server.context import ServerContext
 from clfarm_farm.server.openapi import describe_api
 from clfarm_farm.server.pages import add_pages
-from clfarm_farm.server.routes import refusal
+from clfarm_farm.server.refusals import RefusedError, refusal
 
 
 def create_app(farm: Farm, most_request_bytes: int) -> FastAPI:

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.mismatches import Mismatches, read_mismatches
 from clfarm_farm.backend.tokens import TokenRecord
+from clfarm_farm.builds.submission import Submitter
 from clfarm_farm.server.blob_cache import BlobCache
 from clfarm_farm.server.device_table import DeviceTables
 from clfarm_farm.server.request_batcher import Item, RequestBatcher
@@ -70,3 +71,7 @@ class Caller(NamedTuple):
     @property
     def farm(self) -> Farm:
         return self.server.farm
+
+    @property
+    def submitter(self) -> Submitter:
+        return Submitter(self.token.name, self.token.jobs)

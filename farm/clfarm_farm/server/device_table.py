@@ -2,37 +2,20 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from clfarm.devices.family import candidates, rules_of
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.fleet import Member
-from clfarm_farm.builds.device import Device
+from clfarm_farm.builds.targets import Target, with_families
 
 _FRESH_SECONDS = 1.0
 # A worker that has just joined must not be missed, but a stranger's lookups must stay cheap.
 _LEAST_SECONDS = 0.1
 
 
-class Target(NamedTuple):
-    """A device or a family, and the state of the queue that builds for it."""
-
-    device: Device
-    expected: bool
-    attended: bool
-
-
 class DeviceTable:
-    def __init__(self, members: Sequence[Member]) -> None:
-        real = [member for member in members if not member.device.fingerprint.offline]
-        # Several devices may build for one family, and the last here has the say.
-        real.sort(key=lambda member: (bool(member.workers), member.expected))
-        self.targets = {
-            device.fingerprint.id: Target(device, member.expected, bool(member.workers))
-            for member in real
-            for device in member.device.with_families
-        }
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self.targets = with_families(targets)
         """By fingerprint."""
 
     def own(self, here: Fingerprint) -> Target | None:
@@ -61,9 +44,9 @@ class DeviceTables:
         """It is read again sooner if no worker is known to serve this fingerprint."""
         if latest := self._latest:
             target = latest[1].targets.get(fingerprint_id)
-            seconds = _FRESH_SECONDS if target and target.attended else _LEAST_SECONDS
+            seconds = _FRESH_SECONDS if target and target.has_workers else _LEAST_SECONDS
             if time.monotonic() - latest[0] < seconds:
                 return latest[1]
-        table = DeviceTable(self._farm.fleet.members())
+        table = DeviceTable(self._farm.fleet.targets())
         self._latest = time.monotonic(), table
         return table

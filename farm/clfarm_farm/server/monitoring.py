@@ -10,9 +10,10 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from clfarm.errors import ClfarmError
 from clfarm_farm.backend.status import read_status
 from clfarm_farm.reports.metrics import as_prometheus
-from clfarm_farm.server.access import RefusedError, admit, digest_of
+from clfarm_farm.server.access import admit, digest_of
 from clfarm_farm.server.context import ServerContext
-from clfarm_farm.server.routes import bearer, refusal
+from clfarm_farm.server.refusals import RefusedError, refusal
+from clfarm_farm.server.routes import bearer
 
 router = APIRouter()
 _HEALTH_SECONDS = 3.0

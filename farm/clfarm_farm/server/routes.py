@@ -16,10 +16,10 @@ from clfarm.binaries.server import protocol
 from clfarm.binaries.server.token import Scope
 from clfarm.errors import ClfarmError, InputError, TooLargeError
 from clfarm.hashing import sha256
-from clfarm.text import without_secrets
 from clfarm.units import format_bytes
-from clfarm_farm.server.access import RefusedError, admit, digest_of
+from clfarm_farm.server.access import admit, digest_of
 from clfarm_farm.server.context import Caller, ServerContext
+from clfarm_farm.server.refusals import RefusedError, refusal
 
 F = TypeVar("F", bound=Callable[..., Any])
 _CHUNK = 2**20
@@ -129,12 +129,6 @@ async def read_body(request: Request, most: int) -> bytes:
         )
         raise RefusedError(413, error)
     return b"".join(chunks)
-
-
-def refusal(refused: RefusedError) -> Response:
-    said = protocol.Refusal.of(refused.error)
-    said = protocol.Refusal(said.kind, without_secrets(said.cause)[:1500], said.remedy[:1500])
-    return Response(msgspec.json.encode(said), refused.status, refused.headers, _JSON)
 
 
 def _signed(request: Request, caller: Caller, body: bytes, result: object) -> Response:

@@ -1,5 +1,7 @@
 """From an upload to snapshots. No hash or id that a client states is believed."""
 
+from collections.abc import Mapping, Sequence
+
 from clfarm.binaries.server.messages import SentProgram, Upload
 from clfarm.errors import DamagedError, InputError
 from clfarm.hashing import sha256
@@ -35,6 +37,16 @@ def program_of(sent: SentProgram) -> Program:
         program = StoredProgram.of(sent.program).checked(sent.id)
     except DamagedError:
         raise InputError(f"program {sent.id[:12]} does not match its id", _REMEDY) from None
-    if len(sent.paths) != len(program.files):
-        raise InputError(f"program {sent.id[:12]} lacks a name for each file", _REMEDY)
+    check_paths(sent.id, program, sent.paths)
     return program
+
+
+def check_paths(program_id: str, program: Program, paths: Sequence[str]) -> None:
+    if len(paths) != len(program.files):
+        raise InputError(f"program {program_id[:12]} lacks a name for each file", _REMEDY)
+
+
+def uploaded(snapshots: Mapping[str, Snapshot], program_id: str) -> Snapshot:
+    if program_id not in snapshots:
+        raise InputError(f"program {program_id[:12]} is not in the upload", "send it too")
+    return snapshots[program_id]

@@ -14,7 +14,7 @@ from clfarm.records import Blob, decode
 from clfarm_farm.builds.build import MOST_APPLICATION_LOG_BYTES, Build
 from clfarm_farm.builds.request import Request
 from clfarm_farm.builds.verdict import Need, judge
-from clfarm_farm.releases.farm_source import label_of
+from clfarm_farm.releases.labels import label_of
 from clfarm_workers.builder import probe
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.sandbox.forkserver import Forkserver

@@ -8,7 +8,7 @@ from clfarm.programs.scan import scan
 from clfarm.programs.sizes import Sizes
 from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.verdict import Need, judge
-from clfarm_farm.releases.farm_source import label_of
+from clfarm_farm.releases.labels import label_of
 from tests.support.kernels import live_values, writes
 from tests.workers.builder.machine import LARGE, Offering, build, builder_on
 

@@ -17,7 +17,7 @@ from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.submission import Entry
 from clfarm_farm.builds.verdict import Need, judge
-from clfarm_farm.releases.farm_source import label_of
+from clfarm_farm.releases.labels import label_of
 from clfarm_workers.builder import capacity, probe
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.builder.self_test_build import self_test_job, self_test_program

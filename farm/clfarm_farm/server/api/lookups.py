@@ -18,10 +18,11 @@ from clfarm_farm.backend.fetches import note_fetches
 from clfarm_farm.backend.ordered import REST_SECONDS, Ordered
 from clfarm_farm.backend.unserved import note_unserved
 from clfarm_farm.builds.build import Build
+from clfarm_farm.builds.targets import Target
 from clfarm_farm.builds.verdict import Need, Verdict, judge
-from clfarm_farm.releases.farm_source import offer_of
+from clfarm_farm.releases.labels import offer_of
 from clfarm_farm.server.context import Caller
-from clfarm_farm.server.device_table import DeviceTable, Target
+from clfarm_farm.server.device_table import DeviceTable
 from clfarm_farm.server.routes import Routes
 
 routes = Routes()
@@ -136,7 +137,7 @@ def _answer(
         return _Answer(_unbuildable(caller, query, table, askers))
     # Or applications would send programs that cannot be stored, and wait for them.
     caller.server.storage.check()
-    reply = _order(caller, query, min(buildable, key=lambda target: not target.attended))
+    reply = _order(caller, query, min(buildable, key=lambda target: not target.has_workers))
     if reply is None and not again:
         # The job may have ended since the index was read.
         return _answer(caller, query, _index_of(caller, [query.program]), askers, again=True)
@@ -186,5 +187,5 @@ def _order(caller: Caller, query: LookupQuery, target: Target) -> LookupReply | 
     if state == "none":
         why = "" if submits else f", and a {caller.token.scope} token cannot ask for it"
         return LookupReply("unavailable", f"the farm has not built it{why}")
-    away = "" if target.attended else ", when a worker for this device returns"
-    return LookupReply(state, f"the farm is to build it{away}", (), name, target.attended)
+    away = "" if target.has_workers else ", when a worker for this device returns"
+    return LookupReply(state, f"the farm is to build it{away}", (), name, target.has_workers)

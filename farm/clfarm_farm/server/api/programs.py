@@ -5,18 +5,17 @@ from collections import defaultdict
 from itertools import compress
 
 from clfarm.binaries.server.messages import ProgramOrders, Receipt
-from clfarm.errors import FarmError, InputError
+from clfarm.errors import FarmError
 from clfarm.records import new_id
 from clfarm_farm.backend import submitting
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.backend.ordered import Ordered
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Terms
-from clfarm_farm.builds.submission import Entry, Submitter
-from clfarm_farm.releases.farm_source import judged
+from clfarm_farm.builds.submission import Entry
 from clfarm_farm.server.context import Caller
 from clfarm_farm.server.routes import Routes
-from clfarm_farm.server.uploads import snapshots_of
+from clfarm_farm.server.uploads import snapshots_of, uploaded
 
 routes = Routes()
 
@@ -40,7 +39,7 @@ def send_programs(caller: Caller, body: ProgramOrders) -> Receipt:
     try:
         submission = submitting.submit(
             *(caller.farm, body.application, lambda fingerprint: requests[fingerprint.id]),
-            *(list(devices.values()), Terms(), Submitter(caller.token.name, caller.token.jobs)),
+            *(list(devices.values()), Terms(), caller.submitter),
         ).result.submission
     except Exception:
         with contextlib.suppress(FarmError):
@@ -53,14 +52,13 @@ def send_programs(caller: Caller, body: ProgramOrders) -> Receipt:
 def _wanted(caller: Caller, body: ProgramOrders) -> list[tuple[Request, Device]]:
     snapshots, asked = snapshots_of(body.upload), defaultdict(list)
     for order in body.orders:
-        if order.program not in snapshots:
-            raise InputError(f"program {order.program[:12]} is not in the upload", "send it too")
-        asked[order.target].append(Request(order.name, snapshots[order.program], order.sizes))
+        snapshot = uploaded(snapshots, order.program)
+        asked[order.target].append(Request(order.name, snapshot, order.sizes))
     wanted = []
     for name, requests in asked.items():
         # Launches are also reported for binaries that were fetched before their device left.
         if (target := caller.server.devices.current(name).targets.get(name)) and target.expected:
-            found = judged(caller.farm, requests, target.device)
+            found = caller.farm.index.judged(requests, target.device)
             wanted += [(one, target.device) for one, _, verdict in found if not verdict.reusable]
     return wanted
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from clfarm.hashing import sha256
 from clfarm_farm.backend.status import Status
+from clfarm_farm.builds.ids import BuildId, SubmissionId
 from clfarm_farm.client import Client
 from clfarm_farm.remote import messages
-from clfarm_farm.remote.messages import BuildId, SubmissionId
 from clfarm_farm.server.context import Caller
 from clfarm_farm.server.routes import Download, Routes
 

@@ -3,19 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
-from clfarm.errors import AccessError, FarmError, InputError
+from clfarm.errors import AccessError, FarmError
 from clfarm.programs.snapshot import Snapshot
 from clfarm_farm.backend import results, submitting
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request
-from clfarm_farm.builds.submission import Submitter
 from clfarm_farm.projects.selection import Selection
-from clfarm_farm.releases.farm_source import judged
 from clfarm_farm.remote import messages
 from clfarm_farm.server.api.records import client_of
 from clfarm_farm.server.context import Caller
 from clfarm_farm.server.routes import Routes
-from clfarm_farm.server.uploads import program_of, snapshots_of
+from clfarm_farm.server.uploads import check_paths, program_of, snapshots_of, uploaded
 
 routes = Routes()
 
@@ -57,7 +55,7 @@ def submit(caller: Caller, body: messages.NewSubmission) -> messages.SubmissionR
     try:
         submitted = submitting.submit(
             *(caller.farm, body.project, lambda fingerprint: requests[fingerprint.id], devices),
-            *(body.terms, Submitter(caller.token.name, caller.token.jobs)),
+            *(body.terms, caller.submitter),
         )
     except _SourcesNeededError:
         # A build has left the index since it was judged.
@@ -84,11 +82,9 @@ def cancel(caller: Caller, body: messages.Cancellation) -> messages.Cancellation
 
 
 def _request(sent: messages.SentRequest, snapshots: Mapping[str, Snapshot]) -> Request:
-    if (snapshot := snapshots.get(sent.program)) is None:
-        raise InputError(f"program {sent.program[:12]} is not in the upload", "send it too")
+    snapshot = uploaded(snapshots, sent.program)
     paths = snapshot.paths if sent.paths is None else sent.paths
-    if len(paths) != len(snapshot.paths):
-        raise InputError(f"program {sent.program[:12]} lacks a name for each file", "send them all")
+    check_paths(snapshot.id, snapshot.program, paths)
     snapshot = snapshot._replace(
         paths=paths, notes=snapshot.notes if sent.notes is None else sent.notes
     )
@@ -114,6 +110,6 @@ def _needed(
     for device in devices:
         own = requests[device.fingerprint.id]
         unsent = [one for one in own if isinstance(one.snapshot.texts, _Unsent)]
-        found = judged(caller.farm, unsent, device)
+        found = caller.farm.index.judged(unsent, device)
         needed += [one.snapshot.id for one, _, verdict in found if fresh or not verdict.reusable]
     return list(dict.fromkeys(needed))

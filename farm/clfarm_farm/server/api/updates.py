@@ -18,8 +18,9 @@ from clfarm_farm.backend.build_feed import (
     read_update,
 )
 from clfarm_farm.backend.connection import Farm
+from clfarm_farm.builds.ids import SubmissionId
 from clfarm_farm.builds.submission import Entry
-from clfarm_farm.remote.messages import SubmissionId, UpdateQuery
+from clfarm_farm.remote.messages import UpdateQuery
 from clfarm_farm.server.context import Caller, ServerContext
 from clfarm_farm.server.routes import Routes
 

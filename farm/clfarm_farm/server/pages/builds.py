@@ -4,12 +4,12 @@ import contextlib
 
 from fastapi import Response
 
-from clfarm.devices.build_logs import with_user_paths
 from clfarm.errors import DamagedError, InputError, NewerFormatError
 from clfarm.text import exact_bytes
 from clfarm_farm.backend import results
 from clfarm_farm.builds.build import PHASES
 from clfarm_farm.builds.result import Row
+from clfarm_farm.builds.wording import log_text
 from clfarm_farm.server.pages.rendering import respond
 from clfarm_farm.server.pages.source_lines import excerpts
 from clfarm_farm.server.pages.visit import Visit
@@ -70,10 +70,10 @@ def _row(visit: Visit) -> tuple[Row, str]:
         submission = results.find_submission(visit.farm, visit.parameter("submission"))
         for entry in submission.entries:
             if entry.build == row.build.id:
-                return Row(entry, submission.devices[entry.fingerprint], row.build), submission.id
+                return Row.of(submission, entry, row.build), submission.id
     return row, ""
 
 
 def _log(visit: Visit, row: Row) -> str:
     data = visit.farm.store.blob(row.build.log) if row.build.log else b""
-    return with_user_paths(data.decode(errors="backslashreplace"), row.entry.paths)
+    return log_text(data, row.entry.paths)

@@ -11,9 +11,10 @@ from fastapi import Response
 
 from clfarm.hashing import sha256
 from clfarm.programs.sizes import format_size
-from clfarm.text import count, printable, some
+from clfarm.text import count, some
 from clfarm.units import format_bytes, format_seconds
 from clfarm_farm.builds import wording
+from clfarm_farm.builds.ids import time_of
 from clfarm_farm.builds.result import Row
 from clfarm_farm.reports import page as report_page
 
@@ -76,12 +77,10 @@ def clip(text: str, most: int = 160) -> str:
 
 def row_state(row: Row) -> tuple[str, str]:
     """A build's class in the style sheet, and its status in words."""
-    status = row.build.status
+    status, words = row.build.status, wording.status(row)
     if row.build.pending:
-        return "busy" if status == "running" else "", status
-    if not row.acceptable:
-        return "worse" if status == "cancelled" else "bad", "problem" if status == "ok" else status
-    return "good", "fails, as expected" if status == "failed" else status
+        return "busy" if status == "running" else "", words
+    return "good" if row.acceptable else "worse" if status == "cancelled" else "bad", words
 
 
 def _moment(seconds: float) -> str:
@@ -97,15 +96,7 @@ def _ago(seconds: float, now: float) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("clfarm_farm.server.pages"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
+    environment = report_page.new_environment(jinja2.PackageLoader("clfarm_farm.server.pages"))
     absent = "\N{EN DASH}"
     environment.filters |= {
         "ago": _ago,
@@ -119,6 +110,7 @@ def _environment() -> jinja2.Environment:
         "seconds": lambda seconds: absent if seconds is None else format_seconds(seconds),
         "some": some,
         "state": row_state,
+        "time_of": time_of,
     }
     urls = {name: f"/static/{name}?v={file.version}" for name, file in static_files().items()}
     environment.globals["static"] = urls

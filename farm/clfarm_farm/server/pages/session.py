@@ -8,8 +8,9 @@ from fastapi import Request, Response
 
 from clfarm.errors import AccessError, LimitError
 from clfarm_farm.backend.tokens import TokenRecord
-from clfarm_farm.server.access import RefusedError, admit, digest_of
+from clfarm_farm.server.access import admit, digest_of
 from clfarm_farm.server.context import Caller, ServerContext
+from clfarm_farm.server.refusals import RefusedError
 from clfarm_farm.server.routes import bearer
 
 COOKIE = "clfarm_session"

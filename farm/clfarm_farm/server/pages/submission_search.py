@@ -11,6 +11,7 @@ from clfarm_farm.backend import results
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.backend.submission_ids import SubmissionIds
+from clfarm_farm.builds.ids import time_of
 from clfarm_farm.builds.submission import Submission
 from clfarm_farm.server.pages.rendering import clip
 
@@ -95,9 +96,7 @@ class SubmissionSearch:
         try:
             submission = results.find_submission(self._farm, submission_id)
         except (DamagedError, InputError, NewerFormatError):
-            return SubmissionSummary(
-                submission_id, int(submission_id[2:10], 16), words=submission_id
-            )
+            return SubmissionSummary(submission_id, time_of(submission_id), words=submission_id)
         return self._remember(_summarise(submission)._replace(id=submission_id))
 
     def _with_outcome(self, summary: SubmissionSummary) -> SubmissionSummary:
@@ -107,7 +106,7 @@ class SubmissionSearch:
             result = results.find_result(self._farm, summary.id)
         except (DamagedError, InputError, NewerFormatError):
             return summary
-        failed = sum(not row.build.pending and not row.acceptable for row in result.rows)
+        failed = sum(row.failed for row in result.rows)
         summary = summary._replace(outcome=SubmissionOutcome(len(result.pending), failed))
         # A job that Redis has lost may yet be queued again.
         final = all(row.build.status not in ("queued", "running", "lost") for row in result.rows)

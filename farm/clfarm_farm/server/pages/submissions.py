@@ -3,9 +3,9 @@
 from fastapi import Response
 
 from clfarm_farm.backend import results
+from clfarm_farm.builds.ids import is_id
 from clfarm_farm.builds.result import Row
 from clfarm_farm.nightly.reporting import find_report
-from clfarm_farm.nightly.schedule import is_id
 from clfarm_farm.reports import page as report_page
 from clfarm_farm.reports.report import Report
 from clfarm_farm.server.pages.rendering import redirect, respond
@@ -37,14 +37,14 @@ def submission_page(visit: Visit) -> Response:
     paging = visit.paging(len(matching), _BUILDS_PER_PAGE)
     entries = matching[paging.part]
     builds = results.current_builds(visit.farm, entries)
-    rows = [Row(e, devices[e.fingerprint], b) for e, b in zip(entries, builds, strict=True)]
-    rows.sort(key=lambda row: row.build.pending or row.acceptable)
+    rows = [Row.of(submission, *pair) for pair in zip(entries, builds, strict=True)]
+    rows.sort(key=lambda row: not row.failed)
     return visit.show(
         "submission.html",
         submission=submission,
         rows=rows,
         pending=sum(row.build.pending for row in rows),
-        failed=sum(not row.build.pending and not row.acceptable for row in rows),
+        failed=sum(row.failed for row in rows),
         text=text,
         paging=paging,
     )

@@ -11,10 +11,10 @@ from fastapi import Request, Response
 from clfarm.errors import ClfarmError, InputError
 from clfarm.text import without_secrets
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.server.access import RefusedError
 from clfarm_farm.server.context import Caller
 from clfarm_farm.server.pages import session
 from clfarm_farm.server.pages.rendering import render
+from clfarm_farm.server.refusals import LONGEST_TEXT, RefusedError
 from clfarm_farm.server.routes import bearer
 
 _LONGEST_PARAMETER = 200
@@ -104,7 +104,7 @@ def error_page(refused: RefusedError, token: str = "") -> Response:
 
 
 def _said(refused: RefusedError) -> str:
-    text = without_secrets(str(refused.error)[:1500])
+    text = without_secrets(str(refused.error)[:LONGEST_TEXT])
     return f"{text[:1].upper()}{text[1:]}."
 
 
