@@ -208,7 +208,7 @@ class Client:
             raise InputError(f"{new} is still building", f"run clfarm show {new} --wait first")
         both = history.History([readings.read_result(before)], readings.read_result(after))
         if repeat:
-            wait = confirmation.build_what_can_be(self._farm, waiting.PATIENCE_SECONDS, self._note)
+            wait = confirmation.wait_or_cancel(self._farm, waiting.PATIENCE_SECONDS, self._note)
             found = confirmation.compare_and_confirm(self._farm, after, both, threshold, wait)[0]
         else:
             found = comparison.compare(both, threshold)

@@ -225,8 +225,8 @@ def test_beat_fires_once_with_two_schedulers_and_makes_up_for_a_missed_time(
         own_farm.servers.redis.start()
         for name in schedules.names():
             eventually(lambda name=name: farm.redis.call("EXISTS", f"clfarm:night:{name}") == 0)
-            schedules.ask_attention(name)
-        eventually(lambda: all(map(schedules.attended, schedules.names())))
+            schedules.request_check(name)
+        eventually(lambda: all(map(schedules.last_checked, schedules.names())))
     assert fired("missed") == fired("timely") == [(True, "green")]
     assert fired("later") == []
     logs = "".join((owner.root / log).read_text() for log in ("one.log", "two.log"))

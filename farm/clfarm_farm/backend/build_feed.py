@@ -21,7 +21,7 @@ from clfarm_farm.builds.submission import Entry, Submission
 POLL_SECONDS = 1.0
 
 
-class Attendance(msgspec.Struct, frozen=True):
+class WorkerPresence(msgspec.Struct, frozen=True):
     workers: Sequence[Worker]
     retirements: Mapping[str, str]
     """Why each queue that was retired is not expected back."""
@@ -36,7 +36,7 @@ class BuildUpdate(msgspec.Struct, frozen=True):
     """Those that may have changed."""
     requeued: bool = False
     """Whether Redis had lost some of the jobs, which are now queued again."""
-    attendance: Attendance | None = None
+    attendance: WorkerPresence | None = None
 
 
 class BuildFeed(Protocol):
@@ -60,7 +60,7 @@ class RedisFeed:
             heard = [entry for entry in entries if entry.build in ended]
             return read_update(self._farm, result.submission, heard, self._jobs)
         update = read_update(self._farm, result.submission, entries, self._jobs)
-        update = replace(update, attendance=Attendance.of(self._farm))
+        update = replace(update, attendance=WorkerPresence.of(self._farm))
         self._next_poll = start + max(POLL_SECONDS, 20 * (time.monotonic() - start))
         return update
 

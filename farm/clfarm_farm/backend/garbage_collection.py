@@ -21,19 +21,19 @@ from clfarm_farm.backend.stored_objects import Stored, list_kind
 from clfarm_farm.builds.build import Build
 
 KINDS = ("submissions", "builds", "attempts", "programs", "sources", "blobs")
-_LEDGER = "gc/unneeded.json"
+_RECORD = "gc/unneeded.json"
 # A writer may have to wait for a whole batch.
 _BATCH = 64
 
 
-class _Finding(msgspec.Struct, frozen=True, array_like=True):
+class _Unneeded(msgspec.Struct, frozen=True, array_like=True):
     since: float
     modified: float
     """An object that is written again starts afresh."""
 
 
-class _Ledger(Record, frozen=True):
-    unneeded: dict[str, _Finding]
+class _UnneededObjects(Record, frozen=True):
+    unneeded: dict[str, _Unneeded]
 
 
 class Collection(NamedTuple):
@@ -82,19 +82,19 @@ class _Pass:
             [stored for stored in unneeded if stored in deleted],
         )
 
-    def _note(self, unneeded: Sequence[Stored]) -> dict[str, _Finding]:
+    def _note(self, unneeded: Sequence[Stored]) -> dict[str, _Unneeded]:
         """Since when each has been unneeded. A new finding is later than this pass's start."""
-        earlier: dict[str, _Finding] = {}
+        earlier: dict[str, _Unneeded] = {}
         with contextlib.suppress(DamagedError):
-            if ledger := self._store.record(_Ledger, _LEDGER):
-                earlier = ledger.unneeded
+            if record := self._store.record(_UnneededObjects, _RECORD):
+                earlier = record.unneeded
         now, findings = self._farm.now(), {}
         for stored in unneeded:
             found = earlier.get(stored.key)
             unchanged = found and found.modified == stored.modified
-            findings[stored.key] = found if found and unchanged else _Finding(now, stored.modified)
+            findings[stored.key] = found if found and unchanged else _Unneeded(now, stored.modified)
         if self._lock:
-            self._store.bucket.put(_LEDGER, _Ledger(findings).encode())
+            self._store.bucket.put(_RECORD, _UnneededObjects(findings).encode())
         return findings
 
     def _sweep(
@@ -125,10 +125,10 @@ class _Pass:
             return set(guards)
         deleted: set[Stored] = set()
         for batch in batches(list(guards), _BATCH):
-            seized = self._lock.seize([guards[stored] for stored in batch])
-            free = [stored for stored in batch if guards[stored] in seized]
+            locked = self._lock.lock_unpinned([guards[stored] for stored in batch])
+            free = [stored for stored in batch if guards[stored] in locked]
             self._farm.index.drop(*(builds[stored] for stored in free if stored in builds))
             in_parallel(self._store.bucket.delete, (stored.key for stored in free))
             deleted.update(free)
-        self._lock.seize([])
+        self._lock.lock_unpinned([])
         return deleted

@@ -2,7 +2,7 @@
 
 S3 has no conditional delete, so the two sides agree in Redis. A writer pins a hash before it
 looks for the object, and until its job or build is recorded. The collector deletes only what it
-has seized, and cannot seize what was pinned at any time during its pass.
+has locked, and cannot lock what was pinned at any time during its pass.
 """
 
 import contextlib
@@ -55,12 +55,12 @@ class GcLock(RedisLock):
             self._database.script("collector", self._token, 0)
         super().release()
 
-    def seize(self, hashes: Sequence[str]) -> set[str]:
-        """Those that nobody has pinned. Nobody can until the next call."""
-        seized = self._database.script("seize", self._token, _LOCK_MS, *hashes)
-        if seized is None:
+    def lock_unpinned(self, hashes: Sequence[str]) -> set[str]:
+        """Returns those that nobody has pinned. Nobody can pin them until the next call."""
+        locked = self._database.script("lock_unpinned", self._token, _LOCK_MS, *hashes)
+        if locked is None:
             raise FarmError("gc lost its lock, as Redis was away or was wiped", "run it again")
-        return set(seized)
+        return set(locked)
 
     def _renew(self) -> None:
         """It is never taken again, since nothing noted the pins of the time between."""

@@ -18,7 +18,7 @@ class RedisLock:
         self._database, self._seconds, self._token = database, seconds, os.urandom(8).hex()
         self._lock = database.lock(key(*name), timeout=seconds, sleep=0.05, thread_local=False)
         self._released = threading.Event()
-        self._renewer = threading.Thread(target=self._keep, daemon=True)
+        self._renewer = threading.Thread(target=self._renew_until_released, daemon=True)
 
     def acquire(self, *, wait: bool) -> bool:
         if held := bool(self._lock.acquire(blocking=wait, token=self._token)):
@@ -38,7 +38,7 @@ class RedisLock:
     def __exit__(self, *exception: object) -> None:
         self.release()
 
-    def _keep(self) -> None:
+    def _renew_until_released(self) -> None:
         while not self._released.wait(self._seconds / 15):
             with contextlib.suppress(FarmError, LockError):
                 self._renew()

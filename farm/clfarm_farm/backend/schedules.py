@@ -57,14 +57,14 @@ class Schedules:
         """The sole right to work on a schedule."""
         return RedisLock(self._farm.redis, "night", name)
 
-    def attended(self, name: str) -> str | None:
+    def last_checked(self, name: str) -> str | None:
         """The state in which a scheduler last found nothing more to do for it."""
         return self._farm.redis.call("GET", key("attended", name))  # type: ignore[no-any-return]
 
-    def mark_attended(self, name: str, state: str, seconds: int) -> None:
+    def mark_checked(self, name: str, state: str, seconds: int) -> None:
         self._farm.redis.call("SET", key("attended", name), state, "EX", seconds)
 
-    def ask_attention(self, name: str) -> None:
+    def request_check(self, name: str) -> None:
         self._farm.redis.call("DEL", key("attended", name))
 
     def is_news(self, text: str, seconds: int) -> bool:

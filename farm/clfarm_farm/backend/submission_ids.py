@@ -21,7 +21,7 @@ class SubmissionIds:
     def __init__(self, farm: Farm, most_listed: int = 1000) -> None:
         """S3 gives up to 1,000 keys for one request."""
         self._farm, self._most_listed = farm, most_listed
-        self._crowded: set[str] = set()
+        self._split: set[str] = set()
         """Prefixes that had too many ids. One that `gc` has since thinned costs only requests."""
 
     def newest_first(self, before: str = "") -> Iterator[str]:
@@ -35,14 +35,14 @@ class SubmissionIds:
     def _stored(self, prefix: str, before: str) -> Iterator[str]:
         if prefix >= before:
             return
-        if prefix not in self._crowded:
+        if prefix not in self._split:
             listing = self._farm.store.bucket.list(f"submissions/{prefix}")
             keys = [listed.key for listed in islice(listing, self._most_listed)]
             if len(keys) < self._most_listed or len(prefix) == _ID_LENGTH:
                 names = (key.removeprefix("submissions/").removesuffix(".json") for key in keys)
                 yield from _ids_before(before, names)
                 return
-            self._crowded.add(prefix)
+            self._split.add(prefix)
         for digit in "fedcba9876543210":
             yield from self._stored(prefix + digit, before)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from clfarm.errors import FarmError
 from clfarm.units import format_seconds
-from clfarm_farm.backend.build_feed import POLL_SECONDS, Attendance, BuildFeed, RedisFeed
+from clfarm_farm.backend.build_feed import POLL_SECONDS, BuildFeed, RedisFeed, WorkerPresence
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import Worker
 from clfarm_farm.backend.jobs import Job
@@ -65,10 +65,10 @@ def follow(
 
 
 def away(farm: Farm, result: Result) -> dict[str, str]:
-    return unattended(farm.fleet.workers(), result)
+    return without_workers(farm.fleet.workers(), result)
 
 
-def unattended(workers: Iterable[Worker], result: Result) -> dict[str, str]:
+def without_workers(workers: Iterable[Worker], result: Result) -> dict[str, str]:
     """By fingerprint, the title of each device whose pending builds no worker can take."""
     formats: dict[str, int] = {}
     for worker in workers:
@@ -119,17 +119,17 @@ class _Waiter:
         if update.attendance and time.monotonic() >= self._settled:
             self._watch_workers(update.attendance)
 
-    def _watch_workers(self, attendance: Attendance) -> None:
-        absent, reasons = unattended(attendance.workers, self.result), attendance.retirements
+    def _watch_workers(self, presence: WorkerPresence) -> None:
+        absent, reasons = without_workers(presence.workers, self.result), presence.retirements
         queues = {row.entry.fingerprint: row.device.queue for row in self.result.pending}
         retired = {name: reasons[queues[name]] for name in absent if queues[name] in reasons}
-        attended = {worker.queue for worker in attendance.workers}
+        served = {worker.queue for worker in presence.workers}
         notes = []
         for name, title in absent.items():
             if name in retired:
                 notes.append(_retired_note(name, title, retired[name]))
             else:
-                notes.append((_old_note if queues[name] in attended else away_note)(name, title))
+                notes.append((_old_note if queues[name] in served else away_note)(name, title))
         for note in notes:
             if note not in self._notes:
                 self._on_note(note)

@@ -32,7 +32,7 @@ class Confirmed(NamedTuple):
     submissions: tuple[str, ...] = ()
 
 
-def build_what_can_be(farm: Farm, patience: float, on_note: Callable[[str], None]) -> Wait:
+def wait_or_cancel(farm: Farm, patience: float, on_note: Callable[[str], None]) -> Wait:
     """A way to wait that takes back the jobs of a device that stays away, lest they pile up."""
 
     def wait(submitted: submitting.Submitted) -> Result:

@@ -27,7 +27,7 @@ from clfarm_farm.reports.history import History
 from clfarm_farm.reports.readings import has_run, read_result
 from clfarm_farm.reports.report import Report
 
-_MOST_TOLD = 20
+_MOST_NOTIFIED = 20
 
 
 class NightResult(NamedTuple):
@@ -53,7 +53,7 @@ class Night:
         except ClfarmError as error:
             return self.fail(str(error))
         result = wait(submitted)
-        self._obstruct(*_absences(result, rules.require))
+        self._add_obstacles(*_missing_kinds(result, rules.require))
         readings, earlier = read_result(result), self._runs.readings_before(self._run)
         history = History(earlier, readings)
         comparison, repeats = None, tuple[str, ...]()
@@ -69,7 +69,7 @@ class Night:
 
     def fail(self, reason: str) -> NightResult:
         self._run = replace(self._run, comparison=None)
-        self._obstruct(reason)
+        self._add_obstacles(reason)
         return self._conclude(None, None)
 
     def _submit(self) -> tuple[submitting.Submitted, NightlyRules]:
@@ -97,12 +97,12 @@ class Night:
                     found = [offline_device(targets, text)]
                 devices |= {one.fingerprint.id: one for one in found}
             except (FarmError, InputError) as error:
-                self._obstruct(str(error))
+                self._add_obstacles(str(error))
         if not devices:
             raise ClfarmError(*NO_DEVICES)
         return list(devices.values())
 
-    def _obstruct(self, *reasons: str) -> None:
+    def _add_obstacles(self, *reasons: str) -> None:
         obstacles = (*self._run.obstacles, *(one_line(without_secrets(text)) for text in reasons))
         self._run = replace(self._run, obstacles=obstacles)
 
@@ -115,14 +115,14 @@ class Night:
         runs.put(run)
         if self._schedule.webhook and _is_news(run, previous):
             try:
-                self._tell(self._schedule.webhook, run, report)
+                self._notify(self._schedule.webhook, run, report)
             except webhook.WebhookError as error:
                 runs.put(run := replace(run, notes=(*run.notes, str(error))))
                 report = reporting.of_run(self._farm, run, result, history)
         runs.prune(self._schedule.keep)
         return NightResult(run, report)
 
-    def _tell(self, url: str, run: Run, report: Report) -> None:
+    def _notify(self, url: str, run: Run, report: Report) -> None:
         lines = [f"{run.schedule}: {report.headline}", *report.problems]
         lines += [
             f"{c.device}: {c.detail}" for c in (run.comparison.devices if run.comparison else ())
@@ -132,9 +132,9 @@ class Night:
             for change, devices in report.findings
         ]
         summary = report_json.summary(report)
-        summary |= {name: summary[name][:_MOST_TOLD] for name in ("changes", "notes")}
+        summary |= {name: summary[name][:_MOST_NOTIFIED] for name in ("changes", "notes")}
         webhook.post(
-            url, lines[:_MOST_TOLD], summary | {"event": "run"} | describe(self._farm, run)
+            url, lines[:_MOST_NOTIFIED], summary | {"event": "run"} | describe(self._farm, run)
         )
 
 
@@ -143,7 +143,7 @@ def describe(farm: Farm, run: Run) -> dict[str, str]:
     return {"schedule": run.schedule, "run": run.id, "report": Runs(farm, run.schedule).page(run)}
 
 
-def _absences(result: Result, required: Sequence[str]) -> Iterator[str]:
+def _missing_kinds(result: Result, required: Sequence[str]) -> Iterator[str]:
     built = {row.entry.fingerprint: row.device.fingerprint for row in result.rows if has_run(row)}
     for kind in required:
         if not any(is_of_kind(fingerprint, kind) for fingerprint in built.values()):

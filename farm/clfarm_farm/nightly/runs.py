@@ -14,7 +14,7 @@ from clfarm_farm.nightly.repository import Commit
 from clfarm_farm.nightly.schedule import check_name
 from clfarm_farm.reports.changes import Comparison
 from clfarm_farm.reports.readings import Readings
-from clfarm_farm.reports.report import Verdict
+from clfarm_farm.reports.report import ReportVerdict
 
 _REMEMBERED = 30
 """How many runs a comparison and a chart look back on."""
@@ -33,7 +33,7 @@ class Run(Record, frozen=True):
     obstacles: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     comparison: Comparison | None = None
-    verdict: Verdict = "incomplete"
+    verdict: ReportVerdict = "incomplete"
     headline: str = ""
     release: str | None = None
     unpublished: str | None = None

@@ -10,7 +10,7 @@ from clfarm.text import one_line
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.schedules import Schedules
 from clfarm_farm.nightly import webhook as webhooks
-from clfarm_farm.nightly.confirmation import build_what_can_be
+from clfarm_farm.nightly.confirmation import wait_or_cancel
 from clfarm_farm.nightly.night import Night, describe
 from clfarm_farm.nightly.runs import Run, Runs
 from clfarm_farm.nightly.schedule import Schedule, check_name
@@ -53,9 +53,9 @@ class ScheduleClient:
             self._note(f"Waiting for the run of {name} that is under way.")
             lock.acquire(wait=True)
         try:
-            wait = build_what_can_be(self._farm, patience, self._note)
+            wait = wait_or_cancel(self._farm, patience, self._note)
             run, report = Night(self._farm, schedule, scheduled=False).run(wait)
-            self._schedules.ask_attention(name)
+            self._schedules.request_check(name)
         finally:
             lock.release()
         if run.verdict == "green" and schedule.publishing and schedule.publishing.to:

@@ -13,7 +13,7 @@ from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.schedules import Schedules
 from clfarm_farm.builds.device import Device
 from clfarm_farm.nightly import releasing, webhook
-from clfarm_farm.nightly.confirmation import build_what_can_be
+from clfarm_farm.nightly.confirmation import wait_or_cancel
 from clfarm_farm.nightly.night import Night
 from clfarm_farm.nightly.runs import Runs
 from clfarm_farm.nightly.schedule import Schedule
@@ -29,27 +29,27 @@ _REMIND_SECONDS = 7 * 86400
 class Scheduler:
     def __init__(self, farm: Farm) -> None:
         self._farm, self._schedules = farm, Schedules(farm)
-        self._wait = build_what_can_be(farm, _PATIENCE_SECONDS, _log.info)
+        self._wait = wait_or_cancel(farm, _PATIENCE_SECONDS, _log.info)
         # The lock in Redis is lost if Redis is wiped; this process still knows what it is doing.
         self._busy: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._complaints: dict[str, str] = {}
+        self._warnings: dict[str, str] = {}
 
     def beat(self) -> None:
         try:
             names = self._schedules.names()
         except ClfarmError as error:
-            self._complain("", error)
+            self._warn_once("", error)
             return
         for name in names:
             if self._busy[name].acquire(blocking=False):
                 try:
-                    self._attend(self._schedules.find(Schedule, name))
+                    self._check(self._schedules.find(Schedule, name))
                 except ClfarmError as error:
-                    self._complain(name, error)
+                    self._warn_once(name, error)
                 finally:
                     self._busy[name].release()
 
-    def _attend(self, schedule: Schedule) -> None:
+    def _check(self, schedule: Schedule) -> None:
         """S3 says what has been done; the mark in Redis only saves asking it at every beat."""
         farm, name = self._farm, schedule.name
         due = schedule.last_due(farm.now())
@@ -58,19 +58,19 @@ class Scheduler:
             ready = (member.device for member in farm.fleet.members() if member.workers)
             devices = releasing.signed_devices(schedule.publishing, ready)
         state = repr((schedule.created, due, [device.queue for device in devices]))
-        if self._schedules.attended(name) == state:
+        if self._schedules.last_checked(name) == state:
             return
         if not (lock := self._schedules.lock(name)).acquire(wait=False):
             return
         seconds = _RETRY_SECONDS
         with contextlib.ExitStack() as afterwards:
             afterwards.callback(lock.release)
-            afterwards.callback(lambda: self._schedules.mark_attended(name, state, seconds))
+            afterwards.callback(lambda: self._schedules.mark_checked(name, state, seconds))
             if due and not any(run.scheduled for run in Runs(farm, name).newest_first(due)):
                 self._fire(schedule)
             self._release(schedule, devices)
             seconds = _RECHECK_SECONDS
-        self._complaints.pop(name, None)
+        self._warnings.pop(name, None)
 
     def _fire(self, schedule: Schedule) -> None:
         _log.info("%s: starting the night", schedule.name)
@@ -105,7 +105,7 @@ class Scheduler:
                 except webhook.WebhookError as error:
                     _log.warning("%s: %s", schedule.name, error)
 
-    def _complain(self, name: str, error: ClfarmError) -> None:
-        if self._complaints.get(name) != str(error):
+    def _warn_once(self, name: str, error: ClfarmError) -> None:
+        if self._warnings.get(name) != str(error):
             _log.warning("%s", f"{name}: {error}" if name else error)
-        self._complaints[name] = str(error)
+        self._warnings[name] = str(error)

@@ -103,7 +103,7 @@ class Project:
         """Read every source now, so that a mistake shows before anything is started."""
         self._declared(None)
 
-    def idle_tables(self, fingerprints: Sequence[Fingerprint]) -> list[str]:
+    def unmatched_tables(self, fingerprints: Sequence[Fingerprint]) -> list[str]:
         """The `device` tables that may be misspelt: they name no driver and match no device."""
         texts = dict.fromkeys(text for group in self.groups for text in group.devices)
         return [

@@ -34,7 +34,7 @@ class Selection(msgspec.Struct, frozen=True):
         )
 
     def warnings(self, project: Project, devices: Sequence[Device]) -> list[str]:
-        idle = [] if self.wanted else project.idle_tables([one.fingerprint for one in devices])
+        idle = [] if self.wanted else project.unmatched_tables([one.fingerprint for one in devices])
         return [
             one_line(f"warning: device.{text} matches no device; compare it with clfarm devices")
             for text in idle

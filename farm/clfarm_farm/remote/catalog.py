@@ -8,7 +8,7 @@ from clfarm.binaries.server.address import ServerAddress
 from clfarm.errors import AbsentError
 from clfarm.records import Blob
 from clfarm_farm.releases.catalog import CatalogEntry, CatalogQuery, CatalogTarget
-from clfarm_farm.remote.patient_connection import PatientConnection
+from clfarm_farm.remote.retrying_connection import RetryingConnection
 
 MOST_PROGRAMS = 500
 """In one query."""
@@ -25,7 +25,7 @@ class EntryList(msgspec.Struct, frozen=True):
 
 class RemoteCatalog:
     def __init__(self, address: ServerAddress) -> None:
-        self._connection = PatientConnection(address)
+        self._connection = RetryingConnection(address)
 
     def targets(self) -> list[CatalogTarget]:
         return self._connection.ask("/targets", TargetList).targets

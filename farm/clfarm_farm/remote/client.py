@@ -19,7 +19,7 @@ from clfarm_farm.builds.wording import log_text
 from clfarm_farm.projects.project import Project
 from clfarm_farm.projects.selection import Selection
 from clfarm_farm.remote import messages
-from clfarm_farm.remote.patient_connection import PatientConnection
+from clfarm_farm.remote.retrying_connection import RetryingConnection
 from clfarm_farm.remote.submitting import send_submission
 
 
@@ -27,7 +27,7 @@ class RemoteClient:
     """A `FarmClient`. The server answers each request with `Client`, so the two agree."""
 
     def __init__(self, address: ServerAddress, on_note: Callable[[str], None]) -> None:
-        self._connection, self._note = PatientConnection(address), on_note
+        self._connection, self._note = RetryingConnection(address), on_note
 
     def token(self) -> messages.TokenReply:
         return self._connection.ask("/token", messages.TokenReply)
@@ -65,7 +65,9 @@ class RemoteClient:
 
     def away(self, result: Result) -> dict[str, str]:
         members = self.devices() if result.pending else []
-        return waiting.unattended((one for member in members for one in member.workers), result)
+        return waiting.without_workers(
+            (one for member in members for one in member.workers), result
+        )
 
     def result(self, submission_id: str) -> Result:
         target = f"/submissions/{check_id(submission_id, 's')}"
@@ -99,7 +101,7 @@ class RemoteClient:
 class _ServerFeed:
     """Each query says all that the waiter knows, so any of a farm's servers can answer it."""
 
-    def __init__(self, connection: PatientConnection) -> None:
+    def __init__(self, connection: RetryingConnection) -> None:
         self._connection, self._started = connection, False
 
     def update(self, result: Result) -> BuildUpdate:

@@ -20,11 +20,11 @@ from clfarm_farm.remote.messages import (
     SentRequest,
     SubmissionReply,
 )
-from clfarm_farm.remote.patient_connection import PatientConnection
+from clfarm_farm.remote.retrying_connection import RetryingConnection
 
 
 def send_submission(
-    connection: PatientConnection,
+    connection: RetryingConnection,
     project: Project,
     selection: Selection,
     terms: Terms,
@@ -49,7 +49,7 @@ def send_submission(
         others = [_without_sources(one) for one in snapshots.values() if one.id not in needed]
         body = NewSubmission(storable(project.name), selection, devices, upload, others, terms)
         _check_size(body, chosen.most_request_bytes)
-        reply = connection.ask("/submissions", SubmissionReply, body, patient=False)
+        reply = connection.ask("/submissions", SubmissionReply, body, retry=False)
         if reply.result:
             return reply.result.result()
         if needed.issuperset(reply.needed):

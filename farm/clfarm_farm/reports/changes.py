@@ -7,7 +7,7 @@ import msgspec
 from clfarm_farm.reports.readings import Reading
 
 Cause = Literal["source", "driver", "both", "neither"]
-Kind = Literal[
+ChangeKind = Literal[
     "newly-failing",
     "new-error",
     "more-spills",
@@ -28,7 +28,7 @@ _NO_NEWS = ("unconfirmed", "faster", "still-failing")
 
 
 class Change(msgspec.Struct, frozen=True):
-    kind: Kind
+    kind: ChangeKind
     program: str
     fingerprint: str
     cause: Cause

@@ -26,15 +26,17 @@ def trends(history: History, rows: Sequence[Row]) -> dict[str, Any] | None:
     devices = dict.fromkeys(row.entry.fingerprint for row in rows)
     return {
         "nights": [night.created for night in (*history.earlier, now)],
-        "drivers": [_driver_changes([*history.trail(key), now.devices[key]]) for key in devices],
+        "drivers": [
+            _driver_changes([*history.past_fingerprints(key), now.devices[key]]) for key in devices
+        ],
         "milliseconds": milliseconds,
         "registers": registers,
     }
 
 
-def _driver_changes(trail: Sequence[Fingerprint | None]) -> list[tuple[int, str]]:
+def _driver_changes(fingerprints: Sequence[Fingerprint | None]) -> list[tuple[int, str]]:
     marks, last = [], None
-    for night, device in enumerate(trail):
+    for night, device in enumerate(fingerprints):
         if device and last and device.id != last.id:
             marks.append((night, one_line(device.differences(last)[0])))
         last = device or last

@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
-from clfarm_farm.reports.changes import Cause, Change, Comparison, DeviceChange, Kind, cause_of
+from clfarm_farm.reports.changes import (
+    Cause,
+    Change,
+    ChangeKind,
+    Comparison,
+    DeviceChange,
+    cause_of,
+)
 from clfarm_farm.reports.history import History
 from clfarm_farm.reports.readings import Reading, Usage
 from clfarm_farm.reports.timings import Repeat, timing_changes
@@ -35,7 +42,7 @@ def compare(history: History, threshold: float, repeats: Repeats | None = None) 
             changes += _resource_changes(compiled[-1].kernels, new, cause)
             repeat = Repeat(new) if now.repeated else (repeats or {}).get(new.place)
             changes += timing_changes(compiled, new, threshold, repeat)
-    order = get_args(Kind)
+    order = get_args(ChangeKind)
     changes.sort(key=lambda change: (order.index(change.kind), change.program))
     against = history.earlier[-1].submission
     return Comparison(against, tuple(changes), tuple(_device_changes(history)))
@@ -78,7 +85,7 @@ def _resource_changes(old: Sequence[Usage], new: Reading, cause: Cause) -> Itera
         before = known.get(usage.kernel, Usage(usage.kernel, spill_bytes=0))
         was, now = before.spill_bytes, usage.spill_bytes
         if was is not None and now is not None and was != now:
-            kind: Kind = "more-spills" if now > was else "fewer-spills"
+            kind: ChangeKind = "more-spills" if now > was else "fewer-spills"
             detail = f"spills of {usage.kernel}: {was:,} to {now:,} bytes"
             yield Change(kind, *new.place, cause, detail, was, now)
         was, now = before.registers, usage.registers
@@ -91,7 +98,7 @@ def _removed(history: History) -> Iterator[Change]:
     now = history.now
     asked = {*(reading.place for reading in now.readings), *now.unbuilt}
     for key in now.devices:
-        if before := history.trail(key)[-1]:
+        if before := history.past_fingerprints(key)[-1]:
             for old in history.earlier[-1].readings:
                 if old.fingerprint == before.id and (old.program, key) not in asked:
                     yield Change("removed", old.program, key, "source", "it is no longer built")

@@ -13,8 +13,8 @@ from clfarm_farm.reports.changes import Change, Comparison
 from clfarm_farm.reports.history import History
 from clfarm_farm.reports.readings import has_run
 
-Verdict = Literal["green", "regressed", "failing", "incomplete"]
-_BLAME = {
+ReportVerdict = Literal["green", "regressed", "failing", "incomplete"]
+_CAUSES = {
     "source": "from the source",
     "driver": "from a driver",
     "both": "with source and driver both changed",
@@ -95,7 +95,7 @@ class Report:
         return self._changes_by_place.get((row.entry.name, row.entry.fingerprint), [])
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> ReportVerdict:
         if self.comparison and self.comparison.regressions:
             return "regressed"
         return "incomplete" if self.problems else "failing" if self.failing else "green"
@@ -108,10 +108,10 @@ class Report:
         builds = count(len(self.rows), "build")
         causes = Counter(change.cause for change in self.changes if change.regression)
         if len(causes) == 1:
-            return f"{count(causes.total(), 'regression')}, {_BLAME[next(iter(causes))]}"
+            return f"{count(causes.total(), 'regression')}, {_CAUSES[next(iter(causes))]}"
         if causes:
-            blamed = ", ".join(f"{n:,} {_BLAME[cause]}" for cause, n in causes.most_common())
-            return f"{count(causes.total(), 'regression')}: {blamed}"
+            listed = ", ".join(f"{n:,} {_CAUSES[cause]}" for cause, n in causes.most_common())
+            return f"{count(causes.total(), 'regression')}: {listed}"
         if self.problems:
             return "Not everything was built"
         if self.failing:

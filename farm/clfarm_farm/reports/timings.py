@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 from clfarm.units import format_seconds
-from clfarm_farm.reports.changes import Change, Kind, cause_of
+from clfarm_farm.reports.changes import Change, ChangeKind, cause_of
 from clfarm_farm.reports.readings import Reading, Timed
 
 # Less than this is within the step of the clocks, whatever the ratio.
@@ -56,7 +56,7 @@ def timing_changes(
         samples = [sample for reading in alike if (sample := reading.timed(timed))]
         if not samples or not (baseline := _Baseline.of(samples)).apart(timed, threshold):
             continue
-        kind: Kind = "faster" if timed.seconds < baseline.seconds else "unconfirmed"
+        kind: ChangeKind = "faster" if timed.seconds < baseline.seconds else "unconfirmed"
         if kind == "unconfirmed" and repeat and (again := repeat.new.timed(timed)):
             control = repeat.control and repeat.control.timed(timed)
             baselines = [baseline, _Baseline.of([control])] if control else [baseline]

@@ -25,7 +25,9 @@ def digest_of(text: str) -> str:
 async def admit(server: ServerContext, digest: str, needed: Scope) -> Caller:
     """Redis is asked every time, so that a revoked token stops working at once."""
     tokens = Tokens(server.farm)
-    admission = await server.together(digest, None, lambda batch: tokens.admit(digest, len(batch)))
+    admission = await server.run_batched(
+        digest, None, lambda batch: tokens.admit(digest, len(batch))
+    )
     if not admission:
         raise _unknown("the server does not know this token, or it was revoked", _NEW_TOKEN)
     token, now, wait = admission

@@ -27,7 +27,7 @@ class ServerContext:
         self.storage = StorageProbe(farm.store)
         self._mismatches = lru_cache(1)(lambda second: read_mismatches(farm.redis))
         self.devices = DeviceTables(farm)
-        self.blobs = BlobCache(self.downloading)
+        self.blobs = BlobCache(self.run_download)
         self.flights = SingleFlight()
         self._batcher = RequestBatcher()
         self._pools = {
@@ -39,23 +39,23 @@ class ServerContext:
         """They are few, and are read at most once a second."""
         return self._mismatches(int(time.monotonic()))
 
-    async def quickly(self, work: Callable[[], T]) -> T:
+    async def run_redis(self, work: Callable[[], T]) -> T:
         """For a few calls of Redis. It has threads of its own, which a slow S3 cannot hold up."""
         return await asyncio.get_running_loop().run_in_executor(self._pools["redis"], work)
 
-    async def together(
+    async def run_batched(
         self, name: Hashable, item: Item, work: Callable[[list[Item]], Sequence[T]]
     ) -> T:
-        """As `quickly`, but once for a batch of requests with this name; see `RequestBatcher`."""
+        """As `run_redis`, but once for a batch of requests with this name; see `RequestBatcher`."""
         return await self._batcher.join(
-            name, item, lambda items: self.quickly(partial(work, items))
+            name, item, lambda items: self.run_redis(partial(work, items))
         )
 
-    async def downloading(self, work: Callable[[], T]) -> T:
+    async def run_download(self, work: Callable[[], T]) -> T:
         """For a binary that an application waits for, which no submission may hold up."""
         return await asyncio.get_running_loop().run_in_executor(self._pools["download"], work)
 
-    async def slowly(self, work: Callable[[], T]) -> T:
+    async def run_blocking(self, work: Callable[[], T]) -> T:
         """For anything else that blocks."""
         return await asyncio.get_running_loop().run_in_executor(self._pools["other"], work)
 

@@ -27,7 +27,7 @@ async def health(request: Request) -> Response:
 
     async def answers(name: str) -> bool:
         with contextlib.suppress(ClfarmError, TimeoutError):
-            probe = server.flights.share(name, lambda: server.slowly(probes[name]))
+            probe = server.flights.share(name, lambda: server.run_blocking(probes[name]))
             await asyncio.wait_for(probe, _HEALTH_SECONDS)
             return True
         return False
@@ -41,7 +41,7 @@ async def metrics(request: Request) -> Response:
     server: ServerContext = request.app.state.server
     try:
         await admit(server, digest_of(bearer(request)), "read")
-        text = await server.slowly(lambda: as_prometheus(read_status(server.farm)))
+        text = await server.run_blocking(lambda: as_prometheus(read_status(server.farm)))
     except (ClfarmError, RefusedError) as error:
         return refusal(RefusedError.of(error))
     return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -68,7 +68,7 @@ class ApiRoute:
             if inspect.iscoroutinefunction(self.handler):
                 result = await self.handler(caller, **self._arguments(request, body))
             else:
-                result = await server.slowly(
+                result = await server.run_blocking(
                     lambda: self.handler(caller, **self._arguments(request, body))
                 )
         except (ClfarmError, RefusedError) as error:

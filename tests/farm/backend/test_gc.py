@@ -141,14 +141,14 @@ def test_what_is_submitted_after_a_pass_took_its_roots_is_spared(empty_farm, mon
 
 def test_a_writer_waits_for_a_deletion_that_is_under_way(empty_farm):
     with GcLock(empty_farm.redis) as lock, GcPins(empty_farm.redis) as pins:
-        assert lock.seize(["a"]) == {"a"}
+        assert lock.lock_unpinned(["a"]) == {"a"}
         writer = threading.Thread(target=pins.add, args=(["a"],))
         writer.start()
         time.sleep(0.3)
         assert writer.is_alive()
-        lock.seize([])
+        lock.lock_unpinned([])
         writer.join()
-        assert lock.seize(["a", "b"]) == {"b"}
+        assert lock.lock_unpinned(["a", "b"]) == {"b"}
 
 
 def test_one_gc_runs_at_a_time_and_stops_if_redis_forgets_it(empty_farm):
@@ -157,7 +157,7 @@ def test_one_gc_runs_at_a_time_and_stops_if_redis_forgets_it(empty_farm):
             gc(empty_farm)
         empty_farm.redis.flushall()
         with pytest.raises(FarmError, match="lost its lock"):
-            lock.seize(["a"])
+            lock.lock_unpinned(["a"])
 
 
 @pytest.mark.parametrize(("format", "error"), [(1, DamagedError), (99, NewerFormatError)])

@@ -20,7 +20,7 @@ async def download_binary(
     If it has to wait for long behind other reads from S3, the status is 429.
     """
     server, farm = caller.server, caller.farm
-    build = await server.together(
+    build = await server.run_batched(
         ("index", fingerprint), program, partial(farm.index.find, fingerprint)
     )
     # A build's other blobs, such as its log, are not for a fetch token.
@@ -41,6 +41,6 @@ async def download_self_test(caller: Caller, fingerprint: FingerprintId) -> Down
         target = server.devices.current(fingerprint).targets.get(fingerprint)
         return caller.farm.store.self_test(target.device) if target else None
 
-    if not (code := await server.flights.share(fingerprint, lambda: server.downloading(read))):
+    if not (code := await server.flights.share(fingerprint, lambda: server.run_download(read))):
         raise AbsentError("the farm has no self-test for this family", "build for it again")
     return Download(code, hash_of(code))

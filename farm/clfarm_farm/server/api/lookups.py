@@ -15,7 +15,7 @@ from clfarm.binaries.server.messages import LONGEST_WAIT, LookupQuery, LookupRep
 from clfarm.binaries.server.token import covers
 from clfarm.programs.sizes import Sizes
 from clfarm_farm.backend.fetches import note_fetches
-from clfarm_farm.backend.ordered import REST_SECONDS, Ordered
+from clfarm_farm.backend.orders import RETRY_AFTER_SECONDS, Orders
 from clfarm_farm.backend.unserved import note_unserved
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.targets import Target
@@ -67,7 +67,7 @@ async def look_up(caller: Caller, body: LookupQuery) -> LookupReply:
 async def _shared_answer(caller: Caller, query: LookupQuery) -> LookupReply:
     kind = msgspec.json.encode(replace(query, program="", wait=bool(query.wait)))
     name, work = (caller.token.name, caller.token.scope, kind), partial(_answers, caller, query)
-    reply, offered = await caller.server.together(name, query.program, work)
+    reply, offered = await caller.server.run_batched(name, query.program, work)
     if offered and (blob := offered[0].binary):
         caller.server.blobs.read_ahead(blob.sha256, partial(caller.farm.read, offered[0], blob))
     return reply
@@ -102,10 +102,10 @@ def _index_of(caller: Caller, programs: Sequence[str]) -> _Builds:
 
 
 async def _ending(caller: Caller, fingerprint_id: str, program_id: str) -> None:
-    state = partial(Ordered(caller.farm).state, fingerprint_id, program_id)
+    state = partial(Orders(caller.farm).state, fingerprint_id, program_id)
     for _ in range(int(LONGEST_WAIT / _POLL_SECONDS)):
         await asyncio.sleep(_POLL_SECONDS)
-        if await caller.server.quickly(state) != "building":
+        if await caller.server.run_redis(state) != "building":
             return
 
 
@@ -141,7 +141,9 @@ def _answer(
     if reply is None and not again:
         # The job may have ended since the index was read.
         return _answer(caller, query, _index_of(caller, [query.program]), askers, again=True)
-    ended = f"its build gave no binary, and is not tried again for {REST_SECONDS // 60} minutes"
+    ended = (
+        f"its build gave no binary, and is not tried again for {RETRY_AFTER_SECONDS // 60} minutes"
+    )
     return _Answer(reply or LookupReply("unavailable", ended))
 
 
@@ -181,7 +183,7 @@ def _unbuildable(
 def _order(caller: Caller, query: LookupQuery, target: Target) -> LookupReply | None:
     """None if an earlier job for it has ended."""
     name, submits = target.device.fingerprint.id, covers(caller.token.scope, "submit")
-    state = Ordered(caller.farm).state(name, query.program, may_send=query.may_send and submits)
+    state = Orders(caller.farm).state(name, query.program, may_send=query.may_send and submits)
     if state == "ended":
         return None
     if state == "none":

@@ -9,7 +9,7 @@ from clfarm.errors import FarmError
 from clfarm.records import new_id
 from clfarm_farm.backend import submitting
 from clfarm_farm.backend.jobs import Job
-from clfarm_farm.backend.ordered import Ordered
+from clfarm_farm.backend.orders import Orders
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Terms
 from clfarm_farm.builds.submission import Entry
@@ -26,9 +26,9 @@ def send_programs(caller: Caller, body: ProgramOrders) -> Receipt:
     if not (wanted := _wanted(caller, body)):
         return Receipt(None)
     caller.server.storage.start()
-    ordered = Ordered(caller.farm)
+    orders = Orders(caller.farm)
     shares = [_share(*pair) for pair in wanted]
-    first = ordered.first_to_send(shares)
+    first = orders.first_to_send(shares)
     wanted, shares = list(compress(wanted, first)), list(compress(shares, first))
     if not wanted:
         return Receipt(None)
@@ -43,9 +43,9 @@ def send_programs(caller: Caller, body: ProgramOrders) -> Receipt:
         ).result.submission
     except Exception:
         with contextlib.suppress(FarmError):
-            ordered.not_queued(((d.fingerprint.id, r.snapshot.id) for r, d in wanted), shares)
+            orders.not_queued(((d.fingerprint.id, r.snapshot.id) for r, d in wanted), shares)
         raise
-    ordered.queued(submission.entries)
+    orders.queued(submission.entries)
     return Receipt(submission.id)
 
 

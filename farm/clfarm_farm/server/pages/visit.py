@@ -68,7 +68,7 @@ def page(handler: Callable[[Visit], Response]) -> Callable[[Request], Awaitable[
             if not (caller := await session.visitor(request)):
                 return sign_in_form(_asked_for(request), 401)
             visit = Visit(request, caller)
-            return await caller.server.slowly(lambda: handler(visit))
+            return await caller.server.run_blocking(lambda: handler(visit))
         except InputError as error:
             # A page's only input is the id or the name in its URL.
             refused = RefusedError(404, InputError(error.cause, "check the URL"))

@@ -11,13 +11,13 @@ _PAUSE_SECONDS = 1.0
 _MOST_TRIES = 60
 
 
-class PatientConnection(ServerConnection):
+class RetryingConnection(ServerConnection):
     _closed = False
 
     def fetch(
-        self, target: str, body: bytes | None = None, *, patient: bool = True, **limits: Any
+        self, target: str, body: bytes | None = None, *, retry: bool = True, **limits: Any
     ) -> bytes:
-        """`patient` is for a request whose only limit is the rate."""
+        """`retry` is for a request whose only limit is the rate."""
         tries = itertools.count(1)
         while True:
             try:
@@ -25,7 +25,7 @@ class PatientConnection(ServerConnection):
             except TooLargeError:
                 raise
             except LimitError:
-                if not patient or self._closed or next(tries) == _MOST_TRIES:
+                if not retry or self._closed or next(tries) == _MOST_TRIES:
                     raise
             time.sleep(_PAUSE_SECONDS)
 

@@ -10,20 +10,20 @@ from clfarm_farm.builds.submission import Entry
 # After this long, another application is asked for the program.
 _SENDING_MS = 10_000
 # A program that crashes the compiler, or runs out of time, is not built again for every start.
-REST_SECONDS = 600
+RETRY_AFTER_SECONDS = 600
 _LONGEST_JOB_SECONDS = 86400
 _REPEAT_SECONDS = 60
 
 OrderState = Literal["send", "building", "ended", "none"]
 
 
-class Ordered:
+class Orders:
     def __init__(self, farm: Farm) -> None:
         self._redis = farm.redis
 
     def state(self, fingerprint_id: str, program_id: str, *, may_send: bool = False) -> OrderState:
         """Of those who may send it, only one at a time gets `send`."""
-        limits = (_SENDING_MS * may_send, REST_SECONDS * 1000)
+        limits = (_SENDING_MS * may_send, RETRY_AFTER_SECONDS * 1000)
         state: OrderState = self._redis.script("order", fingerprint_id, program_id, *limits)
         return state
 

@@ -1,5 +1,5 @@
 -- ARGV: the collector's token, how long its lock lasts in ms, then hashes.
--- Gives up what it seized before. Returns the hashes that are not pinned, or nothing if its lock is lost.
+-- Gives up what it locked before. Returns the hashes that are not pinned, or nothing if its lock is lost.
 if redis.call('GET', key('collector')) ~= ARGV[1] then return false end
 redis.call('PEXPIRE', key('collector'), ARGV[2])
 redis.call('DEL', key('seized'))
@@ -15,12 +15,12 @@ local function is_pinned(hash)
   return false
 end
 
-local seized = {}
+local locked = {}
 for i = 3, #ARGV do
   if not is_pinned(ARGV[i]) then
     redis.call('SADD', key('seized'), ARGV[i])
-    seized[#seized + 1] = ARGV[i]
+    locked[#locked + 1] = ARGV[i]
   end
 end
 redis.call('PEXPIRE', key('seized'), ARGV[2])
-return seized
+return locked
