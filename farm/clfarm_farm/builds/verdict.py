@@ -14,6 +14,7 @@ from clfarm_farm.builds.kernel import Kernel
 from clfarm_farm.builds.trial import Trial, TrialResult
 
 _MOST_REMEMBERED_TRIALS = 64
+_SUBMIT = "run clfarm submit"
 
 Grade = Literal[
     "good",
@@ -57,12 +58,17 @@ class Need(NamedTuple):
 
 class Verdict(NamedTuple):
     grade: Grade
-    reason: str = ""
-    """What it lacks, and the remedy."""
+    cause: str = ""
+    """What it lacks."""
+    remedy: str = ""
     reusable: bool = False
     """Whether building again could tell nothing new. A compile error is reusable."""
     unfinished: str | None = None
     """Why a launch that is asked for will still compile."""
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(filter(None, (self.cause, self.remedy)))
 
     @property
     def complete(self) -> bool:
@@ -82,16 +88,16 @@ class Verdict(NamedTuple):
 
 def judge(build: Build | None, need: Need) -> Verdict:
     if build is None or not build.conclusive:
-        return Verdict("unbuilt", "the farm has not built it; run clfarm submit")
+        return Verdict("unbuilt", "the farm has not built it", _SUBMIT)
     if build.finishing < need.finishing:
-        return Verdict("outdated", "an earlier builder made it; run clfarm submit")
+        return Verdict("outdated", "an earlier builder made it", _SUBMIT)
     if build.status == "failed":
         if need.may_fail:
             return Verdict("expected-failure", reusable=True)
+        see_log = f"see clfarm logs {build.id}"
         if build.phase == "finish":
-            reason = f"it does not assemble; see clfarm logs {build.id}"
-            return Verdict("assembler-error", reason, True)
-        return Verdict("compile-error", f"it does not compile; see clfarm logs {build.id}", True)
+            return Verdict("assembler-error", "it does not assemble", see_log, reusable=True)
+        return Verdict("compile-error", "it does not compile", see_log, reusable=True)
     has_sizes = _has_sizes(build, need.sizes)
     failed, ran = failed_trials(build, need.trials), [result.trial for result in build.trials]
     reusable = (
@@ -103,16 +109,15 @@ def judge(build: Build | None, need: Need) -> Verdict:
     )
     state = reusable, _unfinished(build, need.sizes)
     for result in failed:
-        reason = f"its trial of {result.trial.kernel} fails; see clfarm show {build.id}"
-        return Verdict("trial-failed", reason, *state)
+        cause = f"its trial of {result.trial.kernel} fails"
+        return Verdict("trial-failed", cause, f"see clfarm show {build.id}", *state)
     for trial in need.trials:
         if trial not in ran and trial.id not in build.passed_before:
-            reason = f"its trial of {trial.kernel} has not passed; run clfarm submit"
-            return Verdict("untried", reason, *state)
+            cause = f"its trial of {trial.kernel} has not passed"
+            return Verdict("untried", cause, _SUBMIT, *state)
     if not has_sizes:
-        reason = "it was built for other local sizes; run clfarm submit"
-        return Verdict("other-sizes", reason, *state)
-    return Verdict("good", "", *state)
+        return Verdict("other-sizes", "it was built for other local sizes", _SUBMIT, *state)
+    return Verdict("good", "", "", *state)
 
 
 def failed_trials(build: Build, asked: Sequence[Trial]) -> list[TrialResult]:

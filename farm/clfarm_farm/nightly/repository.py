@@ -36,6 +36,10 @@ class FetchError(ClfarmError):
     """Git could not get the commit."""
 
 
+class _ShallowFetchError(FetchError):
+    """The server cannot send a commit without its history, as over plain HTTP."""
+
+
 class Commit(NamedTuple):
     id: str
     subject: str
@@ -68,9 +72,7 @@ class Repository(msgspec.Struct, frozen=True):
         fetch = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]
         try:
             self._git([*fetch, "--depth=1", "origin", self.ref], place | variables, settings)
-        except FetchError as error:
-            if "shallow" not in error.cause:
-                raise
+        except _ShallowFetchError:
             self._git([*fetch, "origin", self.ref], place | variables, settings)
         said = self._git(["log", "-1", "--format=%H %s", "FETCH_HEAD^{commit}"], sealed)
         commit, _, subject = said.strip().partition(" ")
@@ -121,7 +123,8 @@ class Repository(msgspec.Struct, frozen=True):
                     host.kill_session(process)
         if process.returncode:
             said = " ".join(self._without_secrets(errors).partition("\n\n")[0].split())
-            raise FetchError(
+            # Git has one exit status for every failure.
+            raise (_ShallowFetchError if "shallow" in said else FetchError)(
                 f"{failed}: {one_line(said[:500]).removeprefix('fatal: ').rstrip('.')}",
                 "check the URL and the ref, and that this machine may read them",
             )

@@ -42,4 +42,5 @@ class Selection(msgspec.Struct, frozen=True):
 
 
 def _narrowed(targets: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    return [one for one in targets if not wanted or any(text.lower() in one for text in wanted)]
+    texts = [text.lower() for text in wanted]
+    return [one for one in targets if not texts or any(text in one.lower() for text in texts)]

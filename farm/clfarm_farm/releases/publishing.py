@@ -97,7 +97,6 @@ def publish(
 
 def unbuilt(farm: Farm, requests: Requests, devices: Sequence[Device]) -> list[Device]:
     """The devices on which a submission would have something to compile."""
-
     return [
         device
         for device in devices
@@ -136,8 +135,10 @@ def extend(farm: Farm, record: ReleaseRecord, devices: Sequence[Device]) -> list
                     f"release {record.id[:12]} is not in {place.to}",
                     "run this on a machine that has that folder, or publish the release again",
                 )
-            plans = _plans(farm, writer, requests, devices, allow_incomplete=False)
-            published.append(_write(farm, writer, record, place, plans, extending=True))
+            with farm.pins() as pins:
+                pins.add(record.programs)
+                plans = _plans(farm, writer, requests, devices, allow_incomplete=False)
+                published.append(_write(farm, writer, record, place, plans, extending=True))
         except ClfarmError as error:
             errors.append(error)
     if errors:
@@ -217,8 +218,8 @@ def _write(
     for plan in plans:
         written = (*in_parallel(put, plan.fresh), *plan.kept)
         entries = [replace(entry, manifest=plan.manifests[entry.program]) for entry in written]
-        # The reason's remedy is for the publisher, not for those who install.
-        lacking = {r.snapshot.id: why.reason.partition(";")[0] for r, why in plan.lacking}
+        # The remedy is for the publisher, not for those who install.
+        lacking = {request.snapshot.id: verdict.cause for request, verdict in plan.lacking}
         if entries or not lacking or plan.device.fingerprint.is_family:
             family = (
                 _family(farm, writer, plan) if any(e.macros is not None for e in entries) else None
