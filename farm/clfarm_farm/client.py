@@ -63,7 +63,9 @@ class Client:
             cause = f"{len(matching)} fingerprints begin with {start!r}"
             raise FarmError(cause, "copy one from clfarm devices")
         if matching[0].workers:
-            raise InputError(f"{matching[0].device.title} still has a worker", "stop that first")
+            raise InputError(
+                f"{matching[0].device.title} still has a worker", "stop that worker first"
+            )
         self._farm.fleet.retire(matching[0].device)
 
     def select(self, selection: Selection) -> list[Device]:
@@ -158,7 +160,10 @@ class Client:
         if not earlier or url != earlier.url:
             destination.check_public_url(url)
         if without_secrets(url) != url:
-            self._note(f"warning: {lock_file} gives credentials to all who get it; see --url")
+            self._note(
+                f"warning: the URL in {lock_file} contains credentials, which everyone who gets"
+                " that file can read; give a --url without them"
+            )
         to = destination.open_destination(to).url
         key = SigningKey.for_lock(earlier, lock_file, self._note)
         farm = self._farm

@@ -59,7 +59,7 @@ def test_credentials_never_reach_a_lock_in_silence(author):
         assert "TOKEN" not in said
     assert not (author.folder / "clfarm.lock").exists()
     said = author.clfarm(*PUBLISH, "--url", "https://example.org/kernels?token=TOKEN").stderr
-    assert "gives credentials to all who get it" in said
+    assert "contains credentials, which everyone who gets that file can read" in said
 
 
 def test_a_full_disk_is_named_as_the_cause(author, tmp_path):

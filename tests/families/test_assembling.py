@@ -157,8 +157,8 @@ def test_a_family_whose_self_test_fails_on_the_worker_is_not_promised(author):
     """The stand-in loads every assembled binary as `k`, which the self-test is not."""
     place = ("--to", "site", "--url", "site", "--device", "sm_120")
     ran = author.clfarm("publish", "k.cl", *place, "--family", "nvidia:sm_120")
-    assert "nvidia:sm_120 has no self-test, so it serves no family" in ran.stderr
     assert ran.stdout.endswith("The release has binaries for:\n  no device\n")
+    assert "nvidia:sm_120 will not be used on other devices of its family" in ran.stderr
 
 
 def test_signing_for_a_card_signs_for_the_families_that_it_builds(card):

@@ -40,7 +40,7 @@ def test_a_second_machine_compiles_nothing_of_what_the_first_one_needed(farm, ma
     first, second = machines("submit", driver), machines("fetch", driver)
     seen = first.application(items=24, local=12)
     assert (seen["hit"], seen["value"]) == (False, 7)
-    assert seen["reason"].endswith("; server: the farm is to build it")
+    assert seen["reason"].endswith("; server: the farm will build it")
     settle(farm)
     seen = second.application(items=24, local=12, env=PREBUILT)
     assert (seen["fetched_from"], seen["value"], seen["compiled"]) == ("server", 7, 0)

@@ -85,7 +85,7 @@ BAD = {
     "missing source": (submission(sources=[]), 400, "lacks one of its sources"),
     "other source": (submission(sources=[b"kernel"]), 400, "lacks one of its sources"),
     "refused option": (submission(REFUSED), 400, "-include"),
-    "too many paths": (submission(paths=("a", "b")), 400, "a name for each file"),
+    "too many paths": (submission(paths=("a", "b")), 400, "one path for each file"),
     "missing program": (replace(submission(), upload=Upload([], [])), 400, "not in the upload"),
     "unknown device": (submission(device=card(name="Other")), 409, "has no device"),
     "nightly": (replace(submission(), terms=Terms(nightly=True)), 403, "nightly"),

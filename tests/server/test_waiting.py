@@ -75,7 +75,7 @@ def test_a_wait_outlasts_a_restart_of_the_server_and_a_wiped_redis(idle_server, 
         serve(farm)
         eventually(lambda: seen and len(seen[-1].pending) == 1)
         idle_server.__exit__()
-        eventually(lambda: any("trying for" in note for note in notes))
+        eventually(lambda: any("retrying for" in note for note in notes))
         farm.redis.flushall()
         idle_server.start()
         Tokens(farm).restore(print)

@@ -45,7 +45,7 @@ class GcLock(RedisLock):
         if not self.acquire(wait=False):
             raise FarmError(
                 "another gc or reindex is running",
-                "try again when it has ended, or a minute after it was killed",
+                "try again when it has finished; if it was killed, wait a minute first",
             )
         self._database.script("collector", self._token, 0)
         return self
@@ -59,7 +59,7 @@ class GcLock(RedisLock):
         """Returns those that nobody has pinned. Nobody can pin them until the next call."""
         locked = self._database.script("lock_unpinned", self._token, _LOCK_MS, *hashes)
         if locked is None:
-            raise FarmError("gc lost its lock, as Redis was away or was wiped", "run it again")
+            raise FarmError("gc lost its lock, because Redis was down or was wiped", "run it again")
         return set(locked)
 
     def _renew(self) -> None:

@@ -104,5 +104,5 @@ def read_roots(store: Store, kind: type[R], keys: Iterable[str]) -> list[R]:
     try:
         return [record for record in in_parallel(partial(store.record, kind), keys) if record]
     except DamagedError as error:
-        remedy = "gc cannot tell what it needs, so restore or delete it, then run gc again"
+        remedy = "without it gc cannot tell what to keep, so restore or delete it and run gc again"
         raise DamagedError(error.cause, remedy) from error

@@ -118,4 +118,7 @@ def _lost(entry: Entry, message: str) -> Build:
 
 
 def _unknown(identifier: str) -> InputError:
-    return InputError(f"the farm does not know {identifier}", "check the id, and which farm is set")
+    return InputError(
+        f"the farm does not know {identifier}",
+        "check the id, and that you are using the right farm",
+    )

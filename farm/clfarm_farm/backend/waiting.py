@@ -55,7 +55,7 @@ def follow(
                 waiter.recover()
                 if failing_since is None:
                     failing_since = time.monotonic()
-                    on_note(f"{error.cause}; trying for {format_seconds(_OUTAGE_SECONDS)}")
+                    on_note(f"{error.cause}; retrying for up to {format_seconds(_OUTAGE_SECONDS)}")
                 elif time.monotonic() - failing_since > _OUTAGE_SECONDS:
                     remedy = f"when it is back, run clfarm show {result.submission.id} --wait"
                     raise FarmError(error.cause, remedy) from error

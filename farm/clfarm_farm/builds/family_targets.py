@@ -33,10 +33,10 @@ def family_targets(devices: Sequence[Device], text: str) -> list[Device]:
         raise FarmError(f"no worker can build for {text}", f"choose one of {', '.join(known)}")
     if builders:
         raise FarmError(
-            f"the farm's {module} workers build for no other family",
-            "see a worker's log, check its CLFARM_PTXAS, or upgrade it"
+            f"the farm's {module} workers can build only for their own devices",
+            "check a worker's log and its CLFARM_PTXAS, or upgrade clfarm there"
             if module == "nvidia"
-            else "upgrade clfarm on one, and give it a distribution's PoCL for x86-64",
+            else "upgrade clfarm on a worker, and install a Linux distribution's x86-64 PoCL there",
         )
     raise FarmError(
         f"family {text} needs a worker with that driver, and the farm has none",

@@ -17,7 +17,7 @@ def disagreement(
         if one.blob == other.blob:
             continue
         if not one.stored:
-            return f"argument {one.argument} holds other integers"
+            return f"argument {one.argument} has different integer values"
         import numpy as np
 
         a, b = (np.frombuffer(read(out.blob), out.type) for out in (one, other))

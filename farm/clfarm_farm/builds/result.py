@@ -101,17 +101,21 @@ class Row(NamedTuple):
             ]
             if self.build.generic is False and self.build.kernels and self.entry.sizes.observed:
                 found.append(
-                    "it cannot run generic code, so a local size that was not recorded will"
-                    " compile; a kernel that is never launched may have taken too long to finish"
+                    "a launch with a local size that was not recorded will still compile, because"
+                    " the binary has no generic code; finishing may have timed out on a kernel that"
+                    " the recording never launched"
                 )
             if self.build.generic and self.build.unfinished:
-                found.append(f"its launches may run slower, generic code: {self.build.unfinished}")
+                found.append(f"some launches may use slower generic code: {self.build.unfinished}")
             if self.entry.may_fail:
                 found += self._obstacles()
             if self.entry.expect_failure:
                 found.append("it was expected to fail, but it builds")
         elif self.build.status == "failed" and self.entry.may_fail:
-            found.append("it does not build here, but it was recorded on another device")
+            found.append(
+                "it does not compile for this device; that is not an error,"
+                " because it was recorded on another device"
+            )
         return found
 
     def hints(self) -> list[str]:

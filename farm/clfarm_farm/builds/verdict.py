@@ -90,7 +90,7 @@ def judge(build: Build | None, need: Need) -> Verdict:
     if build is None or not build.conclusive:
         return Verdict("unbuilt", "the farm has not built it", _SUBMIT)
     if build.finishing < need.finishing:
-        return Verdict("outdated", "an earlier builder made it", _SUBMIT)
+        return Verdict("outdated", "an older version of clfarm built it", _SUBMIT)
     if build.status == "failed":
         if need.may_fail:
             return Verdict("expected-failure", reusable=True)

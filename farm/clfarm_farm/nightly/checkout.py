@@ -35,7 +35,8 @@ class Checkout(NamedTuple):
                 path.parent / pattern.replace("**/", "./"), self.root
             ):
                 raise InputError(
-                    f"{path}: {pattern!r} lies outside the repository", "commit a copy"
+                    f"{path}: {pattern!r} lies outside the repository",
+                    "commit a copy to the repository",
                 )
 
         project = _Fetched(**vars(load_project(path, check_path)))

@@ -73,11 +73,14 @@ def _publish(farm: Farm, schedule: Schedule, publishing: Publishing, run: Run) -
     if (key := SigningKey.find()) is None:
         raise InputError(
             "the scheduler has no signing key",
-            f"put the one that clfarm publish made in {SIGNING_KEY} or {key_file()}",
+            f"put the key that clfarm publish made in {SIGNING_KEY} or {key_file()}",
         )
     built_on = results.find_submission(farm, run.submissions[0]).devices.values()
     if not (devices := signed_devices(publishing, built_on)):
-        raise InputError("it was built on no kind of device that is signed for", "see --sign-for")
+        raise InputError(
+            "none of the night's devices matches the schedule's --sign-for",
+            "start a worker for one, or change --sign-for with clfarm nightly add --replace",
+        )
     with checked_out(replace(schedule.repository, ref=run.commit.id)) as checkout:
         project = checkout.project(schedule.file, publishing.project)
         lock = publish(farm, project, devices, to=publishing.to, url=publishing.url, key=key).lock

@@ -117,7 +117,10 @@ class Repository(msgspec.Struct, frozen=True):
             try:
                 output, errors = process.communicate(timeout=_SECONDS)
             except subprocess.TimeoutExpired:
-                raise FetchError(f"{failed} in {format_seconds(_SECONDS)}") from None
+                raise FetchError(
+                    f"{failed} in {format_seconds(_SECONDS)}",
+                    "check that this machine can reach the repository",
+                ) from None
             finally:
                 if process.returncode is None:
                     host.kill_session(process)

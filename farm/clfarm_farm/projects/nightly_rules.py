@@ -27,5 +27,7 @@ def read_rules(values: Table, where: str) -> NightlyRules:
 
 def check_threshold(percent: float) -> float:
     if not 1 <= percent < math.inf:
-        raise InputError(f"{percent:g} is not a threshold", "give a percentage from 1, such as 30")
+        raise InputError(
+            f"{percent:g} is not a threshold", "give a percentage of at least 1, such as 30"
+        )
     return percent

@@ -54,7 +54,10 @@ def _publishing_account() -> dict[str, str]:
     aws = {f"AWS_{name.removeprefix(PUBLISH_PREFIX)}": os.environ[name] for name in named}
     for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY") if aws else ():
         if f"AWS_{name}" not in aws:
-            raise InputError(f"{PUBLISH_PREFIX}{name} is not set", "set it beside the others")
+            raise InputError(
+                f"{PUBLISH_PREFIX}{name} is not set",
+                f"set it too, or unset the other {PUBLISH_PREFIX}* variables",
+            )
     return aws
 
 
@@ -100,5 +103,5 @@ class _Folder:
         except OSError as error:
             raise InputError(
                 f"cannot publish to {self.url}: {error.strerror}",
-                "make room there or allow it, or choose another place",
+                "check its free space and permissions, or choose another place",
             ) from error

@@ -171,7 +171,7 @@ def _plans(
         more = f", and {len(gaps) - 1} more" if gaps[1:] else ""
         raise IncompleteError(
             f"the release lacks {request.name} on {fingerprint.device} ({reason}){more}",
-            "mend that, choose devices with --device, or give --allow-incomplete",
+            "fix that, choose other devices with --device, or give --allow-incomplete",
         )
     return plans
 

@@ -33,11 +33,14 @@ def family_shortfall(index: ReleaseIndex) -> str | None:
     """Why the binaries of a device that has a family do not all serve it, and the remedy."""
     device = index.fingerprint.device
     if not index.family and any(entry.macros is not None for entry in index.entries):
-        return f"{device} has no self-test, so it serves no family; see its worker's log"
+        return (
+            f"the binaries for {device} will not be used on other devices of its family,"
+            " because its worker made no self-test; see that worker's log"
+        )
     if names := _without_family(index):
         return (
-            f"on {device}, {some(names)} will serve no other device or driver;"
-            " run clfarm submit --rebuild, and publish again"
+            f"the binaries of {some(names)} for {device} will be used only on that exact device"
+            " and driver; to cover its family, run clfarm submit --rebuild and publish again"
         )
     return None
 

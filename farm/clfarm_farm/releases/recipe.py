@@ -123,7 +123,7 @@ class Recipe(msgspec.Struct, frozen=True):
                     return [self.wanted[number] for number in kind.wanted]
         raise InputError(
             f"{fingerprint.device} matches {len(matches)} of the project's {len(texts)} device"
-            " tables at once, which is more than a release can foresee",
+            " tables at once, which is too many for a release",
             "merge some of the tables in clfarm.toml",
         )
 

@@ -29,7 +29,9 @@ class SigningKey:
     def __init__(self, text: str, origin: str) -> None:
         match = re.fullmatch(r"clfarm-key-(\d{1,8}):(\S+)", text.strip())
         if match and int(match[1]) > FORMAT:
-            raise NewerFormatError(f"the key in {origin} is of a later clfarm", "upgrade clfarm")
+            raise NewerFormatError(
+                f"the key in {origin} comes from a later clfarm", "upgrade clfarm"
+            )
         if not match or not re.fullmatch("[0-9a-f]{64}", match[2]):
             raise InputError(
                 f"{origin} does not hold a signing key",

@@ -39,7 +39,7 @@ class RemoteClient:
     def retire(self, start: str) -> None:
         raise AccessError(
             "a token cannot retire a device",
-            "ask the farm's owner to, or set CLFARM_REDIS_URL and CLFARM_S3_URL",
+            "ask the farm's owner to retire it, or set CLFARM_REDIS_URL and CLFARM_S3_URL",
         )
 
     def status(self) -> Status:

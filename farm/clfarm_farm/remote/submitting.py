@@ -53,7 +53,10 @@ def send_submission(
         if reply.result:
             return reply.result.result()
         if needed.issuperset(reply.needed):
-            raise FarmError("the server asks for sources that it was sent", "upgrade clfarm here")
+            raise FarmError(
+                "the server keeps asking for sources that were already sent",
+                "upgrade clfarm on this machine",
+            )
         needed.update(reply.needed)
 
 

@@ -52,7 +52,7 @@ def _status_changes(old: Reading, new: Reading) -> Iterator[Change]:
     cause = cause_of(old, new)
     if new.acceptable:
         if not old.acceptable:
-            yield Change("fixed", *new.place, cause, f"it was: {_why(old)}")
+            yield Change("fixed", *new.place, cause, f"it had failed with: {_why(old)}")
         return
     added = _added(old.errors, new.errors)
     # Another driver may word the same error in its own way.
@@ -115,7 +115,7 @@ def _device_changes(history: History) -> Iterator[DeviceChange]:
             yield DeviceChange("driver", key, device.device, "; ".join(device.differences(before)))
     for key, device in history.earlier[-1].devices.items():
         if not any(map(device.same_device, now.devices.values())):
-            yield DeviceChange("gone", key, device.device, "it is no longer built for")
+            yield DeviceChange("gone", key, device.device, "the farm no longer builds for it")
 
 
 def _added(old: Sequence[str], new: Sequence[str]) -> list[str]:

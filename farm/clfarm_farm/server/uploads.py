@@ -11,7 +11,7 @@ from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_text
 from clfarm_farm.backend.stored_program import StoredProgram
 
-_REMEDY = "send it as clfarm does, and from a clfarm that is no later than the server's"
+_REMEDY = "send it with a version of clfarm that is not newer than the server's"
 
 
 def snapshots_of(upload: Upload) -> dict[str, Snapshot]:
@@ -43,7 +43,7 @@ def program_of(sent: SentProgram) -> Program:
 
 def check_paths(program_id: str, program: Program, paths: Sequence[str]) -> None:
     if len(paths) != len(program.files):
-        raise InputError(f"program {program_id[:12]} lacks a name for each file", _REMEDY)
+        raise InputError(f"program {program_id[:12]} needs exactly one path for each file", _REMEDY)
 
 
 def uploaded(snapshots: Mapping[str, Snapshot], program_id: str) -> Snapshot:

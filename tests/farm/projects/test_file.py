@@ -6,6 +6,7 @@ import pytest
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
 from clfarm_farm.projects.project_file import load_project
+from clfarm_farm.projects.selection import Selection
 from tests.support.kernels import writes
 from tests.support.user import User
 
@@ -132,3 +133,8 @@ def test_init_finds_the_programs_and_their_header_folders(tmp_path):
     (request,) = load_project(user.folder / "clfarm.toml").requests(POCL)
     assert set(request.snapshot.paths) == {"gpu code/k.cl", "gpu code/part.cl", "headers/v.h"}
     assert "already exists" in user.clfarm("init", status=2).stderr
+
+
+def test_device_narrows_the_offline_targets_in_any_case(load):
+    project = load(f'offline = ["AMD:gfx1030", "intel:dg2"]\n{PROGRAM}')
+    assert Selection.of(project, ["amd"]).offline == ["AMD:gfx1030"]

@@ -61,6 +61,6 @@ def test_a_plain_binary_with_other_output_fails_its_trial(builder):
     doubt = list(DOUBTS)[2]
     (result,) = build_with_bad_binaries(builder, doubt, times=2)[0].build.trials
     assert (result.problem, result.cause) == (
-        f"{doubt}: argument 0 holds other integers",
+        f"{doubt}: argument 0 has different integer values",
         "mismatch",
     )

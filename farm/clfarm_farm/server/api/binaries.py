@@ -42,5 +42,8 @@ async def download_self_test(caller: Caller, fingerprint: FingerprintId) -> Down
         return caller.farm.store.self_test(target.device) if target else None
 
     if not (code := await server.flights.share(fingerprint, lambda: server.run_download(read))):
-        raise AbsentError("the farm has no self-test for this family", "build for it again")
+        raise AbsentError(
+            "the farm has no self-test for this family",
+            "submit a program for the family, and its worker will make one",
+        )
     return Download(code, hash_of(code))

@@ -190,4 +190,4 @@ def _order(caller: Caller, query: LookupQuery, target: Target) -> LookupReply | 
         why = "" if submits else f", and a {caller.token.scope} token cannot ask for it"
         return LookupReply("unavailable", f"the farm has not built it{why}")
     away = "" if target.has_workers else ", when a worker for this device returns"
-    return LookupReply(state, f"the farm is to build it{away}", (), name, target.has_workers)
+    return LookupReply(state, f"the farm will build it{away}", (), name, target.has_workers)

@@ -69,7 +69,7 @@ def _difference(name: str, asked: str | None, ours: str | None) -> _Difference:
     if name in ("instruction_set", "extensions") and asked and ours:
         one, other = set(asked.split()), set(ours.split())
         return _Difference(
-            f"{name}, less what both have",
+            f"{name} (differences only)",
             *(" ".join(sorted(s)) for s in (one - other, other - one)),
         )
     return _Difference(name, asked, ours)
