@@ -18,10 +18,16 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import urllib3
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 from benchmarks import bench
 from clfarm_farm.backend.address import Address
+from clfarm_farm.backend.bucket import PARALLEL, Bucket
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.store import in_parallel
 from clfarm_workers.local.servers import Servers
@@ -40,8 +46,26 @@ class Seconds(NamedTuple):
     reindex: float
 
 
+class QuickBucket(Bucket):
+    """For the set-up alone. boto3 takes twice as long over a PUT as Garage does."""
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address.s3_url, aws := address.aws)
+        account = Credentials(aws["AWS_ACCESS_KEY_ID"], aws["AWS_SECRET_ACCESS_KEY"])
+        self._signer = S3SigV4Auth(account, "s3", aws["AWS_DEFAULT_REGION"])
+        self._site = f"{aws['AWS_ENDPOINT_URL']}/{address.s3_url.removeprefix('s3://')}"
+        self._pool = urllib3.PoolManager(maxsize=PARALLEL)
+
+    def put(self, key: str, data: bytes, **headers: Any) -> None:
+        self._signer.add_auth(request := AWSRequest("PUT", url := f"{self._site}/{key}", data=data))
+        answer = self._pool.request("PUT", url, body=data, headers=dict(request.headers.items()))
+        if answer.status != 200:
+            raise RuntimeError(f"Garage refused {key}: {answer.data!r}")
+
+
 def make_submissions(address: Address, count: int, *, queued: bool, needed: bool) -> None:
     farm = Farm(address)
+    farm.store.bucket = QuickBucket(address)
     for _ in range(count):
         sources = {f"k{number}": writes(number) for number in range(PROGRAMS_PER_SUBMISSION)}
         # Nightly jobs wait behind all others, so `serve` never takes one.
@@ -69,7 +93,6 @@ class FilledFarm:
         return Seconds(self._time_gc(), self._time_reindex())
 
     def _add(self, builds: int, *, queued: bool = False, needed: bool = True) -> None:
-        """On every core, as boto3 takes longer over a request than Garage does."""
         count, cores = builds // (PROGRAMS_PER_SUBMISSION * len(DEVICES)), os.cpu_count() or 1
         shares = filter(None, (len(range(core, count, cores)) for core in range(cores)))
         make = partial(make_submissions, self._farm.address, queued=queued, needed=needed)
