@@ -54,7 +54,9 @@ class QuickBucket(Bucket):
         account = Credentials(aws["AWS_ACCESS_KEY_ID"], aws["AWS_SECRET_ACCESS_KEY"])
         self._signer = S3SigV4Auth(account, "s3", aws["AWS_DEFAULT_REGION"])
         self._site = f"{aws['AWS_ENDPOINT_URL']}/{address.s3_url.removeprefix('s3://')}"
-        self._pool = urllib3.PoolManager(maxsize=PARALLEL)
+        # Under this many writes, Garage 2.2 may answer that its database is locked.
+        retries = urllib3.Retry(5, status_forcelist=[503], backoff_factor=0.2)
+        self._pool = urllib3.PoolManager(maxsize=PARALLEL, retries=retries)
 
     def put(self, key: str, data: bytes, **headers: Any) -> None:
         self._signer.add_auth(request := AWSRequest("PUT", url := f"{self._site}/{key}", data=data))
