@@ -26,7 +26,13 @@ LINES = {"nvidia": 8200, "pocl": 1640, "mesa": 410, "windows": 8200}
 SPEED_UP = {"nvidia": 100, "pocl": 30, "mesa": 20, "windows": 20}
 PROCESS = Path(__file__).parent / "processes" / "first_result.py"
 CACHES = ("POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "CUDA_CACHE_PATH")
-PARTS = ("imports", "lookup", "driver's load", "first launch")
+PARTS = (
+    "importing hashlib and json",
+    "importing clfarm",
+    "lookup",
+    "driver's load",
+    "first launch",
+)
 SMALL, LARGE = 256, 2**20
 
 

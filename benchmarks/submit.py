@@ -46,6 +46,8 @@ def many_kernels(user: User, runs: int) -> None:
     what = f"submit of basic.cl on {default_jobs()} cores / bare compile"
     bench.print_ratio(what, ours, bare, "at most 0.7 on 2 cores, and 0.2 on 16")
     (build,) = user.submit(*submit[len(bench.CLFARM) + 1 :])
+    exists = bench.timed(user, *(word for word in submit if word != "--rebuild"))
+    print(f"  a submit that compiles nothing: {exists:.2f} s")
     phases = (f"{name} {seconds:.2f} s" for name, seconds in build["seconds"].items() if seconds)
     print(f"  {', '.join(phases)}; finishing took {build['cpu_seconds']['finish']:.1f} s of CPU")
 

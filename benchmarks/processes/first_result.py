@@ -22,7 +22,7 @@ context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
 queue = cl.CommandQueue(context)
 FLAGS = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
 plain = Path(f"{Path(source).name}.plain")
-parts = {"imports": 0.0, "load": 0.0}
+parts = {"library": 0.0, "imports": 0.0, "load": 0.0}
 
 
 class Launch(NamedTuple):
@@ -95,6 +95,8 @@ def served() -> cl.Program:
 
 def profiled() -> cl.Program:
     usual = builtins.__import__
+    for module in ("hashlib", "json"):
+        timed("library", usual)(module)
     builtins.__import__ = timed("imports", usual)
     from clfarm import build, served_program
 
@@ -171,5 +173,6 @@ if route in ("clfarm", "profile"):
 if result.tobytes() == launch.initial.tobytes():
     sys.exit(f"{name} wrote nothing")
 lookup = built_at - start - sum(parts.values())
-profile = (parts["imports"], lookup, parts["load"], end - built_at) if route == "profile" else ()
+seconds = (parts["library"], parts["imports"], lookup, parts["load"], end - built_at)
+profile = seconds if route == "profile" else ()
 print(end - start, checksum(result.tobytes()), *profile)

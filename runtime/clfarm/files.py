@@ -6,6 +6,9 @@ from pathlib import Path
 
 from clfarm.system import host
 
+FILE_TIME_STEP = 2.0
+"""Some file systems keep times in steps of so many seconds."""
+
 
 def write_atomically(
     path: Path, data: bytes, *, mode: int = 0o666, durable: bool = False, public: bool = False

@@ -214,7 +214,7 @@ build()
 os.environ["CLFARM_CHECK_SECONDS"] = "6"
 sys.path.append(None)
 from clfarm.devices.discovery import opencl_devices
-from clfarm.binaries.check.results import path_of
+from clfarm.binaries.check.saved_checks import path_of
 (folder := path_of(next(opencl_devices())[1]).parent).mkdir(parents=True)
 with FileLock(folder, create=False):
     build()

@@ -67,7 +67,7 @@ class Schedules:
     def request_check(self, name: str) -> None:
         self._farm.redis.call("DEL", key("attended", name))
 
-    def is_news(self, text: str, seconds: int) -> bool:
+    def should_log(self, text: str, seconds: int) -> bool:
         """True once for a message, among all schedulers, in so many seconds."""
         told = key("told", sha256(text.encode())[:32])
         return bool(self._farm.redis.call("SET", told, 1, "NX", "EX", seconds))

@@ -62,7 +62,10 @@ def _submit(
     submitter: Submitter | None,
 ) -> Submitted:
     if not asked:
-        raise InputError("no program is meant for these devices", "choose others with --device")
+        raise InputError(
+            "the project has no program for the chosen devices",
+            "choose other devices with --device",
+        )
     submission_id, name = new_id("s"), submitter.name if submitter else ""
     needed = [one.answer for one in asked if isinstance(one.answer, Job)]
     with job_limit.reserved(farm.redis, submitter, submission_id, needed):

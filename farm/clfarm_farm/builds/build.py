@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from clfarm.binaries.binary import still_unfinished
-from clfarm.binaries.interface import KernelInfo
+from clfarm.binaries.kernel_interface import KernelInfo
 from clfarm.programs.sizes import Sizes
 from clfarm.records import Blob, FingerprintId, Id, Record, Sha256
 from clfarm_farm.builds.kernel import Kernel

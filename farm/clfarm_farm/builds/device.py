@@ -88,7 +88,7 @@ class Device(Record, frozen=True):
             loaded_on=own.device if loads else None,
         )
 
-    def aimed_at(self, target: str) -> Device:
+    def for_target(self, target: str) -> Device:
         """An offline compiler, as the device that it stands in for."""
         fields = self.fingerprint.fields
         aimed = Fingerprint(fields | {"device": f"{fields['module']}:{target}"})

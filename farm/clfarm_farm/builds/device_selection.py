@@ -62,7 +62,7 @@ def offline_device(targets: Sequence[Target], text: str) -> Device:
     ]
     for compiler in compilers:
         if name in compiler.targets:
-            return compiler.aimed_at(name)
+            return compiler.for_target(name)
     if compilers:
         known = ", ".join(compilers[0].targets)
         raise FarmError(f"no worker can build for {text}", f"choose one of {known}")

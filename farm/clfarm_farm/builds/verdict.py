@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol, Self
 
 from clfarm.binaries.quality import Quality
+from clfarm.programs.launch_names import launch_name
 from clfarm.programs.sizes import Sizes, format_size
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
@@ -223,6 +224,6 @@ def _launches(sizes: Sizes, kernels: Sequence[Kernel]) -> Iterator[str]:
         if sizes.launches(kernel.name):
             yield kernel.name
         for size in sizes.of(kernel.name, kernel.required_size):
-            yield f"{kernel.name} {format_size(size)}"
+            yield launch_name(kernel.name, format_size(size))
             if kernel.name in sizes.offset:
-                yield f"{kernel.name} {format_size(size)} offset"
+                yield launch_name(kernel.name, format_size(size), offset=True)

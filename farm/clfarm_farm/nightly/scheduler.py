@@ -95,7 +95,7 @@ class Scheduler:
         ):
             text = one_line(without_secrets(f"{schedule.name}: {event.text}"))
             # A failure comes again every hour, and an unchanged release every night.
-            if not self._schedules.is_news(text, _REMIND_SECONDS):
+            if not self._schedules.should_log(text, _REMIND_SECONDS):
                 continue
             _log.info("%s", text)
             if schedule.webhook:

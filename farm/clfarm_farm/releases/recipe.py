@@ -27,7 +27,7 @@ ID_RECIPE = "clfarm release 1"
 _MOST_KINDS = 256
 
 
-class Wanted(msgspec.Struct, frozen=True, omit_defaults=True):
+class RecipeProgram(msgspec.Struct, frozen=True, omit_defaults=True):
     """A request, with its program by id."""
 
     name: str
@@ -63,7 +63,7 @@ class Kind(msgspec.Struct, frozen=True):
 
 
 class Recipe(msgspec.Struct, frozen=True):
-    wanted: tuple[Wanted, ...]
+    wanted: tuple[RecipeProgram, ...]
     kinds: tuple[Kind, ...]
 
     @classmethod
@@ -71,12 +71,12 @@ class Recipe(msgspec.Struct, frozen=True):
         cls, project: Project, known: Sequence[Fingerprint] = ()
     ) -> tuple[Self, dict[str, Snapshot]]:
         """The recipe, and its programs by id. The release id does not depend on `known`."""
-        places: dict[bytes, tuple[int, Wanted]] = {}
+        places: dict[bytes, tuple[int, RecipeProgram]] = {}
         snapshots: dict[str, Snapshot] = {}
 
         def place(request: Request) -> int:
             snapshots[request.snapshot.id] = request.snapshot
-            wanted = Wanted.of(request)
+            wanted = RecipeProgram.of(request)
             return places.setdefault(msgspec.json.encode(wanted), (len(places), wanted))[0]
 
         texts = sorted({text.lower() for group in project.groups for text in group.devices})
@@ -112,7 +112,7 @@ class Recipe(msgspec.Struct, frozen=True):
         pairs = sorted((wanted.name, wanted.program) for wanted in self.wanted)
         return {program: name for name, program in pairs}
 
-    def wanted_of(self, fingerprint: Fingerprint) -> list[Wanted]:
+    def wanted_of(self, fingerprint: Fingerprint) -> list[RecipeProgram]:
         texts = sorted({text for kind in self.kinds for text in kind.matches})
         matches = tuple(filter(fingerprint.matches, texts))
         recorded_on = filter(None, (kind.device for kind in self.kinds))
@@ -132,7 +132,7 @@ class Recipe(msgspec.Struct, frozen=True):
 
         def requests(fingerprint: Fingerprint) -> list[Request]:
             wanted = self.wanted_of(fingerprint)
-            return list(map(Wanted.request, wanted, load([one.program for one in wanted])))
+            return list(map(RecipeProgram.request, wanted, load([one.program for one in wanted])))
 
         return requests
 

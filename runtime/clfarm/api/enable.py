@@ -9,6 +9,7 @@ from clfarm.errors import NotPrebuiltError
 from clfarm.intercept.dispatcher import Conversation, Dispatcher
 from clfarm.intercept.hook.program_build import install
 from clfarm.intercept.hook.wire import SOCKET_VARIABLE, Channel
+from clfarm.intercept.stats import internal_error
 
 
 def enable() -> None:
@@ -38,8 +39,8 @@ class _DirectChannel(Channel):
             return end.value or [b""]
         except Exception as error:
             if settings.enabled("require_prebuilt"):
-                raise NotPrebuiltError(f"a build was not served: {error!r}") from error
-            logging.getLogger("clfarm").warning("a build was not served: %r", error)
+                raise NotPrebuiltError(internal_error(error)) from error
+            logging.getLogger("clfarm").warning("%s", internal_error(error))
             return [b""]
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from clfarm.hashing import sha256
 from clfarm.programs.summary import Summary
 
 if TYPE_CHECKING:
-    from clfarm.binaries.interface import Interface
+    from clfarm.binaries.kernel_interface import Interface
     from clfarm.binaries.quality import Quality
 
 Macros = Mapping[str, Mapping[str, str | None]]

@@ -5,8 +5,8 @@ from functools import partial
 
 from clfarm import settings
 from clfarm.binaries.binary_source import FamilySource, Item, Offer, UnavailableError
-from clfarm.binaries.check.results import CheckResults
 from clfarm.binaries.check.runner import check
+from clfarm.binaries.check.saved_checks import CheckResults
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.family_lookup import TURNED_OFF, UNCHECKABLE
 from clfarm.binaries.installation import Installation, Progress, install_from, install_items

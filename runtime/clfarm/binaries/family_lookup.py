@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clfarm import settings
 from clfarm.binaries.binary import Binary, Label
-from clfarm.binaries.check.results import CheckResults
+from clfarm.binaries.check.saved_checks import CheckResults
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Miss

@@ -35,13 +35,13 @@ class Folder(NamedTuple):
     @classmethod
     def default(cls) -> Self:
         """Where `clfarm install` writes."""
-        return cls(host.with_room(settings.home() / "binaries"))
+        return cls(host.as_long_path(settings.home() / "binaries"))
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
         """A folder that someone named, as a package does for all of a machine's users."""
         root = Path(os.path.abspath(os.path.expanduser(path)))
-        return cls(host.with_room(root), public=True)
+        return cls(host.as_long_path(root), public=True)
 
     @classmethod
     def searched(cls) -> list[Self]:

@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from clfarm import pyopencl_private
 from clfarm.binaries.binary import Binary, prepare
-from clfarm.binaries.interface import ArgumentInfo, KernelInfo
+from clfarm.binaries.kernel_interface import ArgumentInfo, KernelInfo
 from clfarm.devices.drivers import Driver
 
 _INFO = cl.kernel_arg_info

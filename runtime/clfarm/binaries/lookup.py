@@ -18,7 +18,7 @@ from clfarm.programs.reading import TEXT_NAME
 
 if TYPE_CHECKING:
     from clfarm.binaries.fetch.launch_report import LaunchReport
-    from clfarm.binaries.interface import Interface
+    from clfarm.binaries.kernel_interface import Interface
     from clfarm.binaries.manifest_lookup import MatchedProgram
     from clfarm.programs.snapshot import Snapshot
 

@@ -95,7 +95,9 @@ class Lookup(_LookupFields):
         """What a hit leaves to be desired."""
         if not self.generic:
             return self.unfinished
-        sizes = sorted({launch.split()[1] for launch in self.launches or () if " " in launch})
+        from clfarm.programs.launch_names import size_in
+
+        sizes = sorted(set(filter(None, map(size_in, self.launches or ()))))
         if not sizes:
             return "it runs generic code, as no local size was declared or recorded"
         return f"local sizes other than {some(sizes)} run generic code"

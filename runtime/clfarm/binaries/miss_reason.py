@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from clfarm.binaries.check.results import own_family
+from clfarm.binaries.check.saved_checks import own_family
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Miss

@@ -21,7 +21,7 @@ _START = (
 _LAST = "ended"
 
 
-class Heard(NamedTuple):
+class ChildOutput(NamedTuple):
     messages: list[Any]
     printed: str
     """All of its stdout."""
@@ -38,7 +38,7 @@ def has_interpreter() -> bool:
 
 def run_main(
     module: str, environ: Mapping[str, str], timeout: float, order: object = None
-) -> Heard:
+) -> ChildOutput:
     """Call a module's `main(order)` in a child that sees the drivers of this environment."""
     # The environment may be that of an application under `clfarm run`, with another Python.
     ours = {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
@@ -63,12 +63,14 @@ def run_main(
     lines = printed.split("\n")[:-1]
     messages = [json.loads(line[len(_MARK) :]) for line in lines if line.startswith(_MARK)]
     if messages[-1:] == [_LAST]:
-        return Heard(messages[:-1], printed, None)
+        return ChildOutput(messages[:-1], printed, None)
     if status is None:
-        return Heard(messages, printed, f"there was no answer in {timeout:g} s", timed_out=True)
+        return ChildOutput(
+            messages, printed, f"there was no answer in {timeout:g} s", timed_out=True
+        )
     ending = f"died of signal {-status}" if status < 0 else f"exited with status {status}"
-    last_words = complaints.strip().splitlines()[-1:]
-    return Heard(messages, printed, ": ".join([f"the process {ending}", *last_words]))
+    last_line = complaints.strip().splitlines()[-1:]
+    return ChildOutput(messages, printed, ": ".join([f"the process {ending}", *last_line]))
 
 
 def tell(message: object) -> None:

@@ -144,7 +144,7 @@ class Fingerprint:
         """
         one_cpu = same_host and self.fields.get("type") == other.fields.get("type") == "cpu"
 
-        def essence(one: Fingerprint) -> object:
+        def identity(one: Fingerprint) -> object:
             maker = one.platform if one.driver is drivers.PLAIN else one.driver.name
             model = "" if one_cpu else one.driver.model(one.device)
             return maker, model, one.fields.get("system"), one.variables
@@ -153,7 +153,7 @@ class Fingerprint:
         # Versions of Intel's driver number the same chip in different ways.
         if len(chips) > 1 and self.fields.get("driver") == other.fields.get("driver"):
             return False
-        return essence(self) == essence(other)
+        return identity(self) == identity(other)
 
     def same_device_as_named(self, platform: str, device: str) -> bool:
         """`same_device` by these two names alone, which are all that a recording keeps."""

@@ -11,6 +11,7 @@ from clfarm.devices.drivers import Driver
 from clfarm.hashing import sha256
 from clfarm.intercept.build_call import BuildCall
 from clfarm.intercept.stats import Stats
+from clfarm.programs.launch_names import MOST_WATCHED, launch_name, short_size
 
 if TYPE_CHECKING:
     from clfarm.binaries.fetch.launch_report import LaunchReport
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 
 Handle = tuple[int, bytes]
 """A process, and the address of one of its programs."""
-# Each new shape of launch costs the application a message.
-_MOST_LAUNCHES = 256
 
 
 @dataclass
@@ -90,14 +89,14 @@ class BuiltPrograms:
         if not (program := self._by_handle.get(handle)):
             return False
         # Which size the driver picks, where the application names none, is not known.
-        if size := local.removesuffix("x1").removesuffix("x1"):
+        if size := short_size(local):
             self._note_generic(program, kernel, size, bool(offset))
         wanted = [report.launched(kernel, local, whole, offset) for report in program.reports]
         if self._recorder and program.recorded:
             self._recorder.launched(program.recorded, kernel, local, whole, offset)
             return True
         program.launches += 1
-        return any(wanted) or (program.generic and program.launches < _MOST_LAUNCHES)
+        return any(wanted) or (program.generic and program.launches < MOST_WATCHED)
 
     def finish(self) -> None:
         """Count what launches compiled, which the driver's cache now shows."""
@@ -111,7 +110,7 @@ class BuiltPrograms:
                 )
 
     def _note_generic(self, program: BuiltProgram, kernel: str, size: str, offset: bool) -> None:
-        launch = f"{kernel} {size}{' offset' * offset}"
+        launch = launch_name(kernel, size, offset=offset)
         what = f"{kernel} at local size {size}{', with an offset,' * offset}"
         for lookup in program.lookups:
             if lookup.generic and lookup.launches is not None and launch not in lookup.launches:

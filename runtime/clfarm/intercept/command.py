@@ -33,9 +33,9 @@ def run_command(command: Sequence[str], record: Path | None, *, explain: bool) -
 
         recorder = Recorder(Recording(record), stats)
     if fetches := settings.enabled("url"):
-        from clfarm.binaries.fetch import sources
+        from clfarm.binaries.fetch import named_remotes
 
-        sources.application = _application_name(command)
+        named_remotes.application = _application_name(command)
     with contextlib.closing(SocketServer(stats, recorder, fetches=fetches)) as server:
         environ = environment.for_application(server.path, launches=explain or required or fetches)
         try:

@@ -14,6 +14,7 @@ from clfarm.devices.drivers import Driver
 from clfarm.errors import InputError
 from clfarm.programs import directives, driver_reading, options
 from clfarm.programs.driver_reading import COMPILER_HEADER, SYSTEM_FOLDERS
+from clfarm.programs.paths import ALIAS
 from clfarm.programs.reading import read_bytes, scannable
 from clfarm.programs.scan import scan
 from clfarm.programs.snapshot import Snapshot
@@ -118,7 +119,7 @@ def _searched_names(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, int 
     beside_source = {} if source_scope is None else program.scopes[source_scope]
     for names in (program.search, beside_source):
         # A folder that a define names by its full path is not searched for.
-        yield from (item for item in names.items() if not item[0].startswith("clfarm_folder_"))
+        yield from (item for item in names.items() if not item[0].startswith(ALIAS))
 
 
 def _check_probes(snapshot: Snapshot, driver: Driver) -> None:

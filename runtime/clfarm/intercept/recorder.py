@@ -3,15 +3,13 @@
 from typing import NamedTuple
 
 from clfarm.errors import ClfarmError
+from clfarm.files import FILE_TIME_STEP
 from clfarm.intercept.build_call import BuildCall, Devices
 from clfarm.intercept.recorded_program import Recorded, Use
 from clfarm.intercept.recording import Recording
 from clfarm.intercept.stats import Stats
 from clfarm.programs.reading import TEXT_NAME
 from clfarm.programs.sizes import LocalSize, Sizes, divides, parse_size
-
-# Some file systems keep times in steps of two seconds.
-_CLOCK_SLACK = 2.0
 
 
 class Built(NamedTuple):
@@ -32,7 +30,7 @@ class Recorder:
         recording.create()
         self._recording = recording
         self._stats = stats
-        self._started = stats.started - _CLOCK_SLACK
+        self._started = stats.started - FILE_TIME_STEP
         self._left: list[_LeftToDriver] = []
 
     def built(self, call: BuildCall, outcome: bytes) -> Built | None:

@@ -51,7 +51,7 @@ class SocketServer:
             self._acceptor.join()
         self._listener.close()
         if self._fetches:
-            from clfarm.binaries.fetch.sources import finish
+            from clfarm.binaries.fetch.named_remotes import finish
 
             finish()
         for connection, thread in self._open.copy().items():

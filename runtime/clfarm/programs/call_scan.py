@@ -163,7 +163,7 @@ class _CallScan:
                 self._search(path, [])
             users = self._places if self._probing else self._by_macro
             places = list(dict.fromkeys([*users, self._working]))
-            names = {*spellings.names(), *spellings.roundabout()}
+            names = {*spellings.names(), *spellings.indirect_names()}
             # Only a probe misses a file in silence, so only it is worth the linked folders.
             links = pasted_names.MOST_LINKS if self._probing else 0
             tokens = as_files_are_named(spellings.tokens) if self._probing else spellings.tokens

@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
+INCLUDES = ("include", "include_next", "import")
 PROBES = ("__has_include", "__has_include_next")
 
 _SPLICE = r"\\[ \t\f\v]*\n"

@@ -34,8 +34,8 @@ class MacroCandidates:
             self._add_names()
             graph.follow()
 
-    def roundabout(self) -> list[str]:
-        names = self._spellings.roundabout()
+    def indirect_names(self) -> list[str]:
+        names = self._spellings.indirect_names()
         return [name for name in names if name.split("/")[0] not in self._mapped]
 
     def _add_names(self) -> None:

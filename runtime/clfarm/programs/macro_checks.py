@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from clfarm.errors import InputError
 from clfarm.programs import directives, macro_includes
 from clfarm.programs.nodes import Node, is_read_once
-from clfarm.programs.reach import MacroUse, Reach
+from clfarm.programs.reachable_files import MacroUse, Reach
 
 Finder = Callable[[str, str], object]
 """From a name, and the includer's folder if it is quoted, to the inode that it finds."""
 
 
-def check(reach: Reach, roundabout: Sequence[str], finds: Finder) -> None:
+def check(reach: Reach, indirect: Sequence[str], finds: Finder) -> None:
     for number, node in enumerate(reach.nodes):
         for include, found in zip(node.spelled, node.includes, strict=True):
             macro = directives.enclosing_macro(node.text, include)
@@ -24,10 +24,10 @@ def check(reach: Reach, roundabout: Sequence[str], finds: Finder) -> None:
                     "write the name in quotes",
                 )
         unusual = not node.macro_keywords <= {"include", "__has_include"}
-        if node.by_macro and (unusual or roundabout) and number in reach.read:
+        if node.by_macro and (unusual or indirect) and number in reach.read:
             for use in reach.uses(node):
                 _check_keyword(reach, node, use)
-                for name in use.could_name(roundabout):
+                for name in use.could_name(indirect):
                     _check_roundabout(reach, node, use, name, finds)
 
 

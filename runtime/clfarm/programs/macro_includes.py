@@ -91,7 +91,7 @@ class Spellings:
     def names(self) -> set[str]:
         return set(filter(None, map(usable_name, self._as_spelled())))
 
-    def roundabout(self) -> list[str]:
+    def indirect_names(self) -> list[str]:
         """The names, as they are spelled, that enter a folder and leave it again with `..`."""
         if not any(".." in word for word in self._words):
             return []
@@ -117,7 +117,7 @@ def usable_name(spelled: str) -> str | None:
 
 
 def found_when_laid_out(name: str, *places: Mapping[str, int]) -> int | None:
-    """What a roundabout name finds among plain names, of which later places hide earlier ones."""
+    """What an indirect name finds among plain names, of which later places hide earlier ones."""
     names = {plain: number for place in places for plain, number in place.items()}
     for climb in re.finditer(r"(?<=[^./])/\.\./", name):
         entered = posixpath.normpath(name[: climb.start()]) + "/"

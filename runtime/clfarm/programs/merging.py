@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from clfarm.errors import InputError
 from clfarm.programs.nodes import Node, Scopes, is_read_once
-from clfarm.programs.reach import Reach
+from clfarm.programs.reachable_files import Reach
 
 
 def merged(reach: Reach) -> tuple[list[Node], dict[str, int], Scopes]:

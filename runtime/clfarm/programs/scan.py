@@ -50,12 +50,12 @@ def _snapshot(graph: IncludeGraph, source: Source, arguments: tuple[str, ...]) -
     notes = _notes(graph)
     search: dict[str, int] = {}
     beside: Scopes = {}
-    roundabout: list[str] = []
+    indirect: list[str] = []
     if first := next((node for node in nodes if node.by_macro), None):
         from clfarm.programs.macro_candidates import MacroCandidates
 
         candidates = MacroCandidates(graph, arguments)
-        arguments, roundabout = candidates.arguments, candidates.roundabout()
+        arguments, indirect = candidates.arguments, candidates.indirect_names()
         search, beside = candidates.search, candidates.beside
     # Refuse what no one graph could say, and keep one node of those that mean the same.
     spelled = (include for node in nodes for include in node.spelled)
@@ -63,10 +63,10 @@ def _snapshot(graph: IncludeGraph, source: Source, arguments: tuple[str, ...]) -
     repeats = len({node.inode for node in nodes}) < len(nodes)
     if beside or unusual or repeats:
         from clfarm.programs import macro_checks, merging
-        from clfarm.programs.reach import Reach
+        from clfarm.programs.reachable_files import Reach
 
         reach = Reach(nodes, arguments, search, beside)
-        macro_checks.check(reach, roundabout, graph.inode_found)
+        macro_checks.check(reach, indirect, graph.inode_found)
         if repeats:
             nodes, search, beside = merging.merged(reach)
     if first:

@@ -19,7 +19,7 @@ from clfarm.programs import directives, options
 from clfarm.programs.call import Kind
 from clfarm.programs.paths import can_be_written, slashed
 from clfarm.programs.program import Program
-from clfarm.programs.reading import scannable
+from clfarm.programs.reading import TEXT_NAME, scannable
 from clfarm.text import exact_bytes
 
 # How deep `..` may climb in a name that a macro makes.
@@ -97,7 +97,7 @@ def lay_out(snapshot: Snapshot, folder: Path, alias: str = "", unnamed: str = ""
         texts.append(directives.redirect(text, includes, targets))
     as_header = bool(prelude) or source_is_a_header(snapshot)
     if as_header and program.names:
-        names[0] = names[0] or "<source>"
+        names[0] = names[0] or TEXT_NAME
     texts = list(map(with_name, texts, names))
     for place, text in zip(places, texts, strict=True):
         _write(on_disk(place), text)

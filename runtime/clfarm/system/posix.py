@@ -33,7 +33,7 @@ def resolve(folder: str) -> str:
     return os.path.realpath(folder)
 
 
-def with_room(folder: Path) -> Path:
+def as_long_path(folder: Path) -> Path:
     """An absolute path, in a form that may grow by the names in a folder of binaries."""
     return folder
 

@@ -60,7 +60,7 @@ def resolve(folder: str) -> str:
     return os.path.abspath(folder)
 
 
-def with_room(folder: Path) -> Path:
+def as_long_path(folder: Path) -> Path:
     """Unless the machine is set otherwise, only a path with this prefix may pass 260 characters."""
     if len(text := str(folder)) <= _LONGEST_FOLDER or text.startswith("\\\\?"):
         return folder

@@ -19,7 +19,6 @@ from clfarm.programs.snapshot import Input, Snapshot
 from clfarm.text import exact_bytes, exact_text
 
 _OUTSIDE, _END = "clfarm-outside", "clfarm-checked"
-_INCLUDES = ("include", "include_next", "import")
 _CLANGS_OWN = r"std(?:int|def|bool|arg|align|noreturn)|float|limits|iso646|opencl-c(?:-base)?"
 _KEPT = r"(?:el)?if(?:n?def)? .*|(?:else|endif|define|undef|line) .*|pragma \s*p(?:ush|op)_macro.*"
 # A macro cannot keep the value that another has now, except bit by bit.
@@ -122,7 +121,7 @@ def _directive(keyword: str, rest: str, number: int) -> str:
         return _refusal(f"{keyword} {rest}")
     if (keyword, rest.split()) == ("pragma", ["once"]):
         return f"#define CLFARM_ONCE_{number}"
-    if keyword not in _INCLUDES:
+    if keyword not in directives.INCLUDES:
         return line if re.match(_KEPT, line[1:]) else ""
     if re.fullmatch(rf'\s*[<"](?:{_CLANGS_OWN})\.h[">]\s*', rest):
         return line

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from clfarm import settings
-from clfarm.binaries.check.results import CheckResults
+from clfarm.binaries.check.saved_checks import CheckResults
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.devices.icd import icd_files

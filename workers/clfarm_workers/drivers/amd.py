@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from clfarm.devices.drivers.amd import WORK_FOLDER, Amd
+from clfarm.programs.reading import TEXT_NAME
 from clfarm.programs.sizes import padded
 from clfarm_farm.builds.kernel import Parameter
 from clfarm_workers.drivers.plain import OUTPUT, SOURCE, OfflineCompiler, Resources, Toolchain
@@ -34,7 +35,7 @@ class AmdToolchain(Amd, Toolchain):
     readable = ("/opt/rocm*/lib", "/opt/rocm*/amdgcn", "/opt/amdgpu/share", "/usr/share/libdrm")
     imports = ("elftools.elf.elffile",)
     device_files = ("/dev/kfd", "/dev/dri")
-    unnamed_source = "<source>"
+    unnamed_source = TEXT_NAME
 
     def log_for_applications(self, log: str, options: bytes) -> str:
         log = re.sub(self.source_names[0], self.unnamed_source, log)

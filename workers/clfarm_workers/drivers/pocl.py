@@ -8,6 +8,7 @@ import time
 
 from clfarm.devices.drivers.pocl import Pocl
 from clfarm.devices.drivers.pocl_families import CHOICE, VARIANTS
+from clfarm.programs.reading import TEXT_NAME
 from clfarm_farm.builds.device import Device, Limits
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers.drivers import pocl_cache, pocl_forks
@@ -30,7 +31,7 @@ class PoclToolchain(Pocl, FamilyToolchain):
     diagnostic_forms = (r"{severity}: {place}(?: <Spelling=.*?>)?: (?P<message>.*)",)
     needs_linker = True
     finishes_in_parallel = True
-    unnamed_source = "<source>"
+    unnamed_source = TEXT_NAME
 
     def prepare_to_finish(self) -> None:
         if sys.platform == "linux":

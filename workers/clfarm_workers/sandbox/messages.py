@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from clfarm.binaries.interface import KernelInfo
+from clfarm.binaries.kernel_interface import KernelInfo
 from clfarm.programs.sizes import Sizes
 from clfarm.programs.snapshot import Input
 from clfarm.programs.visible_macros import Visible

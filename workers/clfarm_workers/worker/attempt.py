@@ -100,7 +100,7 @@ class Attempt:
             raise DamagedError("the job names a target that this device does not have")
         if job.family:
             return device.for_family(job.family)
-        return device.aimed_at(job.target) if job.target else device
+        return device.for_target(job.target) if job.target else device
 
     def _carry_out(self, job: Job) -> None:
         """Go round again only if another job of the program, perhaps a wider one, ended first."""

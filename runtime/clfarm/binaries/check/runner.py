@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from clfarm import settings
-from clfarm.binaries.check.results import CheckResult, CheckResults, own_family, path_of
+from clfarm.binaries.check.saved_checks import CheckResult, CheckResults, own_family, path_of
 from clfarm.binaries.family_folder import FamilyFolder
-from clfarm.devices.driver_process import Heard, has_interpreter, run_main
+from clfarm.devices.driver_process import ChildOutput, has_interpreter, run_main
 from clfarm.devices.family import candidates
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
@@ -59,7 +59,7 @@ def identify(here: Fingerprint, environ: Mapping[str, str]) -> str:
 
 def _run(
     here: Fingerprint, offered: Sequence[FamilyFolder], environ: Mapping[str, str], seconds: float
-) -> Heard:
+) -> ChildOutput:
     places = [(str(part.folder.root), part.family.built_for.id) for part in offered]
     with tempfile.TemporaryDirectory(prefix="clfarm-", ignore_cleanup_errors=True) as scratch:
         caches = dict.fromkeys(offered[0].family.rules.cache_variables, scratch)
@@ -68,7 +68,7 @@ def _run(
 
 
 def _with(
-    results: CheckResults, here: Fingerprint, offered: Sequence[FamilyFolder], heard: Heard
+    results: CheckResults, here: Fingerprint, offered: Sequence[FamilyFolder], heard: ChildOutput
 ) -> CheckResults:
     """A child that died before it named the device's family has failed for all of them."""
     said = {name: value for message in heard.messages for name, value in message.items()}
@@ -80,7 +80,7 @@ def _with(
     return CheckResults(own, results.by_key | found)
 
 
-def _judge(part: FamilyFolder, heard: Heard, said: Mapping[str, Any]) -> CheckResult:
+def _judge(part: FamilyFolder, heard: ChildOutput, said: Mapping[str, Any]) -> CheckResult:
     later = time.time() + _RETRY_SECONDS
     if said.get("key") != part.key:
         return CheckResult(heard.problem or "its files changed during the check", {}, {}, later)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from clfarm.binaries import cache_size
 from clfarm.binaries.binary_source import UnavailableError
-from clfarm.binaries.fetch import sources
+from clfarm.binaries.fetch import named_remotes
+from clfarm.binaries.fetch.named_remotes import NamedSource, SourceKind
 from clfarm.binaries.fetch.pause import Pause
 from clfarm.binaries.fetch.remote import OrderedError, Remote, WithdrawnError
-from clfarm.binaries.fetch.sources import NamedSource, SourceKind
 from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.binaries.fetch.warning import warn_once
 from clfarm.binaries.folder import Folder
@@ -53,7 +53,7 @@ def find_fetched(wanted: WantedBinary, lock: Path | None, *, may_ask: bool) -> F
             fetched = asked._replace(search=asked.search._replace(found=found))
     found, built_for = fetched.search[:2]
     if may_ask and found and not isinstance(found, Miss) and found[0].launches is not None:
-        report = sources.report_of_hit(wanted, built_for, found[0], fetched.age)
+        report = named_remotes.report_of_hit(wanted, built_for, found[0], fetched.age)
         return fetched._replace(report=report)
     return fetched
 
@@ -78,8 +78,8 @@ def _age(path: Path) -> float:
 
 def _ask_all(wanted: WantedBinary, lock: Path | None, earlier: Path | None) -> Fetched:
     named: dict[SourceKind, Callable[[], NamedSource | None]] = {
-        "release": lambda: sources.release_source(lock, wanted.snapshot.id),
-        "server": sources.server_source,
+        "release": lambda: named_remotes.release_source(lock, wanted.snapshot.id),
+        "server": named_remotes.server_source,
     }
     last, remarks = Fetched(), []
     for origin, find in named.items():

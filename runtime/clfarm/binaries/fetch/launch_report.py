@@ -17,6 +17,8 @@ from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.devices.drivers import Driver
 from clfarm.devices.drivers.plain import LocalSizes
 from clfarm.errors import ClfarmError
+from clfarm.files import FILE_TIME_STEP
+from clfarm.programs.launch_names import MOST_WATCHED, launch_name, short_size, size_in
 
 if TYPE_CHECKING:
     from clfarm.programs.sizes import Sizes
@@ -25,9 +27,7 @@ if TYPE_CHECKING:
 _FIRST_DELAY_SECONDS = 3.0
 # Some applications take their local sizes from their input, and would never be done.
 _MOST_SIZES = 16
-_MOST_LAUNCHES = 256
-# Some file systems keep times in steps of two seconds.
-_STARTED = time.time() - 2
+_STARTED = time.time() - FILE_TIME_STEP
 
 
 class LaunchReport:
@@ -54,7 +54,7 @@ class LaunchReport:
             self._add(kernel, local, bool(offset))
         elif self._has is None:
             self._left_to_driver.add((kernel, whole))
-        return self._launches < _MOST_LAUNCHES
+        return self._launches < MOST_WATCHED
 
     def add_chosen_sizes(self) -> None:
         """Those that the driver chose for a build from source, which its cache shows by now."""
@@ -68,11 +68,14 @@ class LaunchReport:
                         self._add(kernel, format_size(size), False)
 
     def _add(self, kernel: str, local: str, offset: bool) -> None:
-        size, has = local.removesuffix("x1").removesuffix("x1"), self._has or ()
+        size, has = short_size(local), self._has or ()
         with self._lock:
-            if f"{kernel} {size}{' offset' * offset}" in has or (kernel, size, offset) in self._new:
+            if (
+                launch_name(kernel, size, offset=offset) in has
+                or (kernel, size, offset) in self._new
+            ):
                 return
-            known = {launch.split()[1] for launch in has if launch.startswith(f"{kernel} ")}
+            known = {size_in(launch) for launch in has if launch.startswith(f"{kernel} ")}
             if len(known | {one[1] for one in self._new if one[0] == kernel}) < _MOST_SIZES:
                 self._new.add((kernel, size, offset))
                 # The application's launch has succeeded, and must not fail because of this.

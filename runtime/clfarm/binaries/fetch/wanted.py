@@ -19,7 +19,7 @@ class WantedBinary(NamedTuple):
 
     def known_family(self) -> str | None:
         """Empty if no family may serve the device; None if only its driver could tell."""
-        from clfarm.binaries.check.results import own_family
+        from clfarm.binaries.check.saved_checks import own_family
         from clfarm.devices.family import rules_of
 
         if not rules_of(self.here) or not settings.enabled("families", default=True):

@@ -7,7 +7,7 @@ import msgspec
 
 from clfarm.binaries.binary import Label, Macros, still_unfinished
 from clfarm.binaries.family_folder import FORMAT as FAMILY_FORMAT
-from clfarm.binaries.interface import Interface
+from clfarm.binaries.kernel_interface import Interface
 from clfarm.binaries.release.lock_file import LockFile
 from clfarm.binaries.release.packed import Packed
 from clfarm.binaries.release.signed import SignedDocument, untrusted, verified

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import msgspec
 
 from clfarm.binaries.binary import Label, Macros
-from clfarm.binaries.interface import Interface
+from clfarm.binaries.kernel_interface import Interface
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.programs.program import Program
 from clfarm.programs.sizes import Sizes

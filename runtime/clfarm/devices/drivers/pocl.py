@@ -69,6 +69,8 @@ class Pocl(Driver):
     def compiled_at_launch(
         self, code: bytes, environ: Mapping[str, str], since: float
     ) -> Iterator[str]:
+        from clfarm.programs.launch_names import short_size
+
         own = pocl_binary.versions(code)
         if own and not _keeps_files(environ):
             yield "a launch may have compiled; clfarm cannot tell while POCL_KERNEL_CACHE is off"
@@ -76,7 +78,7 @@ class Pocl(Driver):
             kernel, version = library.parts[-3:-1]
             with contextlib.suppress(OSError):
                 if (kernel, version) not in own and library.stat().st_mtime >= since:
-                    size = "x".join(version.split("-")[:3]).removesuffix("x1").removesuffix("x1")
+                    size = short_size("x".join(version.split("-")[:3]))
                     yield f"{kernel} was compiled at its launch with local size {size}"
 
     def launched_sizes(self, environ: Mapping[str, str], since: float) -> LocalSizes:

@@ -17,7 +17,7 @@ _RARE = r"[$\\]|\w*[^\0-\x7f]\w*"
 _WORD = rf"{_RARE}|\w+|##|%:%:|<"
 # Pasting may make the name of any macro, and a driver's own macros may hold any word.
 _UNPREDICTABLE = rf"{_RARE}|##|%:%:|(?!__VA_|__has_include)(?:__|cl_|CL_)\w+"
-_INCLUDES, _CONDITIONS = ("include", "include_next", "import"), ("if", "elif")
+_CONDITIONS = ("if", "elif")
 _lines = lru_cache(4096)(directives.lines)
 
 
@@ -41,11 +41,11 @@ class MacroNames:
             new -= self.reached
 
     def could_name(self, number: int, names: Iterable[str]) -> list[str]:
-        words = None if self._probing else self._words(number, _INCLUDES)
+        words = None if self._probing else self._words(number, directives.INCLUDES)
         return [name for name in names if words is None or is_pasted(name, words)]
 
     def could_use_angles(self, number: int) -> bool:
-        words = None if self._probing else self._words(number, _INCLUDES)
+        words = None if self._probing else self._words(number, directives.INCLUDES)
         return words is None or "<" in words
 
     def could_test(self, number: int, macro: str) -> bool:

@@ -100,7 +100,7 @@ class _CallManifest:
         spellings = macro_includes.Spellings([f"-D{define}" for define in defines])
         for text in self._texts:
             spellings.add(text)
-        spelled, everywhere = {*spellings.names(), *spellings.roundabout()}, self._directories
+        spelled, everywhere = {*spellings.names(), *spellings.indirect_names()}, self._directories
         rooted = {f"/{name}" for name in spelled if re.match(rf"{ALIAS}\d+/", name)}
         # The call may have been made on Windows.
         tokens = AnyCaseWords(spellings.tokens) if probing else spellings.tokens

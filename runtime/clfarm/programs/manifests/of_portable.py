@@ -140,7 +140,7 @@ class _PortableManifest:
         spellings = macro_includes.Spellings(program.options)
         for number in self._entries:
             spellings.add(snapshot.texts[number])
-        spelled = {*spellings.roundabout(), *(spellings.names() if self._probing else ())}
+        spelled = {*spellings.indirect_names(), *(spellings.names() if self._probing else ())}
         for scope, beside in enumerate(program.scopes):
             users = [
                 one for one in self.manifest["files"] if program.files[one["file"]].scope == scope

@@ -76,7 +76,7 @@ class Reach:
     def uses(self, node: Node) -> list[MacroUse]:
         uses = []
         for keyword, rest in self._lines(node.text):
-            if keyword in ("include", "include_next", "import", "if", "elif"):
+            if keyword in (*directives.INCLUDES, "if", "elif"):
                 words, new = set[str](), set(re.findall(_WORD, rest))
                 # In a macro, `__has_include_next` is no different from `__has_include`.
                 follows = "__has_include_next" in new
