@@ -164,9 +164,11 @@ class Installation:
         try:
             yield
         except OSError as error:
+            denied = isinstance(error, PermissionError)
+            remedy = "change the folder's permissions" if denied else "free some space there"
             raise ClfarmError(
                 f"cannot write to {self.folder.root}: {error.strerror}",
-                "free some space, fix the folder's permissions, or install to another folder",
+                f"{remedy}, or install to another folder",
             ) from error
 
     def _count(self, label: Label, names: list[str]) -> None:

@@ -184,5 +184,5 @@ def test_the_command_keeps_recent_work_by_default_and_refuses_a_bad_duration(emp
     user = User(tmp_path, empty_farm.address.variables())
     built(empty_farm)
     assert user.json("gc")["needed"]["objects"] == 6
-    assert "nothing was changed" in user.clfarm("gc", "--dry-run", "--keep", "0").stdout
+    assert "nothing was deleted" in user.clfarm("gc", "--dry-run", "--keep", "0").stdout
     assert "'soon' is not a duration" in user.clfarm("gc", "--grace", "soon", status=2).stderr

@@ -65,7 +65,7 @@ BAD_FILES = {
     "is longer than": lambda r: rewrite(first_file(r), lambda b: b + bytes(2**20)),
     "unpacks past its declared 100 bytes": lambda r: change_first_file(r, unpacked_size=100),
     "unpacks short of": lambda r: change_first_file(r, unpacked_size=10**6),
-    "no room for code": lambda r: change_first(r, extras_size=10**6),
+    "do not fit the binary": lambda r: change_first(r, extras_size=10**6),
     "answers 404": lambda r: first_file(r).unlink(),
 }
 

@@ -145,7 +145,7 @@ print(json.dumps([[one[:2] for one in clfarm.lookups()], list(set(sys.modules) -
         "clfarm.api": "scanned_build",
         "clfarm.programs": "call directives macro_includes manifests.manifest program snapshot",
         "clfarm.devices": "build_logs family drivers.amd drivers.intel drivers.pocl_unpacking",
-        "clfarm.binaries": "fetch interface loading manifest_folder miss_cache quality",
+        "clfarm.binaries": "fetch kernel_interface loading manifest_folder miss_cache quality",
     }
     names = {f"{package}.{name}" for package, own in unneeded.items() for name in own.split()}
     assert all(map(importlib.util.find_spec, names))

@@ -17,7 +17,7 @@ from tests.support.farm import clean_environment
 
 TRIAL = Trial("k", (1,), arguments=(Buffer("int", 1),))
 # These make a program large enough for PoCL's kernels to be divided, and cost no time.
-TABLE = f"constant int table[] = {{{','.join(map(str, range(12000)))}}};\n"
+TABLE = f"constant int table[] = {{{','.join(map(str, range(20000)))}}};\n"
 LARGE = TABLE + "kernel void large(global int *o) { *o = table[*o]; }\n"
 
 

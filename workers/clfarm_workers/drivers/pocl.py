@@ -16,8 +16,8 @@ from clfarm_workers.drivers.family_toolchain import FamilyToolchain, Route
 from clfarm_workers.drivers.plain import Compiled, Finished, Resources
 from clfarm_workers.drivers.pocl_cache import Cache, Version
 
-# With less bitcode than this, a program is finished before more cores would be of use.
-_LARGE_BYTES = 32 * 2**10
+# With less bitcode than this, half of which is PoCL's own, more cores would be of little use.
+_LARGE_BYTES = 64 * 2**10
 # A launch takes one version or the other by its global size, never whichever is there.
 _GRIDS = ("-goffs0", "-goffs0-smallgrid")
 _OFFSET_GRIDS = ("", "-smallgrid")
