@@ -27,7 +27,7 @@ SPEED_UP = {"nvidia": 100, "pocl": 30, "mesa": 20, "windows": 20}
 PROCESS = Path(__file__).parent / "processes" / "first_result.py"
 CACHES = ("POCL_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "CUDA_CACHE_PATH")
 PARTS = (
-    "importing hashlib and json",
+    "importing hashlib, json and platformdirs",
     "importing clfarm",
     "lookup",
     "driver's load",
@@ -198,7 +198,7 @@ def main() -> None:
     parser.add_argument(
         "--profile",
         action="store_true",
-        help="also the parts of a hit, and its floor: the same binary in bare PyOpenCL",
+        help="also the parts of a hit, and its floor: bare PyOpenCL, after all imports",
     )
     arguments = parser.parse_args()
     windows = (device := arguments.device) == "windows"

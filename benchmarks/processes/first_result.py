@@ -95,7 +95,8 @@ def served() -> cl.Program:
 
 def profiled() -> cl.Program:
     usual = builtins.__import__
-    for module in ("hashlib", "json"):
+    # PyOpenCL's first launch imports platformdirs too, so a warm start also pays for that one.
+    for module in ("hashlib", "json", "platformdirs"):
         timed("library", usual)(module)
     builtins.__import__ = timed("imports", usual)
     from clfarm import build, served_program
