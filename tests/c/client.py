@@ -8,9 +8,12 @@ import subprocess
 import tempfile
 from typing import NamedTuple
 
+from tests.support import drivers
+
 THREADS = 8
-# The drivers leak, so only what clfarm's own code allocated counts. NVIDIA's needs the gap.
-_SANITIZER = "use_sigaltstack=0:protect_shadow_gap=0:detect_leaks={:d}"
+# The drivers leak, so only what clfarm's own code allocated counts. NVIDIA's needs the gap, and
+# PoCL 7.1 copies a string onto itself.
+_SANITIZER = "use_sigaltstack=0:protect_shadow_gap=0:detect_leaks={:d}:replace_str={:d}"
 
 
 class Built(NamedTuple):
@@ -28,7 +31,7 @@ class Application:
 
     def __init__(self, program, user, *, leaks=False, **variables):
         self._user, self._errors = user, tempfile.TemporaryFile()  # noqa: SIM115
-        sanitizer = {"ASAN_OPTIONS": _SANITIZER.format(leaks)}
+        sanitizer = {"ASAN_OPTIONS": _SANITIZER.format(leaks, not drivers.pocl_is_downloaded())}
         self._statuses = (0, 1) if leaks else (0,)
         self.process = subprocess.Popen(
             [program],

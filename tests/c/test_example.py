@@ -183,6 +183,8 @@ def installation(farm, tmp_path_factory):
 
 # One test for both drivers, so that the example is built once however the tests are shared out.
 def test_it_compiles_nothing_on_pocl_and_rusticl_where_there_is_no_python(installation, tmp_path):
+    if drivers.pocl_is_downloaded():
+        pytest.skip("needs a distribution's PoCL, whose compiler can be copied to another root")
     for driver in ("pocl", "mesa"):
         root = Root(User(tmp_path / driver).use(driver), installation)
         try:

@@ -140,7 +140,7 @@ def test_a_self_test_that_is_wrong_hangs_or_crashes_means_a_build_from_source(
         assert refusal(CLFARM_CHECK_SECONDS="1") == "the self-test did not finish in time"
         break_it("own[place] = item;", "*(volatile global int *)(long)factor = 1;")
     for _ in range(2):
-        crashing = start(other, ASAN_OPTIONS="handle_segv=0")
+        crashing = start(other, ASAN_OPTIONS="handle_segv=0:replace_str=0")
         crashing.order("build")
         assert crashing.wait() == -signal.SIGSEGV
     assert refusal() == "the process ended during the check"

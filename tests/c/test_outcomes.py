@@ -9,6 +9,7 @@ import pytest
 from clfarm.binaries.binary import Binary
 from clfarm.binaries.folder import Folder
 from tests.c.client import THREADS
+from tests.support import drivers
 from tests.support.kernels import writes
 from tests.support.replay import POCL_COMPILES
 from tests.support.user import User
@@ -39,6 +40,7 @@ expect_failure = true
 @pytest.fixture(scope="module")
 def author(farm, tmp_path_factory):
     user = User(tmp_path_factory.mktemp("author"), farm.variables)
+    drivers.need("oclgrind")
     user.write(FILES)
     devices = ("--device", "pocl", "--device", "oclgrind")
     user.clfarm("submit", *devices)

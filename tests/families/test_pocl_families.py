@@ -12,7 +12,7 @@ from clfarm.binaries.folder import Folder
 from clfarm.hashing import sha256
 from clfarm.programs.scan import scan
 from clfarm_workers.builder.self_test_build import self_test_program
-from clfarm_workers.local.tools import pocl_bundle, pocl_environment
+from clfarm_workers.local.tools import pocl_environment
 from tests.support import drivers
 from tests.support.kernels import writes
 from tests.support.release import customer, publish
@@ -166,7 +166,7 @@ def test_the_farm_itself_serves_a_family_but_for_what_failed_on_the_device(autho
 
 
 def test_another_pocl_version_is_never_served(author):
-    if drivers.library("pocl").startswith(str(pocl_bundle().prefix)):
+    if drivers.pocl_is_downloaded():
         pytest.skip("this machine has only the downloaded PoCL")
     user = customer(author, "k.cl")
     (done,) = user.json(*INSTALL, env=pocl_environment())["devices"]

@@ -12,7 +12,7 @@ import pytest
 from clfarm import settings
 from clfarm.devices.icd import icd_files
 from clfarm_workers import drivers
-from clfarm_workers.local.tools import pocl_environment
+from clfarm_workers.local.tools import pocl_bundle, pocl_environment
 
 _LIBRARIES = {"pocl": "libpocl", "mesa": "libRusticlOpenCL", "nvidia": "libnvidia-opencl"}
 
@@ -33,6 +33,10 @@ def library(name):
     if name == "pocl":
         return Path(icd_files(pocl_environment())[0]).read_text().strip()
     return None
+
+
+def pocl_is_downloaded():
+    return library("pocl").startswith(str(pocl_bundle().prefix))
 
 
 def selector(name):

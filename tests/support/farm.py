@@ -70,6 +70,8 @@ class Cluster:
 
     def start_worker(self, *names, arguments=("--no-offline",), env=None):
         """A `clfarm worker` on these drivers, in a process group of its own, once it serves."""
+        if len(names) == 1:
+            drivers.need(names[0])
         environment = clean_environment() | drivers.variables(self.folder, *names) | self.variables
         log = self.folder / f"worker-{len(self.workers)}.log"
         with log.open("w") as output:

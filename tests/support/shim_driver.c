@@ -106,6 +106,9 @@ static cl_int platforms(cl_uint room, cl_platform_id *out, cl_uint *count) {
         uintptr_t page = (uintptr_t)table & -(uintptr_t)getpagesize();
         mprotect((void *)page, (uintptr_t)(table + 1) - page, PROT_READ | PROT_WRITE);
         real = *table;
+        /* PoCL 7.1 marks these two, and a loader then keeps a table of its own. */
+        table->clGetPlatformIDs = platforms;
+        table->clUnloadCompiler = NULL;
         table->clGetPlatformInfo = platform_info;
         table->clGetDeviceInfo = device_info;
         table->clCreateProgramWithBinary = create;

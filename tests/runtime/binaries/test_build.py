@@ -159,7 +159,7 @@ def test_a_context_with_a_hit_and_a_miss_runs_on_both_devices(user):
     (default,) = Folder(user.home / "binaries").fingerprints()
     # PoCL 3 calls its two CPU devices by other names than later versions do.
     both = "basic pthread" if default.device.startswith("pthread") else "cpu-minimal cpu"
-    seen = user.application(env={"POCL_DEVICES": both})
+    seen = user.application(env={"POCL_DEVICES": both, "CLFARM_FAMILIES": "0"})
     assert seen["values"] == [6, 6]
     assert sorted(lookup["hit"] for lookup in seen["lookups"]) == [False, True]
 
