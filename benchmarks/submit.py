@@ -5,7 +5,6 @@ python -m benchmarks.submit [--device pocl|mesa|nvidia] [--runs N] [--lines N] [
 
 import os
 import shlex
-import shutil
 import sys
 import time
 from pathlib import Path
@@ -36,8 +35,7 @@ def cold(user: User, runs: int, lines: int) -> None:
 
 def many_kernels(user: User, runs: int) -> None:
     """darktable's largest program, whose kernels PoCL finishes in parallel."""
-    folder = shutil.copytree(inputs.darktable(), user.folder / "darktable")
-    source, options = folder / "basic.cl", [*inputs.DARKTABLE_OPTIONS, f"-I{folder}"]
+    source, options = inputs.darktable_basic()
     submit = [*bench.CLFARM, "submit", source, "--rebuild", f"--options={shlex.join(options)}"]
     ours, bare = [], []
     for _ in range(runs):

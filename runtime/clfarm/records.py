@@ -12,9 +12,12 @@ from clfarm.hashing import sha256
 
 FORMAT = 1
 
+ID_DIGITS = 18
+"""How many hexadecimal digits `new_id` gives."""
+
 Sha256 = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 FingerprintId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
-Id = Annotated[str, msgspec.Meta(pattern=r"\A[bs]-[0-9a-f]{18}\Z")]
+Id = Annotated[str, msgspec.Meta(pattern=rf"\A[bs]-[0-9a-f]{{{ID_DIGITS}}}\Z")]
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):

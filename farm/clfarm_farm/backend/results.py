@@ -48,9 +48,7 @@ def find_row(farm: Farm, build_id: str) -> Row:
     record, token = farm.redis.call("HMGET", key("job", build_id), "record", "token")
     build: Build | None
     if record:
-        job = decode(Job, record)
-        status = "running" if token else "queued"
-        build = Build(job.id, job.program_id, job.fingerprint, status, job.name, job.paths)  # type: ignore[arg-type]
+        build = decode(Job, record).build("running" if token else "queued")
     elif record := farm.redis.call("HGET", outbox.UNMARKED, build_id):
         build = decode(Build, record)
     elif not (build := farm.store.build(build_id)):

@@ -8,11 +8,12 @@ import heapq
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
+from clfarm.records import ID_DIGITS
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.builds.ids import DIGITS, is_id
+from clfarm_farm.builds.ids import is_id
 
-_ID_LENGTH = len("s-") + DIGITS
+_ID_LENGTH = len("s-") + ID_DIGITS
 # An id has the time of its submitter's clock, which may be ahead of the farm's.
 _AHEAD_SECONDS = 86400
 

@@ -21,7 +21,6 @@ from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests, Terms
 from clfarm_farm.builds.result import Result, Row
 from clfarm_farm.builds.submission import Entry, Submission, Submitter
-from clfarm_farm.builds.verdict import Need, judge
 
 _FIRST_WAVE = 32
 
@@ -129,10 +128,9 @@ def _ask(
 ) -> list[_Asked]:
     wanted = requests(device.fingerprint)
     pins.add(request.snapshot.id for request in wanted)
-    indexed = farm.index.find(device.fingerprint.id, [request.snapshot.id for request in wanted])
     asked = []
-    for request, build in zip(wanted, indexed, strict=True):
-        if build and not terms.fresh and judge(build, Need.of(request, device)).reusable:
+    for request, build, verdict in farm.index.judged(wanted, device):
+        if build and not terms.fresh and verdict.reusable:
             asked.append(_Asked(device, request, build))
         else:
             job = Job.of(Entry.of(request, device, new_id("b")), device, terms)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import msgspec
 
-DIGITS = 18
-_REST = f"-[0-9a-f]{{{DIGITS}}}"
+from clfarm.records import ID_DIGITS
+
+_REST = f"-[0-9a-f]{{{ID_DIGITS}}}"
 ID_PATTERN = f"[bs]{_REST}"
 BuildId = Annotated[str, msgspec.Meta(pattern=rf"\Ab{_REST}\Z")]
 SubmissionId = Annotated[str, msgspec.Meta(pattern=rf"\As{_REST}\Z")]

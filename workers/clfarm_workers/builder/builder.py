@@ -64,7 +64,7 @@ class Builder:
 
     @property
     def driver(self) -> drivers.Toolchain:
-        return drivers.of(self.local.device.fingerprint)
+        return self.local.driver
 
     def _refusal(self, snapshot: Snapshot) -> str | None:
         call = snapshot.program.call

@@ -16,7 +16,6 @@ from clfarm.records import Blob
 from clfarm.units import format_bytes, format_seconds
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
-from clfarm_workers import drivers
 from clfarm_workers.builder.child_pool import ChildPool
 from clfarm_workers.builder.cores import Cores, answering
 from clfarm_workers.builder.local_device import LocalDevice
@@ -70,10 +69,6 @@ class ChildRunner:
     stop: threading.Event
     cores: Cores
     blobs: dict[Blob, bytes] = field(default_factory=dict)
-
-    @property
-    def driver(self) -> drivers.Toolchain:
-        return drivers.of(self.local.device.fingerprint)
 
     def run(self, task: messages.Task, timeout: float, inputs: Sequence[Path] = ()) -> Outcome:
         lock = self.scratch.with_name(f"{self.local.device.queue}.lock")

@@ -36,7 +36,7 @@ class ColdBuild:
     def run(self, *, trials: bool, fallback: BinaryProblem | None = None) -> Build:
         """`fallback` is why finishing failed, on a second try that leaves it out."""
         runner = self.runner
-        job, local, driver = runner.job, runner.local, runner.driver
+        job, local, driver = runner.job, runner.local, runner.local.driver
         wanted = job.trials if trials else ()
         compiled, given = self._compile(wanted, finish=not fallback)
         report, log = compiled.report, compiled.read(messages.LOG, messages.MOST_LOG_BYTES)
@@ -111,7 +111,7 @@ class ColdBuild:
         return runner.run(task, timeout, [given.scratch / SOURCES]), given
 
     def _task(self, given: Layout, trials: tuple[Trial, ...], finish: bool) -> messages.Task:
-        job, local, driver = self.runner.job, self.runner.local, self.runner.driver
+        job, local, driver = self.runner.job, self.runner.local, self.runner.local.driver
         if local.compiler:
             target = job.target or ""
             return messages.CompileOffline(driver.name, local.compiler, target, given.input)
@@ -143,7 +143,7 @@ class ColdBuild:
         call = self.snapshot.program.call
         # Only a build reports its registers, which shows that no cache answered.
         is_build = not call or call.kind == "build"
-        worth_it = self.runner.driver.slow_contexts and bool(self.submission)
+        worth_it = self.runner.local.driver.slow_contexts and bool(self.submission)
         return worth_it and is_build and self.runner.job.terms.repeat == 1
 
     @property

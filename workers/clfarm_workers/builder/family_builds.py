@@ -11,7 +11,6 @@ from clfarm.errors import ClfarmError
 from clfarm.programs.snapshot import Snapshot
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.builds.build import Build
-from clfarm_workers import drivers
 from clfarm_workers.builder import diagnostics, load_check
 from clfarm_workers.builder.builder import Builder
 from clfarm_workers.builder.child_runner import ChildRunner, DriverChanged, Product
@@ -28,7 +27,7 @@ _LIST_SECONDS = 120.0
 
 def with_routes(local: LocalDevice) -> LocalDevice:
     """The device, offering the families that it can build for."""
-    driver = drivers.of(local.device.fingerprint)
+    driver = local.driver
     if not local.device.family or not isinstance(driver, FamilyToolchain):
         return local
     routes = driver.routes(local.device)

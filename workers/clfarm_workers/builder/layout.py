@@ -6,7 +6,6 @@ from typing import NamedTuple
 from clfarm.programs.call_layout import lay_out_call
 from clfarm.programs.snapshot import Input, Snapshot, is_plain_path, lay_out
 from clfarm.system import host
-from clfarm_workers import drivers
 from clfarm_workers.builder import include_check
 from clfarm_workers.builder.local_device import LocalDevice
 from clfarm_workers.sandbox.native import system
@@ -22,7 +21,7 @@ class Layout(NamedTuple):
 
 
 def write(snapshot: Snapshot, local: LocalDevice, scratch: Path, subfolder: str = "") -> Layout:
-    unnamed = drivers.of(local.device.fingerprint).unnamed_source
+    unnamed = local.driver.unnamed_source
     given = _lay_out(snapshot, scratch, Path(SOURCES, subfolder), unnamed)
     # An offline compiler's binary is never served, so it needs no check.
     if system.confines_files() or local.compiler or not include_check.is_needed(snapshot):

@@ -35,7 +35,7 @@ def check(
 ) -> tuple[Build | None, BinaryProblem | None]:
     """The build with its timed trials, and any problem. The runner has the reference's outputs."""
     names = [kernel.name for kernel in build.kernels]
-    fingerprint, driver = runner.local.device.fingerprint, runner.driver
+    fingerprint, driver = runner.local.device.fingerprint, runner.local.driver
     if driver.slow_contexts and not build.unfinished and not reference:
         shared = _load_in_shared_child(runner, loadable)
         if shared and shared.loaded == names:

@@ -89,3 +89,7 @@ class LocalDevice(msgspec.Struct, frozen=True):
     compiler: OfflineCompiler | None = None
     routes: dict[str, Route] = msgspec.field(default_factory=dict)
     """To each of the device's `families`."""
+
+    @property
+    def driver(self) -> drivers.Toolchain:
+        return drivers.of(self.device.fingerprint)

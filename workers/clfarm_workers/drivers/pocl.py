@@ -82,7 +82,10 @@ class PoclToolchain(Pocl, FamilyToolchain):
 
 def _compile(compiled: Compiled, sized: list[Version]) -> tuple[bytes, dict[Version, float]]:
     """The binary, and the seconds that each version in it took."""
-    kernels = [name for name in compiled.program.kernel_names.split(";") if name]
+    # It imports PyOpenCL, which only a child has loaded.
+    from clfarm.binaries.loading import kernel_names
+
+    kernels = kernel_names(compiled.program)
     cache, generic = Cache(kernels, compiled.caches), list(map(Version, kernels))
     # Without specialisation PoCL would launch the generic version, so that must be real.
     specialises = "POCL_WORK_GROUP_SPECIALIZATION" not in os.environ

@@ -49,8 +49,8 @@ def bitcode_patches(code: bytes) -> list[tuple[int, str]] | None:
         magic, _, version, kernels = _HEADER.unpack_from(code)
         if magic != _MAGIC or version not in _GAPS or not kernels:
             return None
-        files = _HEADER.size + _HASH_BYTES + _GAPS[version]
-        position = end = files + 8 + struct.unpack_from("<Q", code, files)[0]
+        files, end = _program_files(code, version)
+        position = end
         for _ in range(kernels):
             size, _, _, length = struct.unpack_from("<QQII", code, position)
             name = code[position + 24 : position + 24 + length]
@@ -72,8 +72,7 @@ def kernel_count(code: bytes) -> int:
 def kernel_files(code: bytes) -> Iterator[tuple[str, bytes]]:
     """Each kernel's record ends with its files. Each name and content follows its length."""
     _, _, version, kernels = _HEADER.unpack_from(code)
-    start = _HEADER.size + _HASH_BYTES + _GAPS[version]
-    end = start + 8 + struct.unpack_from("<Q", code, start)[0]
+    _, end = _program_files(code, version)
     for _ in range(kernels):
         size, files_size = struct.unpack_from("<QQ", code, end)
         end += size
@@ -84,6 +83,12 @@ def kernel_files(code: bytes) -> Iterator[tuple[str, bytes]]:
             yield name.decode(), data
         if at != end:
             raise ValueError("a kernel's files do not end with its record")
+
+
+def _program_files(code: bytes, version: int) -> tuple[int, int]:
+    """Where they begin and end. The first kernel's record follows."""
+    start = _HEADER.size + _HASH_BYTES + _GAPS[version]
+    return start, start + 8 + struct.unpack_from("<Q", code, start)[0]
 
 
 def _counted(code: bytes, at: int) -> tuple[bytes, int]:
