@@ -13,6 +13,7 @@ import pytest
 import clfarm
 from clfarm.intercept import environment
 from tests.support import drivers
+from tests.support.compiled import needs_compiler
 from tests.support.kernels import writes
 from tests.support.release import publish
 from tests.support.user import User
@@ -173,6 +174,7 @@ def test_a_release_is_packaged_and_only_required_fails_without_it_or_without_clf
 
 
 @needs_cmake
+@needs_compiler
 @pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
 def test_a_cxx_project_links_it_into_a_shared_library_and_keeps_its_own_flags(author):
     author.clfarm("c-library", "clfarm [1]")
@@ -279,7 +281,7 @@ int main(int argc, char **argv) {
 
 
 @needs_layer
-@pytest.mark.skipif(not Path("/usr/include/CL/cl.h").exists(), reason="needs the OpenCL headers")
+@needs_compiler
 def test_a_profile_that_is_read_twice_serves_a_build_once_under_each_loader(user):
     source = writes(1605)
     user.use("oclgrind").write({"k.cl": source, "app.c": UNMODIFIED})

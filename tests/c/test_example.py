@@ -15,6 +15,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.support import drivers
+from tests.support.compiled import needs_compiler
 from tests.support.release import publish
 from tests.support.user import User
 
@@ -35,10 +36,7 @@ mount -o remount,bind,ro "$application"
 exec chroot "$root" "$@"
 """
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("cc") and Path("/usr/include/CL/cl.h").exists()),
-    reason="needs a C compiler and the OpenCL headers",
-)
+pytestmark = needs_compiler
 
 
 class Start(NamedTuple):

@@ -12,15 +12,13 @@ import pytest
 from clfarm.intercept.layer.compile import LIBRARY
 from clfarm.programs.sizes import Sizes
 from tests.layer.machine import Machine
+from tests.support.compiled import needs_compiler
 from tests.support.replay import POCL_COMPILES
 
 HERE = Path(__file__).parent
 TWO_DEVICES = {"POCL_DEVICES": "basic pthread"}
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("cc") and Path("/usr/include/CL/cl_layer.h").exists()),
-    reason="needs a C compiler and the OpenCL headers",
-)
+pytestmark = needs_compiler
 
 
 @pytest.fixture(scope="module")

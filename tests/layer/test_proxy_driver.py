@@ -11,15 +11,13 @@ import pytest
 
 from tests.layer.machine import RUN, Machine
 from tests.support import drivers
+from tests.support.compiled import needs_compiler
 
 HERE = Path(__file__).parent
 NAME = "libOpenCL.so.1"
 CUDA_LOADER = Path("/usr/local/cuda/targets/x86_64-linux/lib", NAME)
 
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("cc") and Path("/usr/include/CL/cl_icd.h").exists()),
-    reason="needs a C compiler and the OpenCL headers",
-)
+pytestmark = needs_compiler
 
 
 @pytest.fixture(scope="module")

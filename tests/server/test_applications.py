@@ -12,6 +12,7 @@ from clfarm.binaries.fetch.launch_report import LaunchReport
 from clfarm_farm.backend.unserved import unserved_devices
 from tests.acceptance.test_unmodified import POCL_COMPILES, SMALL, SOURCES
 from tests.server.applications import PREBUILT, WAIT, compiles, program_id, settle, start
+from tests.support.compiled import needs_compiler
 from tests.support.faults import pause_compiler
 from tests.support.kernels import writes
 from tests.support.shim import shim
@@ -182,6 +183,7 @@ def test_a_binary_that_cannot_be_kept_still_serves(machines, lack):
     assert (seen["fetched_from"], seen["value"], fetched(user)) == ("server", 7, [])
 
 
+@needs_compiler
 def test_run_keeps_a_c_application_waiting_and_ends_when_that_is_killed(farm, machines):
     user = machines(driver="pocl")
     user.write({"host.c": HOST})

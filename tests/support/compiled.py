@@ -13,12 +13,19 @@ TESTS = Path(__file__).parents[1]
 C_LIBRARY = LIBRARY.parents[2] / "c"
 SANITIZE = ["-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 OPENCL = ["-l:libOpenCL.so.1", "-pthread", "-ldl"]
+_CAN_COMPILE = bool(shutil.which("cc")) and Path("/usr/include/CL/cl_layer.h").exists()
+_WHY_NOT = "needs a C compiler and the OpenCL headers"
+needs_compiler = pytest.mark.skipif(not _CAN_COMPILE, reason=_WHY_NOT)
+
+
+def need_compiler():
+    if not _CAN_COMPILE:
+        pytest.skip(_WHY_NOT)
 
 
 class Compiled:
     def __init__(self, folder):
-        if not (shutil.which("cc") and Path("/usr/include/CL/cl.h").exists()):
-            pytest.skip("needs a C compiler and the OpenCL headers")
+        need_compiler()
         self._folder = folder
 
     def layer(self):

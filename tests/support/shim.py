@@ -1,13 +1,11 @@
 """Compiling shim_driver.c, which makes one of this machine's drivers look like another."""
 
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from tests.support import drivers
+from tests.support.compiled import need_compiler
 
 _SOURCE = Path(__file__).with_name("shim_driver.c")
 INTEL = {"PLATFORM": "Intel(R) OpenCL Graphics", "VENDOR": "Intel", "DEVICE": "Intel(R) Graphics"}
@@ -22,8 +20,7 @@ RADEON = {
 def shim(folder, real, source=_SOURCE, **macros):
     """The variables that make a process see this driver alone."""
     drivers.need(real)
-    if not (shutil.which("cc") and Path("/usr/include/CL/cl_icd.h").exists()):
-        pytest.skip("needs a C compiler and the OpenCL headers")
+    need_compiler()
     # A child may read the folder of a driver's library, so it holds nothing else.
     (own := folder / "shim").mkdir()
     macros["REAL"] = drivers.library(real)
