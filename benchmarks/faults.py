@@ -30,7 +30,7 @@ from clfarm import settings
 from clfarm.devices.icd import icd_files
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_workers.local.servers import Servers
 from clfarm_workers.local.storage_server import StorageServer
 from clfarm_workers.local.tools import server_program

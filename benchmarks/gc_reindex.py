@@ -27,9 +27,9 @@ from botocore.credentials import Credentials
 
 from benchmarks import bench
 from clfarm_farm.backend.address import Address
-from clfarm_farm.backend.bucket import PARALLEL, Bucket
+from clfarm_farm.backend.bucket import Bucket
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import PARALLEL, in_parallel
 from clfarm_workers.local.servers import Servers
 from tests.support.jobs import announce, card, keys, serve, submit
 from tests.support.kernels import writes

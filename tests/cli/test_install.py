@@ -13,6 +13,7 @@ from clfarm.binaries.folder import Folder
 from clfarm.devices.discovery import discover
 from clfarm.devices.fingerprint import Fingerprint
 from tests.support import drivers
+from tests.support.compiled import needs_compiler
 from tests.support.farm import eventually
 from tests.support.release import MadeRelease, serve
 from tests.support.user import User
@@ -97,6 +98,7 @@ def test_a_bad_file_fails_the_command_after_the_summary(user, server, device):
     assert ran.stderr.startswith("clfarm: p0 is not installed: http")
 
 
+@needs_compiler
 def test_a_driver_that_crashes_costs_only_its_own_devices(user, device, tmp_path):
     MadeRelease(user.folder, "site", fingerprint=device)
     source = "#include <stdlib.h>\n__attribute__((constructor)) void die(void) { abort(); }"

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.compiled import needs_compiler
+
 ROOT = Path(__file__).parents[2]
 LAYER = "clfarm/intercept/layer/libclfarm_layer.so"
 
@@ -26,7 +28,8 @@ def sdist(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("compiler", "built"), [("cc", True), ("no-such-cc", False), ("false", False)]
+    ("compiler", "built"),
+    [pytest.param("cc", True, marks=needs_compiler), ("no-such-cc", False), ("false", False)],
 )
 def test_a_wheel_has_the_layer_if_it_compiles_and_the_rest_in_any_case(
     sdist, tmp_path, compiler, built

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.address import Address
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.submission_ids import SubmissionIds
 from clfarm_farm.builds.build import Diagnostic
 from clfarm_farm.server.pages.source_lines import excerpts

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from clfarm.programs.snapshot import Snapshot, lay_out
+from clfarm.programs.portable_layout import lay_out
+from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_text
 
 CLANG = shutil.which("clang-15") or shutil.which("clang")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from clfarm.programs.snapshot import Input
+from clfarm.programs.portable_layout import Input
 from clfarm_workers.builder.local_device import Setup
 from clfarm_workers.drivers.plain import OfflineCompiler
 from clfarm_workers.sandbox import exit_reason

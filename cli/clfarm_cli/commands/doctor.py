@@ -6,7 +6,7 @@ from clfarm.text import count, one_line
 from clfarm_cli.commands import arguments
 from clfarm_cli.views.output import print_json, print_table, say
 from clfarm_workers.doctor.all_checks import run_checks
-from clfarm_workers.doctor.check import Check
+from clfarm_workers.doctor.finding import Check
 from clfarm_workers.doctor.shown_settings import ShownSetting
 
 app = typer.Typer()

@@ -25,11 +25,11 @@ from urllib3.exceptions import HTTPError
 from clfarm.errors import OutageError
 from clfarm.text import without_secrets
 from clfarm.units import format_seconds
+from clfarm_farm.backend.parallel_requests import PARALLEL
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
-PARALLEL = 8
 _THROTTLED_RETRIES = 5
 _MOST_SKEW_SECONDS = 300
 _ABSENT = ("404", "NoSuchKey", "NotFound")

@@ -16,7 +16,7 @@ from clfarm_farm.backend.gc_fetches import fetched_builds
 from clfarm_farm.backend.gc_marks import Marks
 from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.gc_roots import Roots
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.stored_objects import Stored, list_kind
 from clfarm_farm.builds.build import Build
 

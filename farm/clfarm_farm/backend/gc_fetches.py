@@ -12,7 +12,7 @@ from clfarm.records import Id, Record
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.database import key
 from clfarm_farm.backend.gc_roots import read_roots
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.stored_objects import read_build
 from clfarm_farm.builds.build import Build
 

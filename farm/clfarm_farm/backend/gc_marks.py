@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import partial
 
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.stored_objects import Stored, read_build
 from clfarm_farm.builds.build import Build
 

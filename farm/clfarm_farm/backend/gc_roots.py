@@ -11,7 +11,8 @@ from clfarm.records import Id, R, Record, Sha256, decode
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.gc_marks import Marks
-from clfarm_farm.backend.store import Store, in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
+from clfarm_farm.backend.store import Store
 from clfarm_farm.backend.stored_objects import Stored, list_kind
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.submission import Submission

@@ -15,7 +15,7 @@ from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.backend.broker import celery_queue
 from clfarm_farm.backend.database import Database, batches, key
 from clfarm_farm.backend.mismatches import note_mismatch
-from clfarm_farm.builds.build import Build, Status
+from clfarm_farm.builds.build import Build, BuildStatus
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Terms
 from clfarm_farm.builds.submission import Entry
@@ -70,7 +70,7 @@ class Job(Record, frozen=True):
             format=cls.format_of(entry, device),
         )
 
-    def build(self, status: Status, **fields: Any) -> Build:
+    def build(self, status: BuildStatus, **fields: Any) -> Build:
         place = (self.id, self.program_id, self.fingerprint)
         return Build(*place, status, self.name, self.paths, **fields)
 

@@ -28,7 +28,7 @@ def archive(farm: Farm, submission_id: str, record: bytes) -> None:
 def flush(farm: Farm) -> None:
     for box, move in ((UNMARKED, mark), (UNARCHIVED, archive)):
         if records := list(farm.redis.hscan_iter(box, count=500)):
-            from clfarm_farm.backend.store import in_parallel
+            from clfarm_farm.backend.parallel_requests import in_parallel
 
             in_parallel(partial(_move, farm, box, move), records)
 

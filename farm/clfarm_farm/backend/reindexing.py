@@ -14,8 +14,8 @@ from clfarm_farm.backend.fleet import EXPECTED_SECONDS
 from clfarm_farm.backend.gc_pins import GcLock
 from clfarm_farm.backend.jobs import Job
 from clfarm_farm.backend.mismatches import note_mismatch
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.schedules import Schedules
-from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.backend.stored_objects import Stored, list_kind, read_build
 from clfarm_farm.backend.tokens import Tokens
 from clfarm_farm.builds.build import Build

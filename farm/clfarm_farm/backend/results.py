@@ -74,7 +74,7 @@ def recorded_builds(farm: Farm, entries: Sequence[Entry]) -> dict[str, Build]:
     """By id, those that Redis or S3 has a record of."""
     builds = builds_in_redis(farm, entries)
     if elsewhere := [entry for entry in entries if entry.build not in builds]:
-        from clfarm_farm.backend.store import in_parallel
+        from clfarm_farm.backend.parallel_requests import in_parallel
 
         builds |= {b.id: b for b in in_parallel(partial(_stored, farm), elsewhere) if b}
     return builds

@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterable
 
 from clfarm.binaries.family_folder import FORMAT as FAMILY_FORMAT
 from clfarm.errors import DamagedError, FarmError
@@ -13,24 +11,14 @@ from clfarm.programs.program import Program
 from clfarm.programs.snapshot import Snapshot
 from clfarm.records import Blob, R, Record, decode
 from clfarm.text import exact_bytes, exact_text
-from clfarm_farm.backend.bucket import PARALLEL, Bucket
+from clfarm_farm.backend.bucket import Bucket
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.stored_program import StoredProgram
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.submission import Submission
 
-A = TypeVar("A")
-B = TypeVar("B")
 _QUIET = "-quiet"
-
-
-def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
-    """For requests to S3, which mostly wait."""
-    pool = ThreadPoolExecutor(PARALLEL)
-    try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class Store:

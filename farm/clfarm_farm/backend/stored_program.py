@@ -7,8 +7,8 @@ import msgspec
 
 from clfarm.errors import DamagedError
 from clfarm.programs import limits, options
+from clfarm.programs.portable_layout import is_plain_name
 from clfarm.programs.program import NEWEST_VERSION, Program
-from clfarm.programs.snapshot import is_plain_name
 from clfarm.records import Record
 
 

@@ -13,7 +13,7 @@ from clfarm.records import Blob, FingerprintId, Id, Record, Sha256
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_farm.builds.trial import TrialResult
 
-Status = Literal[
+BuildStatus = Literal[
     "queued", "running", "ok", "failed", "timeout", "out-of-memory", "crashed", "cancelled", "lost"
 ]
 PHASES = ("startup", "compile", "finish", "load", "trial")
@@ -42,7 +42,7 @@ class Build(Record, frozen=True):
     id: Id
     program_id: Sha256
     fingerprint: FingerprintId
-    status: Status
+    status: BuildStatus
     name: str = ""
     paths: tuple[str, ...] = ()
     """The program and its files, as whoever first asked for this build called them."""

@@ -6,7 +6,7 @@ import dataclasses
 from clfarm.errors import DamagedError, InputError
 from clfarm_farm.backend import results
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.builds.ids import is_id
 from clfarm_farm.builds.result import Result, Row
 from clfarm_farm.builds.wording import log_text

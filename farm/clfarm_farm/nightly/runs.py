@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from clfarm.errors import DamagedError
 from clfarm.records import Id, Record, decode
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.nightly.repository import Commit
 from clfarm_farm.nightly.schedule import check_name
 from clfarm_farm.reports.changes import Comparison

@@ -16,7 +16,7 @@ from clfarm.errors import ClfarmError, InputError
 from clfarm.programs.manifests.making import manifest_text
 from clfarm.programs.snapshot import Snapshot
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.builds.build import Build
 from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request, Requests

@@ -11,7 +11,7 @@ from clfarm.binaries.release.lock_file import LockFile, PublicKey, ReleaseId
 from clfarm.errors import DamagedError, InputError
 from clfarm.records import FingerprintId, Id, Record, Sha256
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.releases.recipe import Recipe
 
 

@@ -15,9 +15,10 @@ from clfarm import pyopencl_private, settings
 from clfarm.devices.build_logs import with_own_lines, with_user_paths
 from clfarm.errors import InputError
 from clfarm.programs import options
+from clfarm.programs.portable_layout import Input, include_flag, lay_out
 from clfarm.programs.reading import Source
 from clfarm.programs.scan import scan_to_compile_here
-from clfarm.programs.snapshot import Input, Snapshot, include_flag, lay_out
+from clfarm.programs.snapshot import Snapshot
 from clfarm.text import decode, exact_bytes, is_unicode
 
 _UNUSED_SECONDS = 7 * 86400

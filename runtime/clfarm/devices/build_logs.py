@@ -6,13 +6,13 @@ from typing import Protocol
 
 from clfarm.devices import drivers
 from clfarm.programs.paths import ALIAS
+from clfarm.programs.portable_layout import NAMING_LINES
 from clfarm.programs.program import Program
-from clfarm.programs.snapshot import NAMING_LINES
 
 # Only from the start of a word: tried at every letter, a log of long words would take minutes.
 # A path with a drive may hold spaces, as it ends at the next colon.
 _PATH = r"""(?<![^\s'"<(:=])(?:(?<!\w)[A-Za-z]:[/\\][^:"\n]*|[^\s'"<(:=]*)"""
-# As `programs.snapshot.lay_out` names them.
+# As `programs.portable_layout.lay_out` names them.
 _FILE = rf"{_PATH}clfarm-file-(\d+)\.h"
 _FOLDER = rf"{_PATH}clfarm-(?:missing|(?:search|scope-\d+)(?:/_)*)[/\\]"
 # What drivers call the text that they were handed.

@@ -9,8 +9,8 @@ from clfarm.programs import directives
 from clfarm.programs.call import Call
 from clfarm.programs.call_folders import CallFolders
 from clfarm.programs.paths import ALIAS, slashed
+from clfarm.programs.portable_layout import PADDING, Input, is_plain_path, with_name
 from clfarm.programs.reading import scannable
-from clfarm.programs.snapshot import PADDING, Input, is_plain_path, with_name
 from clfarm.system import host
 from clfarm.text import exact_bytes, exact_text
 

@@ -6,7 +6,8 @@ These answers need only the program. What depends on the files around it is in `
 import re
 
 from clfarm.programs import directives, options
-from clfarm.programs.snapshot import Snapshot, source_is_a_header
+from clfarm.programs.portable_layout import source_is_a_header
+from clfarm.programs.snapshot import Snapshot
 from clfarm.text import is_unicode
 
 SYSTEM_FOLDERS = ("/usr/include", "/usr/local/include")

@@ -15,7 +15,7 @@ from clfarm.errors import InputError
 from clfarm.programs import directives, limits, options
 from clfarm.programs.pasted_names import is_visible
 from clfarm.programs.paths import ALIAS, is_rooted, slashed
-from clfarm.programs.snapshot import is_plain_name
+from clfarm.programs.portable_layout import is_plain_name
 
 SOURCE_SUFFIXES = (".cl", ".h", ".clh", ".hpp", ".inc", ".c")
 _MOST_EXPANSIONS = 256

@@ -8,7 +8,7 @@ from clfarm.programs.scan import scan
 from clfarm.records import Blob, new_id
 from clfarm_farm.backend import outbox
 from clfarm_farm.backend.bucket import Bucket
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.stored_program import StoredProgram
 from tests.support.jobs import keys
 from tests.support.kernels import writes

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from clfarm.programs.portable_layout import lay_out
 from clfarm.programs.scan import scan
-from clfarm.programs.snapshot import lay_out
 from tests.support.clang import needs_clang, preprocess_laid_out
 
 

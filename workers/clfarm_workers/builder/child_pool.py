@@ -48,15 +48,16 @@ class ChildPool:
         try:
             if child is None:
                 try:
-                    child = None if self._cooling_down else start()
-                    if child and not child.open(stop):
-                        self._failed = time.monotonic()
+                    if not self._cooling_down:
+                        (child := start()).open(stop)
+                        if not child.reusable:
+                            self._failed = time.monotonic()
                 finally:
                     with self._changing():
                         self._opening -= Counter([key])
             usable = child is not None and child.reusable
             if child:
-                child.reusable = False
+                child.claim()
             yield child if usable else None
         finally:
             with self._changing():

@@ -14,8 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from clfarm.programs import call_options, directives
+from clfarm.programs.portable_layout import Input
 from clfarm.programs.reading import scannable
-from clfarm.programs.snapshot import Input, Snapshot
+from clfarm.programs.snapshot import Snapshot
 from clfarm.text import exact_bytes, exact_text
 
 _OUTSIDE, _END = "clfarm-outside", "clfarm-checked"

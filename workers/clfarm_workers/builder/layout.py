@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clfarm.programs.call_layout import lay_out_call
-from clfarm.programs.snapshot import Input, Snapshot, is_plain_path, lay_out
+from clfarm.programs.portable_layout import Input, is_plain_path, lay_out
+from clfarm.programs.snapshot import Snapshot
 from clfarm.system import host
 from clfarm_workers.builder import include_check
 from clfarm_workers.builder.local_device import LocalDevice

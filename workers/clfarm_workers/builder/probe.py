@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.devices.icd import icd_files, library_of
 from clfarm.errors import InputError
-from clfarm.programs.snapshot import Input
+from clfarm.programs.portable_layout import Input
 from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
 from clfarm_workers.builder.local_device import LocalDevice, Setup

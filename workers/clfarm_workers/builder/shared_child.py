@@ -48,6 +48,7 @@ class SharedChild:
         self.tasks = 0
         """How many it has been given."""
         self.reusable = False
+        """Whether it has a context, and holds nothing of an earlier program."""
         self.gone = threading.Event()
         """Set after `close`, once its processes and files are."""
         self._order = setup.order(
@@ -58,12 +59,15 @@ class SharedChild:
         self._closing, self._ended = threading.Event(), Future[Outcome]()
         threading.Thread(target=self._watch, args=(sandbox,), daemon=True).start()
 
-    def open(self, stop: threading.Event) -> bool:
-        """Wait for its context. Returns whether it has one."""
+    def open(self, stop: threading.Event) -> None:
+        """Wait for its context."""
         report = self._wait(_OPEN_SECONDS, stop).report
         self._first_peak = report.timings["startup"].peak_bytes if report.done else 0
         self.reusable = report.done
-        return report.done
+
+    def claim(self) -> None:
+        """Its borrower may now write sources, which only a task that ends well clears away."""
+        self.reusable = False
 
     def run(self, task: Task, timeout: float, stop: threading.Event, results: Path) -> Outcome:
         """What the task leaves is moved to a new folder under `results`."""

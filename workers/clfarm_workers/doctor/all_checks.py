@@ -2,8 +2,8 @@
 
 from clfarm.errors import ClfarmError
 from clfarm_farm.backend.connection import Farm
-from clfarm_workers.doctor.check import Check
 from clfarm_workers.doctor.farm_checks import check_farm
+from clfarm_workers.doctor.finding import Check
 from clfarm_workers.doctor.machine_checks import check_machine
 from clfarm_workers.doctor.server_checks import check_server
 from clfarm_workers.doctor.shown_settings import ShownSetting, shown_settings

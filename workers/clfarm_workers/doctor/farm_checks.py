@@ -9,7 +9,7 @@ from clfarm.text import count
 from clfarm_farm.backend.connection import Farm
 from clfarm_farm.backend.fleet import Member
 from clfarm_farm.builds.device import Device
-from clfarm_workers.doctor.check import Check
+from clfarm_workers.doctor.finding import Check
 
 
 def check_farm(farm: Farm, devices: Sequence[Device]) -> Iterator[Check]:

@@ -13,7 +13,7 @@ from clfarm.devices.icd import icd_files
 from clfarm.system import IS_SUPPORTED
 from clfarm_farm.builds.device import Device
 from clfarm_workers import drivers
-from clfarm_workers.doctor.check import Check
+from clfarm_workers.doctor.finding import Check
 
 _NO_SECCOMP = Check(
     "seccomp",

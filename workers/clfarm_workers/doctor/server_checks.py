@@ -10,8 +10,8 @@ from clfarm_farm.builds.device import Device
 from clfarm_farm.remote.catalog import RemoteCatalog
 from clfarm_farm.remote.client import RemoteClient
 from clfarm_farm.remote.messages import TokenReply
-from clfarm_workers.doctor.check import Check
 from clfarm_workers.doctor.farm_checks import check_matches, check_workers
+from clfarm_workers.doctor.finding import Check
 
 _SOON_SECONDS = 7 * 86400
 

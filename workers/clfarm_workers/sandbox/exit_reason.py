@@ -1,7 +1,7 @@
 """What to say of a child that did not finish its task."""
 
 from clfarm.system import host
-from clfarm_farm.builds.build import Status
+from clfarm_farm.builds.build import BuildStatus
 from clfarm_workers.sandbox.interface import Outcome
 from clfarm_workers.sandbox.messages import LOG, MOST_LOG_BYTES, PRINTED
 from clfarm_workers.sandbox.native import system
@@ -9,7 +9,7 @@ from clfarm_workers.sandbox.native import system
 _NO_MEMORY = ("std::bad_alloc", "out of memory", "OUT_OF_HOST_MEMORY", "MemoryError")
 
 
-def status_of(outcome: Outcome) -> Status:
+def status_of(outcome: Outcome) -> BuildStatus:
     if outcome.exit.cause == "timeout" or outcome.exit.status == system.ALARM_STATUS:
         return "timeout"
     said = f"{outcome.report.error} {_output_tail(outcome)}"

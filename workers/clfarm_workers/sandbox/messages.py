@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 
 from clfarm.binaries.kernel_interface import KernelInfo
+from clfarm.programs.portable_layout import Input
 from clfarm.programs.sizes import Sizes
-from clfarm.programs.snapshot import Input
 from clfarm.programs.visible_macros import Visible
 from clfarm_farm.builds.build import Timing
 from clfarm_farm.builds.device import Device, Limits

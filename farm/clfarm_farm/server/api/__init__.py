@@ -5,10 +5,10 @@ from clfarm_farm.server.api import (
     installs,
     lookups,
     programs,
-    records,
+    queries,
     submissions,
     updates,
 )
 
-_MODULES = (lookups, binaries, programs, installs, records, updates, submissions)
+_MODULES = (lookups, binaries, programs, installs, queries, updates, submissions)
 ROUTES = [route for module in _MODULES for route in module.routes]

@@ -10,7 +10,7 @@ from clfarm_farm.builds.device import Device
 from clfarm_farm.builds.request import Request
 from clfarm_farm.projects.selection import Selection
 from clfarm_farm.remote import messages
-from clfarm_farm.server.api.records import client_of
+from clfarm_farm.server.api.queries import client_of
 from clfarm_farm.server.context import Caller
 from clfarm_farm.server.routes import Routes
 from clfarm_farm.server.uploads import check_paths, program_of, snapshots_of, uploaded

@@ -11,16 +11,16 @@ from clfarm.binaries.server import protocol
 from clfarm.errors import AbsentError
 from clfarm_farm.server.pages import builds, schedules, sign_in, submissions
 from clfarm_farm.server.pages.farm_now import farm_page
+from clfarm_farm.server.pages.page_request import PageRequest, error_page, page
 from clfarm_farm.server.pages.rendering import StaticFile, respond, static_files
 from clfarm_farm.server.pages.submission_search import SubmissionSearch
-from clfarm_farm.server.pages.visit import Visit, error_page, page
 from clfarm_farm.server.pages.wanted_devices import wanted_page
 from clfarm_farm.server.refusals import RefusedError
 
 
 def add_pages(app: FastAPI) -> None:
     search = SubmissionSearch(app.state.server.farm)
-    pages: dict[str, Callable[[Visit], Response]] = {
+    pages: dict[str, Callable[[PageRequest], Response]] = {
         "/": farm_page,
         "/submissions": partial(submissions.submissions_page, search),
         "/submissions/{id}": submissions.submission_page,

@@ -3,14 +3,14 @@
 from fastapi import Response
 
 from clfarm_farm.backend.status import read_status
-from clfarm_farm.server.pages.visit import Visit
+from clfarm_farm.server.pages.page_request import PageRequest
 
 _MOST_RUNNING = 100
 
 
-def farm_page(visit: Visit) -> Response:
-    status = read_status(visit.farm)
-    return visit.show(
+def farm_page(page_request: PageRequest) -> Response:
+    status = read_status(page_request.farm)
+    return page_request.show(
         "farm.html",
         status=status,
         running=status.running[:_MOST_RUNNING],

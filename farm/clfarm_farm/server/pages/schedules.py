@@ -6,34 +6,40 @@ from fastapi import Response
 
 from clfarm.errors import DamagedError, InputError, NewerFormatError
 from clfarm.text import without_secrets
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.schedules import Schedules
-from clfarm_farm.backend.store import in_parallel
 from clfarm_farm.nightly import reporting, webhook
 from clfarm_farm.nightly.runs import Run, Runs
 from clfarm_farm.nightly.schedule import Schedule
+from clfarm_farm.server.pages.page_request import PageRequest
 from clfarm_farm.server.pages.submissions import show_report
-from clfarm_farm.server.pages.visit import Visit
 
 _MOST_NIGHTS = 400
 
 
-def schedules_page(visit: Visit) -> Response:
+def schedules_page(page_request: PageRequest) -> Response:
     def read(name: str) -> tuple[str, Schedule | None, Run | None]:
         try:
-            return name, Schedules(visit.farm).find(Schedule, name), Runs(visit.farm, name).latest()
+            return (
+                name,
+                Schedules(page_request.farm).find(Schedule, name),
+                Runs(page_request.farm, name).latest(),
+            )
         except (DamagedError, InputError, NewerFormatError):
             return name, None, None
 
-    return visit.show("schedules.html", schedules=in_parallel(read, Schedules(visit.farm).names()))
+    return page_request.show(
+        "schedules.html", schedules=in_parallel(read, Schedules(page_request.farm).names())
+    )
 
 
-def schedule_page(visit: Visit) -> Response:
+def schedule_page(page_request: PageRequest) -> Response:
     """A schedule that was removed may still have nights."""
-    name, schedules = visit.parameter("name"), Schedules(visit.farm)
-    runs = list(islice(Runs(visit.farm, name).newest_first(), _MOST_NIGHTS + 1))
+    name, schedules = page_request.parameter("name"), Schedules(page_request.farm)
+    runs = list(islice(Runs(page_request.farm, name).newest_first(), _MOST_NIGHTS + 1))
     schedule = schedules.find(Schedule, name) if name in schedules.names() or not runs else None
     hook = schedule.webhook if schedule else None
-    return visit.show(
+    return page_request.show(
         "schedule.html",
         name=name,
         schedule=schedule,
@@ -44,8 +50,12 @@ def schedule_page(visit: Visit) -> Response:
     )
 
 
-def night_report(visit: Visit) -> Response:
-    farm, name, run_id = visit.farm, visit.parameter("name"), visit.parameter("run")
+def night_report(page_request: PageRequest) -> Response:
+    farm, name, run_id = (
+        page_request.farm,
+        page_request.parameter("name"),
+        page_request.parameter("run"),
+    )
     run = next((one for one in Runs(farm, name).newest_first() if one.id <= run_id), None)
     if run is None or run.id != run_id:
         raise InputError(f"{name} has no night {run_id}", "the schedule may no longer keep it")

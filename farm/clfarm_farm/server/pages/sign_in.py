@@ -8,8 +8,8 @@ from clfarm.errors import ClfarmError
 from clfarm.text import without_secrets
 from clfarm_farm.server.access import admit, digest_of
 from clfarm_farm.server.pages import session
+from clfarm_farm.server.pages.page_request import error_page, sign_in_form
 from clfarm_farm.server.pages.rendering import redirect
-from clfarm_farm.server.pages.visit import error_page, sign_in_form
 from clfarm_farm.server.refusals import RefusedError
 from clfarm_farm.server.routes import read_body
 

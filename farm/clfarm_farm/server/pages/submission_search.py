@@ -9,7 +9,7 @@ from clfarm.errors import DamagedError, InputError, NewerFormatError
 from clfarm.text import some
 from clfarm_farm.backend import results
 from clfarm_farm.backend.connection import Farm
-from clfarm_farm.backend.store import in_parallel
+from clfarm_farm.backend.parallel_requests import in_parallel
 from clfarm_farm.backend.submission_ids import SubmissionIds
 from clfarm_farm.builds.ids import time_of
 from clfarm_farm.builds.submission import Submission

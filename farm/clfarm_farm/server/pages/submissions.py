@@ -8,25 +8,25 @@ from clfarm_farm.builds.result import Row
 from clfarm_farm.nightly.reporting import find_report
 from clfarm_farm.reports import page as report_page
 from clfarm_farm.reports.report import Report
+from clfarm_farm.server.pages.page_request import PageRequest
 from clfarm_farm.server.pages.rendering import redirect, respond
 from clfarm_farm.server.pages.submission_search import SubmissionSearch
-from clfarm_farm.server.pages.visit import Visit
 
 _BUILDS_PER_PAGE = 200
 
 
-def submissions_page(search: SubmissionSearch, visit: Visit) -> Response:
-    text, before = visit.parameter("q"), visit.parameter("before")
+def submissions_page(search: SubmissionSearch, page_request: PageRequest) -> Response:
+    text, before = page_request.parameter("q"), page_request.parameter("before")
     if is_id(text):
         return redirect(f"/builds/{text}" if text.startswith("b") else f"/submissions/{text}")
     matches = search.find(text, before and results.check_id(before, "s"))
-    return visit.show("submissions.html", text=text, before=before, matches=matches)
+    return page_request.show("submissions.html", text=text, before=before, matches=matches)
 
 
-def submission_page(visit: Visit) -> Response:
+def submission_page(page_request: PageRequest) -> Response:
     """Only the builds on this page are read."""
-    submission = results.find_submission(visit.farm, visit.parameter("id"))
-    devices, text = submission.devices, visit.parameter("q")
+    submission = results.find_submission(page_request.farm, page_request.parameter("id"))
+    devices, text = submission.devices, page_request.parameter("q")
     words = text.casefold().split()
     named = [(entry.name, devices[entry.fingerprint].title, entry) for entry in submission.entries]
     matching = [
@@ -34,12 +34,12 @@ def submission_page(visit: Visit) -> Response:
         for program, device, entry in sorted(named, key=lambda one: one[:2])
         if all(word in f"{program} {device}".casefold() for word in words)
     ]
-    paging = visit.paging(len(matching), _BUILDS_PER_PAGE)
+    paging = page_request.paging(len(matching), _BUILDS_PER_PAGE)
     entries = matching[paging.part]
-    builds = results.current_builds(visit.farm, entries)
+    builds = results.current_builds(page_request.farm, entries)
     rows = [Row.of(submission, *pair) for pair in zip(entries, builds, strict=True)]
     rows.sort(key=lambda row: not row.failed)
-    return visit.show(
+    return page_request.show(
         "submission.html",
         submission=submission,
         rows=rows,
@@ -50,10 +50,10 @@ def submission_page(visit: Visit) -> Response:
     )
 
 
-def submission_report(visit: Visit) -> Response:
-    identifier = results.check_id(visit.parameter("id"), "s")
+def submission_report(page_request: PageRequest) -> Response:
+    identifier = results.check_id(page_request.parameter("id"), "s")
     links = [("submissions", "/submissions"), (identifier, f"/submissions/{identifier}")]
-    return show_report(find_report(visit.farm, identifier), links)
+    return show_report(find_report(page_request.farm, identifier), links)
 
 
 def show_report(report: Report, links: list[tuple[str, str]]) -> Response:

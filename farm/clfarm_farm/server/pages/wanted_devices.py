@@ -10,7 +10,7 @@ from clfarm.devices.family import why_none
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm_farm.backend.unserved import REMEMBERED_SECONDS, UnservedDevice, unserved_devices
 from clfarm_farm.builds.device import Device
-from clfarm_farm.server.pages.visit import Visit
+from clfarm_farm.server.pages.page_request import PageRequest
 
 _DEVICES_PER_PAGE = 25
 _Lack = Literal["variables", "driver", "device"]
@@ -33,13 +33,13 @@ class _Wanted(NamedTuple):
     lack: _Lack
 
 
-def wanted_page(visit: Visit) -> Response:
-    table = visit.caller.server.devices.current()
-    asked = unserved_devices(visit.farm)
+def wanted_page(page_request: PageRequest) -> Response:
+    table = page_request.caller.server.devices.current()
+    asked = unserved_devices(page_request.farm)
     unserved = [one for one in asked if not table.can_build(one.fingerprint, one.family)]
     ours = [target.device for target in table.targets.values() if target.expected]
-    paging = visit.paging(len(unserved), _DEVICES_PER_PAGE)
-    return visit.show(
+    paging = page_request.paging(len(unserved), _DEVICES_PER_PAGE)
+    return page_request.show(
         "wanted.html",
         wanted=[_compare(one, ours) for one in unserved[paging.part]],
         paging=paging,

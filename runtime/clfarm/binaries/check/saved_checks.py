@@ -6,17 +6,13 @@ import time
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from clfarm import settings
 from clfarm.binaries.binary import Label, Macros
+from clfarm.binaries.state_file import StateFile
 from clfarm.devices.family import rules_of
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.errors import InputError
-from clfarm.files import write_atomically
 
 FORMAT = 1
 _LONGEST_VALUE = 60
-# For a process that cannot write to its home.
-_unsaved: dict[str, bytes] = {}
 
 
 class CheckResult(NamedTuple):
@@ -79,8 +75,8 @@ class CheckResults(NamedTuple):
     @classmethod
     def read(cls, here: Fingerprint) -> Self:
         """A file that is damaged, or of another format, only costs a check."""
-        with contextlib.suppress(OSError, InputError, ValueError, KeyError, TypeError):
-            stored = json.loads(_unsaved.get(here.id) or path_of(here).read_bytes())
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            stored = json.loads(_file(here).read())
             if stored["format"] == FORMAT:
                 results = {key: CheckResult(**one) for key, one in dict(stored["results"]).items()}
                 return cls(stored["family"], results)
@@ -89,11 +85,7 @@ class CheckResults(NamedTuple):
     def write(self, here: Fingerprint) -> None:
         results = {key: result._asdict() for key, result in self.by_key.items()}
         data = json.dumps({"format": FORMAT, "family": self.family, "results": results}).encode()
-        try:
-            write_atomically(path_of(here), data)
-            _unsaved.pop(here.id, None)
-        except (OSError, InputError):
-            _unsaved[here.id] = data
+        _file(here).write(data)
 
 
 def own_family(here: Fingerprint) -> str | None:
@@ -103,7 +95,11 @@ def own_family(here: Fingerprint) -> str | None:
 
 
 def path_of(here: Fingerprint) -> Path:
-    return settings.home().joinpath("checks", here.id, "results.json")
+    return _file(here).path
+
+
+def _file(here: Fingerprint) -> StateFile:
+    return StateFile("checks", here.id, "results.json")
 
 
 def _shown(value: str | None) -> str:

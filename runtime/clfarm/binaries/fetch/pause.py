@@ -2,22 +2,16 @@
 
 import contextlib
 import json
-import os
 import socket
 import time
-from pathlib import Path
 from typing import NamedTuple
 
-from clfarm import settings
-from clfarm.errors import InputError
-from clfarm.files import write_atomically
+from clfarm.binaries.state_file import StateFile
 from clfarm.hashing import sha256
 from clfarm.text import exact_bytes
 
 FORMAT = 1
 _FIRST_SECONDS, _MOST_SECONDS = 60.0, 900.0
-# For a process that cannot write to its home.
-_unsaved: dict[str, bytes] = {}
 
 
 class _Failure(NamedTuple):
@@ -33,7 +27,8 @@ class _Failure(NamedTuple):
 class Pause:
     def __init__(self, *source: str) -> None:
         """Hosts that share a home may not share a network, so each has its own."""
-        self._name = sha256(exact_bytes("\n".join((socket.gethostname(), *source))))[:32]
+        name = sha256(exact_bytes("\n".join((socket.gethostname(), *source))))[:32]
+        self._file = StateFile("paused", f"{name}.json")
 
     def reason(self) -> str | None:
         """Why the source is not to be asked now."""
@@ -50,27 +45,18 @@ class Pause:
         if last and last.is_within(last.seconds + _MOST_SECONDS):
             seconds = min(2 * last.seconds, _MOST_SECONDS)
         failure = _Failure(time.time(), seconds, why)
-        data = json.dumps({"format": FORMAT, **failure._asdict()}).encode()
-        try:
-            write_atomically(self._path(), data)
-        except (OSError, InputError):
-            _unsaved[self._name] = data
+        self._file.write(json.dumps({"format": FORMAT, **failure._asdict()}).encode())
         return seconds
 
     def end(self) -> None:
         """The source works, so its next failure counts as the first."""
         if not self.reason():
-            _unsaved.pop(self._name, None)
-            with contextlib.suppress(OSError, InputError):
-                os.unlink(self._path())
+            self._file.remove()
 
     def _last(self) -> _Failure | None:
-        with contextlib.suppress(OSError, InputError, ValueError, KeyError, TypeError):
-            stored = json.loads(_unsaved.get(self._name) or self._path().read_bytes())
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            stored = json.loads(self._file.read())
             if stored["format"] == FORMAT:
                 seconds = min(float(stored["seconds"]), _MOST_SECONDS)
                 return _Failure(float(stored["at"]), seconds, str(stored["why"]))
         return None
-
-    def _path(self) -> Path:
-        return settings.home() / "paused" / f"{self._name}.json"

@@ -10,7 +10,7 @@ import pyopencl as cl
 from clfarm.binaries.loading import read_interface
 from clfarm.devices.discovery import family_name
 from clfarm.devices.macro_probe import predefined
-from clfarm.programs.snapshot import Input
+from clfarm.programs.portable_layout import Input
 from clfarm.programs.visible_macros import Visible
 from clfarm_farm.builds.launch_check import obstacle
 from clfarm_workers import drivers

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from clfarm.programs.snapshot import Input
+from clfarm.programs.portable_layout import Input
 from clfarm.system import host
 from clfarm_farm.builds.kernel import Kernel
 from clfarm_workers import drivers

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyopencl as cl
 
 from clfarm import pyopencl_private as private
-from clfarm.programs.snapshot import Input
+from clfarm.programs.portable_layout import Input
 from clfarm_workers.drivers import Toolchain
 
 _loader = private.loader()

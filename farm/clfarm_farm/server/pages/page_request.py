@@ -38,7 +38,7 @@ class Paging(NamedTuple):
         return slice((self.number - 1) * self.size, min(self.number * self.size, self.total))
 
 
-class Visit(NamedTuple):
+class PageRequest(NamedTuple):
     request: Request
     caller: Caller
 
@@ -61,14 +61,14 @@ class Visit(NamedTuple):
         return render(template, values | around | {"signed_in": not bearer(self.request)})
 
 
-def page(handler: Callable[[Visit], Response]) -> Callable[[Request], Awaitable[Response]]:
+def page(handler: Callable[[PageRequest], Response]) -> Callable[[Request], Awaitable[Response]]:
     async def answer(request: Request) -> Response:
         caller = None
         try:
             if not (caller := await session.visitor(request)):
                 return sign_in_form(_asked_for(request), 401)
-            visit = Visit(request, caller)
-            return await caller.server.run_blocking(lambda: handler(visit))
+            page_request = PageRequest(request, caller)
+            return await caller.server.run_blocking(lambda: handler(page_request))
         except InputError as error:
             # A page's only input is the id or the name in its URL.
             refused = RefusedError(404, InputError(error.cause, "check the URL"))

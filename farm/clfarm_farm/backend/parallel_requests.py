@@ -1,0 +1,17 @@
+"""Making several requests to S3 at once, as each mostly waits."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
+PARALLEL = 8
+
+
+def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
+    pool = ThreadPoolExecutor(PARALLEL)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
