@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from clfarm.files import FileLock
 from clfarm_workers.sandbox.interface import Abandoned
 from clfarm_workers.worker.slots import Rank, Slot
 from tests.support.farm import eventually
@@ -57,6 +58,15 @@ def test_a_build_holds_idle_slots_only_until_another_waits(tmp_path):
         assert first.resize(9) == 1
         assert third.result().others() == 2
     assert first.resize(9) == 2
+
+
+def test_a_slot_that_another_process_has_locked_is_counted_and_not_taken(tmp_path):
+    with FileLock(tmp_path / "slot-0"):
+        first, second = taken(tmp_path, 3), taken(tmp_path, 3)
+        assert (first.others(), first.resize(3)) == (2, 1)
+        second.give_back()
+        assert (first.others(), first.resize(3)) == (1, 2)
+    assert (first.others(), first.resize(3)) == (0, 3)
 
 
 def test_a_dead_process_keeps_no_place_in_line(tmp_path):

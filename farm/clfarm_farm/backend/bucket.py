@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _THROTTLED_RETRIES = 5
 _MOST_SKEW_SECONDS = 300
+_SMALL_BODY_BYTES = 2**20
 _ABSENT = ("404", "NoSuchKey", "NotFound")
 
 
@@ -125,6 +126,15 @@ def _pause_if_throttled(attempts: int, response: Any, **_: object) -> float | No
     return random.uniform(0.1, 0.2) * 2.0**attempts if throttled else None
 
 
+def _send_small_body_at_once(params: dict[str, Any], **_: object) -> None:
+    """For a body that is a file, botocore first waits for a "100 Continue".
+
+    That costs a round trip. It pays for a large body, which the server may then refuse unsent.
+    """
+    if len(body := params["body"].getvalue()) <= _SMALL_BODY_BYTES:
+        params["body"] = body
+
+
 def _acknowledge_headers(http_response: Any, **_: object) -> None:
     """Garage holds back a body under 64 KiB until then, and Linux would wait 40 ms to do it."""
     if sys.platform == "linux" and (held := http_response.raw.connection) and held.sock:
@@ -148,6 +158,7 @@ def _client(aws: Mapping[str, str]) -> S3Client:
     variables = aws or os.environ
     endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL") or None
     session.register("needs-retry.s3", _pause_if_throttled)  # type: ignore[arg-type]
+    session.register("before-call.s3.PutObject", _send_small_body_at_once)  # type: ignore[arg-type]
     session.register("after-call.s3.GetObject", _acknowledge_headers)  # type: ignore[arg-type]
     parsers = session.get_component("response_parser_factory")
     parsers.set_parser_defaults(timestamp_parser=_timestamp)

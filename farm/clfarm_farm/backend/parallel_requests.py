@@ -10,6 +10,8 @@ PARALLEL = 8
 
 
 def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
+    if len(items := list(items)) < 2:
+        return list(map(function, items))
     pool = ThreadPoolExecutor(PARALLEL)
     try:
         return list(pool.map(function, items))

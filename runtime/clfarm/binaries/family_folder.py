@@ -11,7 +11,6 @@ from clfarm.binaries.folder import Folder
 from clfarm.binaries.hashed_file import damaged
 from clfarm.devices.family import Family, rules_of
 from clfarm.devices.fingerprint import Fingerprint
-from clfarm.files import write_atomically
 from clfarm.hashing import sha256
 
 FORMAT = 1
@@ -37,6 +36,8 @@ class FamilyFolder(NamedTuple):
 
     @classmethod
     def write(cls, folder: Folder, family: Family, self_test: bytes) -> Self:
+        from clfarm.files import write_atomically
+
         part = cls(folder, family, sha256(self_test))
         claim = {"format": FORMAT, "name": family.name, "self_test": part.self_test_sha256}
         document = json.dumps(claim | {"fields": family.built_for.fields}, indent=1)

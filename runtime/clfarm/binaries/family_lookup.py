@@ -1,7 +1,6 @@
 """The second half of a lookup: a binary that was built for the device's family."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from clfarm import settings
 from clfarm.binaries.binary import Binary, Label
@@ -9,6 +8,7 @@ from clfarm.binaries.check.saved_checks import CheckResults
 from clfarm.binaries.family_folder import FamilyFolder
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Miss
+from clfarm.binaries.search_result import Search
 from clfarm.devices.family import candidates, rules_of, why_none
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError, NewerFormatError
@@ -17,30 +17,21 @@ TURNED_OFF = "families are turned off"
 UNCHECKABLE = "an earlier clfarm built it, for one device and driver only"
 
 
-class FamilyAnswer(NamedTuple):
-    found: tuple[Label, Binary] | Miss | None = None
-    family: str | None = None
-    remark: str = ""
-    """With nothing found: why the families that have the program are not for this device."""
-    built_for: str = ""
-    """The id of the fingerprint under which it was found."""
-
-
 def look_in_families(
     program_id: str, here: Fingerprint, folders: Sequence[Folder], environ: Mapping[str, str]
-) -> FamilyAnswer:
+) -> Search:
     """This runs a check if there is a binary that none has covered yet."""
     if not (rules := rules_of(here)):
-        return FamilyAnswer()
+        return Search()
     parts = [
         part
         for part in FamilyFolder.find(folders, program_id)
         if part.family.shares_driver(here) and part.family.built_for != here
     ]
     if not parts:
-        return FamilyAnswer()
+        return Search()
     if not settings.enabled("families", default=True):
-        return FamilyAnswer(remark=TURNED_OFF)
+        return Search(remark=TURNED_OFF)
     families, results = [part.family for part in parts], CheckResults.read(here)
     own = rules.name(here.fields) or results.family
     if own is None and (admitted := candidates(families, here, None)):
@@ -51,13 +42,13 @@ def look_in_families(
     for family in candidates(families, here, own):
         for part in (part for part in parts if part.family is family):
             found = _checked(part, program_id, here, results, environ)
-            answer = found and FamilyAnswer(found, family.name, built_for=family.built_for.id)
+            answer = found and Search(found, family.built_for.id, family.name)
             if answer and not isinstance(found, Miss):
                 return answer
             first = first or answer
     # The miss's own reason names a variable that a real device's binaries were built without.
     told = all(one.differing_variable(here) and not one.built_for.is_family for one in families)
-    return first or FamilyAnswer(remark="" if told else why_none(families, here, own))
+    return first or Search(remark="" if told else why_none(families, here, own))
 
 
 def _identify(

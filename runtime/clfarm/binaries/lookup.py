@@ -10,7 +10,8 @@ from clfarm import settings
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Lookup, Miss
-from clfarm.binaries.search import Search, search
+from clfarm.binaries.search import search
+from clfarm.binaries.search_result import Search
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import InputError
 from clfarm.programs.options import FORCED

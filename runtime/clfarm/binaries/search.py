@@ -1,28 +1,13 @@
 """Finding a program in some folders: the device's own binary, else its family's."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from clfarm.binaries.binary import Binary, Label
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Miss
+from clfarm.binaries.search_result import Search
 from clfarm.devices.fingerprint import Fingerprint
 from clfarm.errors import DamagedError, NewerFormatError
-
-
-class Search(NamedTuple):
-    found: tuple[Label, Binary] | Miss | None = None
-    built_for: str = ""
-    """The id of the fingerprint under which that lies."""
-    family: str | None = None
-    remark: str = ""
-    """What to add to the reason for a miss."""
-
-    @property
-    def settled(self) -> bool:
-        """Whether it has a binary, or knows that there is none to be had."""
-        found = self.found
-        return found.kind == "expected-failure" if isinstance(found, Miss) else found is not None
 
 
 def search(
@@ -33,10 +18,8 @@ def search(
         return exact
     from clfarm.binaries.family_lookup import look_in_families
 
-    found, family, remark, built_for = look_in_families(program_id, here, folders, environ)
-    if exact.found and (not found or isinstance(found, Miss)):
-        return exact
-    return Search(found, built_for, family, remark)
+    wider = look_in_families(program_id, here, folders, environ)
+    return exact if exact.found and (not wider.found or isinstance(wider.found, Miss)) else wider
 
 
 def _exact(

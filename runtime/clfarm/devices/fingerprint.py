@@ -1,14 +1,12 @@
 """Fingerprints: the readable fields that decide whether a binary fits a device."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from clfarm.devices import drivers
 from clfarm.devices.drivers.plain import is_among
@@ -51,7 +49,7 @@ class Identity(NamedTuple):
     """The last three are from `gpu_details`, and empty for most devices."""
 
     @classmethod
-    def of(cls, device: cl.Device) -> Identity:
+    def of(cls, device: "cl.Device") -> Self:
         names = (device.platform.name, device.platform.version, device.vendor, device.name)
         usual = (*names, device.version, device.driver_version, device.type)
         return cls(*usual, *gpu_details(device, names[0]))
@@ -64,12 +62,12 @@ class Fingerprint:
     fields: dict[str, str]
 
     @classmethod
-    def of_device(cls, device: cl.Device) -> Fingerprint:
+    def of_device(cls, device: "cl.Device") -> Self:
         """In this process."""
         return cls.of(Identity.of(device), os.environ)
 
     @classmethod
-    def of(cls, identity: Identity, environ: Mapping[str, str]) -> Fingerprint:
+    def of(cls, identity: Identity, environ: Mapping[str, str]) -> Self:
         """The fingerprint of one of this machine's devices, in a process with this environment."""
         driver = drivers.recognise(identity.platform)
         kind = "gpu" if identity.type & GPU else "cpu" if identity.type & CPU else "other"
@@ -137,7 +135,7 @@ class Fingerprint:
         """Whether a variable hands the compiler options, which may define macros."""
         return any("-" in value for value in self.variables.values())
 
-    def same_device(self, other: Fingerprint, *, same_host: bool = False) -> bool:
+    def same_device(self, other: "Fingerprint", *, same_host: bool = False) -> bool:
         """Whether the two are one device, set up alike, before and after an upgrade of its driver.
 
         A host has one kind of CPU, so with `same_host` that may have any name.
@@ -169,7 +167,7 @@ class Fingerprint:
             text in n.lower() for n in (*names, self.driver.name)
         )
 
-    def differences(self, built: Fingerprint) -> list[str]:
+    def differences(self, built: Self) -> list[str]:
         """How this differs from the fingerprint that something was built for."""
         then, now = built.fields, self.fields
         names = [n for n in then | now if now.get(n) != then.get(n)]

@@ -95,6 +95,18 @@ def test_wrong_credentials_give_an_error_without_the_secret(any_farm):
     assert "hunter2" not in str(raised.value)
 
 
+@pytest.mark.parametrize(("size", "asks_first"), [(0, False), (2**20, False), (9 * 2**20, True)])
+def test_only_a_large_upload_asks_first_and_a_refused_one_names_the_credentials(
+    any_farm, size, asks_first
+):
+    aws = any_farm.address.aws | {"AWS_ACCESS_KEY_ID": "GK000000000000000000000000"}
+    bucket, sent = Bucket(any_farm.address.s3_url, aws), []
+    bucket._client.meta.events.register("before-send", lambda request, **_: sent.append(request))
+    with pytest.raises(FarmError, match="credentials"):
+        bucket.put("anything", bytes(size))
+    assert ("Expect" in sent[0].headers) == asks_first
+
+
 def test_a_missing_bucket_is_not_taken_for_a_missing_object(any_farm):
     with pytest.raises(FarmError, match="bucket exists"):
         Bucket("s3://no-such-bucket", any_farm.address.aws).get("anything")

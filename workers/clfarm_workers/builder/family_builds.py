@@ -108,7 +108,9 @@ def assemble(
 
 def _assembled(runner: ChildRunner, child: Outcome, start: Build) -> Build:
     log = child.read(messages.LOG, messages.MOST_LOG_BYTES)
-    said = diagnostics.parse(log.decode(errors="replace"), ())
+    # Most of the log is the report of resources, which holds no diagnostic.
+    messages_only = runner.local.driver.log_for_applications(log.decode(errors="replace"), b"")
+    said = diagnostics.parse(messages_only, ())
     build = replace(
         start,
         log=runner.keep(log),

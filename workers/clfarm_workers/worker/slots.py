@@ -16,6 +16,8 @@ from clfarm_workers.sandbox.interface import Abandoned
 
 _POLL_SECONDS = 0.01
 _RANK_SECONDS = 0.2
+# The folder and number of each slot that this process holds. It need not try to lock those files.
+_held_here: set[tuple[Path, int]] = set()
 
 
 class Rank(enum.IntEnum):
@@ -31,7 +33,7 @@ class Slot:
 
     def __init__(self, folder: Path, count: int, stop: threading.Event) -> None:
         self._folder, self._count, self._stop = folder, count, stop
-        self._held: list[FileLock] = []
+        self._held: dict[int, FileLock] = {}
         self._resizing = threading.Lock()
 
     def take(self, rank: Callable[[], Rank | None], count: int = 1) -> bool:
@@ -112,16 +114,20 @@ class Slot:
     def _take_free(self, count: int) -> None:
         for number in range(self._count):
             if len(self._held) < count and (file := self._try(number)):
-                self._held.append(file)
+                self._held[number] = file
+                _held_here.add((self._folder, number))
 
     def _try(self, number: int) -> FileLock | None:
-        with contextlib.suppress(BlockingIOError):
-            return FileLock(self._folder / f"slot-{number}", wait=False)
+        if (self._folder, number) not in _held_here:
+            with contextlib.suppress(BlockingIOError):
+                return FileLock(self._folder / f"slot-{number}", wait=False)
         return None
 
     def _keep_only(self, count: int) -> None:
         while len(self._held) > count:
-            self._held.pop().close()
+            number, file = self._held.popitem()
+            _held_here.discard((self._folder, number))
+            file.close()
 
 
 @contextlib.contextmanager

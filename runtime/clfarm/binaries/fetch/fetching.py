@@ -19,7 +19,8 @@ from clfarm.binaries.fetch.wanted import WantedBinary
 from clfarm.binaries.fetch.warning import warn_once
 from clfarm.binaries.folder import Folder
 from clfarm.binaries.lookup_log import Miss
-from clfarm.binaries.search import Search, search
+from clfarm.binaries.search import search
+from clfarm.binaries.search_result import Search
 from clfarm.errors import ClfarmError, InputError
 from clfarm.text import without_secrets
 from clfarm.units import format_seconds

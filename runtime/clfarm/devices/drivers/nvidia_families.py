@@ -4,8 +4,6 @@ For CUDA, NVIDIA promises that a cubin runs on later drivers, and on a higher mi
 architecture. It promises nothing for OpenCL, so the compatibility check has the last word.
 """
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,7 +46,7 @@ class NvidiaFamilies(FamilyRules):
     names = tuple(f"nvidia:sm_{number}" for number in ARCHITECTURES)
     printf_symbol = "vprintf"
 
-    def name(self, here: Fields, device: cl.Device | None = None) -> str | None:
+    def name(self, here: Fields, device: "cl.Device | None" = None) -> str | None:
         if device is None:
             return None
         return f"nvidia:sm_{device.compute_capability_major_nv}{device.compute_capability_minor_nv}"

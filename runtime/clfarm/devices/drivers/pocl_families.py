@@ -3,8 +3,6 @@
 PoCL refuses a binary of another variant, but checks neither its own version nor LLVM's.
 """
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -50,7 +48,7 @@ class PoclFamilies(FamilyRules):
     on_cpu = True
     cache_variables = ("POCL_CACHE_DIR",)
 
-    def name(self, here: Fields, device: cl.Device | None = None) -> str | None:
+    def name(self, here: Fields, device: "cl.Device | None" = None) -> str | None:
         found = _reported(here)
         return found and f"pocl:{found[1]}"
 
