@@ -11,7 +11,12 @@ FILE_TIME_STEP = 2.0
 
 
 def write_atomically(
-    path: Path, data: bytes, *, mode: int = 0o666, durable: bool = False, public: bool = False
+    path: str | Path,
+    data: bytes | memoryview,
+    *,
+    mode: int = 0o666,
+    durable: bool = False,
+    public: bool = False,
 ) -> None:
     """A reader sees the old file or the new one, never a part. Folders on the way are made.
 
@@ -22,7 +27,7 @@ def write_atomically(
     try:
         descriptor = os.open(partial, flags, mode)
     except FileNotFoundError:
-        make_folder(path.parent, public=public)
+        make_folder(Path(path).parent, public=public)
         descriptor = os.open(partial, flags, mode)
     try:
         with open(descriptor, "wb") as file:

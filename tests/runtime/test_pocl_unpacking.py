@@ -4,6 +4,7 @@ from tests.support.user import User
 
 CODE = """
 import os, pathlib, pyopencl as cl
+from unittest import mock
 from clfarm.devices import drivers
 from clfarm.devices.drivers import pocl, pocl_binary
 
@@ -29,6 +30,13 @@ assert libraries(ours) == own
 libraries(ours, lambda path: path.write_bytes(bytes(path.stat().st_size)))
 assert driver.unpacked(code, os.environ) == ours
 assert libraries(ours) == own
+
+# As when another process makes the folder between the look and the rename.
+libraries(ours, lambda path: path.write_bytes(b""))
+with mock.patch("os.path.exists", return_value=False):
+    assert driver.unpacked(code, os.environ) == ours
+assert libraries(ours) == own
+assert not list(pathlib.Path(os.environ["POCL_CACHE_DIR"]).rglob("*.partial"))
 
 inodes = libraries(ours, lambda path: path.stat().st_ino)
 load(driver.unpacked(code, os.environ))

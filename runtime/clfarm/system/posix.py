@@ -59,7 +59,7 @@ def unlock(held: int) -> None:
     os.close(held)
 
 
-def replace_file(new: str, path: Path) -> None:
+def replace_file(new: str, path: str | Path) -> None:
     os.replace(new, path)
 
 

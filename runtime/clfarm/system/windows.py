@@ -94,7 +94,7 @@ def unlock(held: int) -> None:
     kernel32.close_handle(held)
 
 
-def replace_file(new: str, path: Path) -> None:
+def replace_file(new: str, path: str | Path) -> None:
     """Windows replaces no file that is open. If it stays open, it is overwritten in place."""
     deadline = time.monotonic() + _READER_SECONDS
     while True:
@@ -111,13 +111,13 @@ def replace_file(new: str, path: Path) -> None:
         with contextlib.suppress(OSError):
             os.utime(path)
     else:
-        path.write_bytes(Path(new).read_bytes())
+        Path(path).write_bytes(Path(new).read_bytes())
     os.unlink(new)
 
 
-def _have_same_bytes(new: str, path: Path) -> bool:
+def _have_same_bytes(new: str, path: str | Path) -> bool:
     with contextlib.suppress(OSError):
-        return Path(new).read_bytes() == path.read_bytes()
+        return Path(new).read_bytes() == Path(path).read_bytes()
     return False
 
 

@@ -8,7 +8,7 @@ binary, so whoever loads such a binary must answer that query itself.
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 _MAGIC = b"poclbin\0"
 # Magic, device, format version and kernel count; then flags and the number of the program's files.
@@ -37,10 +37,16 @@ def versions(code: bytes) -> set[tuple[str, str]]:
 def without_bitcode(code: bytes, mark: str = "") -> bytes | None:
     if not (patches := bitcode_patches(code)):
         return None
-    changed = bytearray(code)
-    for at, text in (*patches, (MARK_START, mark)):
-        changed[at : at + len(text)] = text.encode()
-    return bytes(changed)
+    return patched(code, [*patches, (MARK_START, mark)])
+
+
+def patched(code: bytes, patches: Iterable[tuple[int, str]]) -> bytes:
+    """With each text written at its offset. A binary may be large, so it is copied only once."""
+    view, end, parts = memoryview(code), 0, list[bytes | memoryview]()
+    for at, text in sorted(patches):
+        parts += view[end:at], text.encode()
+        end = at + len(text)
+    return b"".join((*parts, view[end:]))
 
 
 def bitcode_patches(code: bytes) -> list[tuple[int, str]] | None:
@@ -69,7 +75,7 @@ def kernel_count(code: bytes) -> int:
     return int(_HEADER.unpack_from(code)[3])
 
 
-def kernel_files(code: bytes) -> Iterator[tuple[str, bytes]]:
+def kernel_files(code: bytes) -> Iterator[tuple[str, memoryview]]:
     """Each kernel's record ends with its files. Each name and content follows its length."""
     _, _, version, kernels = _HEADER.unpack_from(code)
     _, end = _program_files(code, version)
@@ -80,7 +86,7 @@ def kernel_files(code: bytes) -> Iterator[tuple[str, bytes]]:
         while at < end:
             name, at = _counted(code, at)
             data, at = _counted(code, at)
-            yield name.decode(), data
+            yield str(name, "utf-8"), data
         if at != end:
             raise ValueError("a kernel's files do not end with its record")
 
@@ -91,9 +97,9 @@ def _program_files(code: bytes, version: int) -> tuple[int, int]:
     return start, start + 8 + struct.unpack_from("<Q", code, start)[0]
 
 
-def _counted(code: bytes, at: int) -> tuple[bytes, int]:
+def _counted(code: bytes, at: int) -> tuple[memoryview, int]:
     end = at + 4 + struct.unpack_from("<I", code, at)[0]
-    return code[at + 4 : end], end
+    return memoryview(code)[at + 4 : end], end
 
 
 def _named(path: bytes) -> bytes:
