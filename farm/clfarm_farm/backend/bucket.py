@@ -121,8 +121,12 @@ def _remedy(error: Exception) -> str | None:
 
 
 def _pause_if_throttled(attempts: int, response: Any, **_: object) -> float | None:
-    """botocore retries a 429 only if it comes with one of AWS's own error codes."""
-    throttled = response and response[0].status_code == 429 and attempts <= _THROTTLED_RETRIES
+    """A busy server gets more tries than one that is down. Garage 2.2 says 503 under many writes.
+
+    botocore retries a 429 only if it comes with one of AWS's own error codes.
+    """
+    busy = response and response[0].status_code in (429, 503)
+    throttled = busy and attempts <= _THROTTLED_RETRIES
     return random.uniform(0.1, 0.2) * 2.0**attempts if throttled else None
 
 

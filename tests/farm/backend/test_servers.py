@@ -132,11 +132,12 @@ def test_a_redis_that_is_too_old_is_refused(idle_servers):
             proxy.shutdown()
 
 
-def test_an_s3_server_that_limits_requests_is_asked_again(aws, tmp_path):
+@pytest.mark.parametrize("status", [429, 503])
+def test_an_s3_server_that_is_busy_is_asked_again(aws, tmp_path, status):
     (tmp_path / "clfarm").mkdir()
     (tmp_path / "clfarm/key").write_bytes(b"value")
     with serve(tmp_path) as server:
-        server.intercept = lambda request: len(server.requests) < 3 and request.refuse(429)
+        server.intercept = lambda request: len(server.requests) < 3 and request.refuse(status)
         assert Bucket("s3://clfarm", aws | {"AWS_ENDPOINT_URL": server.url}).get("key") == b"value"
     assert len(server.requests) == 3
 
