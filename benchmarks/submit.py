@@ -16,7 +16,7 @@ from clfarm.records import new_id
 from clfarm_farm.projects.project_file import load_project
 from clfarm_workers.builder.capacity import default_jobs
 from clfarm_workers.sandbox import process_tree
-from tests.support.farm import Cluster
+from tests.support.farm import Cluster, eventually
 from tests.support.kernels import writes
 from tests.support.user import User
 
@@ -75,7 +75,10 @@ def existing(cluster: Cluster, user: User, runs: int) -> None:
 
 def idle(cluster: Cluster) -> None:
     """The supervisor, the Celery process and the forkserver of a worker that has built before."""
-    pids = [cluster.workers[0].pid, *process_tree.descendants(cluster.workers[0].pid)]
+    supervisor = cluster.workers[0].pid
+    # A shared child outlives its last build by a few seconds.
+    eventually(lambda: len(process_tree.descendants(supervisor)) == 2)
+    pids = [supervisor, *process_tree.descendants(supervisor)]
 
     def cpu_seconds() -> float:
         rows = (Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split() for pid in pids)
